@@ -1,0 +1,5 @@
+"""`python -m softstep`."""
+
+from softstep.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,70 @@
+"""`status`, `why`, `cat` and `verify`."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+
+from softstep import open_crawl
+from softstep.cli.flags import add_folder, add_json
+from softstep.cli.summary import status_lines
+from softstep.cli.terminal import safe, say, show, show_json
+from softstep.model.units import show_count
+
+
+def status_arguments(parser: ArgumentParser) -> None:
+    add_folder(parser)
+    add_json(parser)
+
+
+def status(arguments: Namespace) -> int:
+    found = open_crawl(arguments.folder).status()
+    if arguments.json:
+        show_json(found)
+    else:
+        waits = [f"  waiting   {note.host}, {show_count(note.urls, 'URL')}: {note.reason}" for note in found.waiting]
+        notes = [f"  note      {notice}" for notice in found.notices]
+        show(f"{arguments.folder}: {found.state}", *status_lines(found), *waits, *notes)
+    return 0
+
+
+def why_arguments(parser: ArgumentParser) -> None:
+    cat_arguments(parser)
+    add_json(parser)
+
+
+def why(arguments: Namespace) -> int:
+    found = open_crawl(arguments.folder).why(arguments.url)
+    if arguments.json:
+        show_json(found)
+    else:
+        source = [f"  found on {found.found_on}"] if found.found_on else []
+        show(found.url, f"  {found.state}: {found.detail}", *source)
+    return 0
+
+
+def cat_arguments(parser: ArgumentParser) -> None:
+    add_folder(parser)
+    parser.add_argument("url", metavar="URL")
+
+
+def cat(arguments: Namespace) -> int:
+    crawl = open_crawl(arguments.folder)
+    if sys.stdout.isatty():
+        lines = crawl.body(arguments.url).decode(errors="replace").splitlines()
+        print("\n".join(safe(line.expandtabs()) for line in lines))
+    else:
+        sys.stdout.buffer.writelines(crawl.stream(arguments.url))
+    if (found := crawl.why(arguments.url)).reason in ("redirect", "truncated"):
+        say(f"Note: it {found.detail}")
+    return 0
+
+
+verify_arguments = status_arguments
+
+
+def verify(arguments: Namespace) -> int:
+    found = open_crawl(arguments.folder).verify()
+    if arguments.json:
+        show_json(found)
+    else:
+        show(*found.problems, f"{'ok' if found.ok else 'DAMAGED'}: {show_count(found.records, 'sound record')}")
+    return 0 if found.ok else 1

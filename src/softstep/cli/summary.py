@@ -1,0 +1,28 @@
+"""A crawl's status in words."""
+
+from softstep.model.status import Status
+from softstep.model.units import show_count, show_duration, show_size
+
+
+def status_lines(status: Status) -> list[str]:
+    lines = {
+        "fetched": f"{show_count(status.fetched, 'page')} from {show_count(status.hosts, 'host')}, "
+        f"{show_size(status.bytes)} in {show_duration(status.elapsed_s)} ({status.pages_per_s:,.1f} pages/s)",
+        "copies": status.duplicates and f"{status.duplicates:,}",
+        "failed": status.failed and f"{status.failed:,}",
+        "queued": status.queued and f"{status.queued:,}",
+        "skipped": _counts(status.skipped),
+        "types": status.skipped_types and f"links left alone: {_counts(status.skipped_types)}",
+        "over cap": status.over_cap and f"{show_count(status.over_cap, 'link')} not kept (--max-queue-per-host)",
+    }
+    troubles = [
+        f"  kept      {note.host}, {show_count(note.urls, 'URL')} for a later run: {note.reason}"
+        for note in status.troubled
+    ]
+    return [f"  {name:<9} {text}" for name, text in lines.items() if text] + troubles
+
+
+def _counts(counts: dict[str, int]) -> str:
+    ranked = sorted(counts.items(), key=lambda item: -item[1])
+    rest = sum(n for _, n in ranked[8:])
+    return ", ".join(f"{n:,} {name}" for name, n in [*ranked[:8], *[("other", rest)] * bool(rest)])

@@ -1,0 +1,86 @@
+"""What does a worker know of a host while it holds the lease?
+
+The queue is a copy of the host's best URLs. `busy` names those taken from it whose outcome is not committed yet, so
+that a fresh copy never brings one back.
+"""
+
+from collections import deque
+
+from softstep.crawl.robots import RobotsBook
+from softstep.model.hosts import server_of
+from softstep.model.reasons import Wait
+from softstep.model.work import HostLease, HostRecord, Task
+from softstep.policy.gate import Lane
+
+
+class HeldHost:
+    def __init__(self, lease: HostLease, token: str, now: float) -> None:
+        self._record = record = lease.record
+        self.id, self.name, self.domain = record.id, record.name, record.domain
+        self.seed_scheme = lease.seed_scheme
+        self.leased_at = now
+        self.lane: Lane | None = None
+        """None while it has no address."""
+
+        self.addresses = record.addresses.split()
+        self.address = self.addresses[0] if self.addresses else ""
+        """The one address that this lease is for."""
+        self.resolved_until = now + record.resolved_s
+        self.dns_error = record.dns_error
+        self.typed, self.trusted = bool(record.typed), lease.trusted
+        self.looking_up = False
+        self.awaits_address = False
+
+        self.failures, self.pages, self.answered = record.failures, record.pages, record.answered
+        self.pages_in_flight = 0
+        self.rest_until, self.trouble = now + record.rest_s, record.trouble
+        self.robots = RobotsBook(token)
+        self.robots_in_flight = False
+        self.awaits_robots: str | None = None
+
+        self.queue: deque[Task] = deque()
+        self.busy: set[int] = set()
+        self.more_queued = True
+        """The store may have URLs that the queue lacks."""
+        self.low_water = 0
+        self.changed = False
+        self.leaving = False
+
+    def refill(self, tasks: list[Task], asked: int) -> None:
+        full = len(tasks) >= asked
+        self.more_queued = full or bool(self.busy)
+        self.low_water = asked // 4 if full else 0
+        # Retries go last, which spaces them out.
+        tasks.sort(key=lambda task: (task.tries, task.band, task.depth, task.id))
+        self.queue = deque(task for task in tasks if task.id not in self.busy)
+
+    @property
+    def is_starving(self) -> bool:
+        """A commit would probably bring it work, and it is about to need some."""
+        if not self.more_queued or len(self.queue) > self.low_water or self.awaits_address:
+            return False
+        return bool(self.low_water) or not self.lane or len(self.busy) > self.lane.in_flight
+
+    def rest(self, seconds: float, trouble: str, now: float) -> None:
+        self.rest_until, self.trouble, self.changed = now + seconds, trouble, True
+
+    def record(self, now: float) -> HostRecord:
+        lane, before = self.lane, self._record
+        return HostRecord(
+            self.id,
+            self.name,
+            self.domain,
+            " ".join(self.addresses),
+            server_of(self.addresses[0]) if self.addresses else None,
+            self.resolved_until - now,
+            self.dns_error,
+            +self.typed,
+            lane.ready_at - now if lane else before.wait_s - (now - self.leased_at),
+            (lane.gap.reason if lane else Wait(before.waiting)).value,
+            lane.gap.seconds if lane else before.gap_s,
+            self.failures,
+            self.pages,
+            self.answered,
+            self.rest_until - now,
+            self.trouble,
+        )

@@ -1,0 +1,106 @@
+"""Which of a page's links are news to the frontier?
+
+Most links on a page were on the page before it too. Two bounded caches keep those from being parsed, judged and sent
+to the store again. Forgetting costs time only: the store's unique key is what keeps a URL from entering twice.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from softstep.model.packing import pack
+from softstep.model.reasons import Flag, Kind, State
+from softstep.model.url import Url, parse_url
+from softstep.model.work import URGENT_BAND, USUAL_BAND, Capture, Found, Task
+from softstep.policy.scope import MAX_URL_CHARS, Scope
+
+_PARSED_LINKS = 30_000
+_SEEN_LINKS = 400_000
+_CACHED_CHARS = 300
+
+
+class Base(NamedTuple):
+    """What a page's links are resolved against."""
+
+    href: str
+    encoding: str = "utf-8"
+
+
+class Linker:
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+        self._parsed: dict[str, Url | None] = {}
+        self._seen: dict[int, int] = {}
+        """By fingerprint: twice the least depth offered, plus one if it is in scope."""
+
+    def move_root(self, old: int, new: int) -> None:
+        self.scope.move_root(old, new)
+        self._seen.clear()
+
+    def resolve(self, hrefs: Iterable[str], base: Base) -> list[tuple[Url, int]]:
+        """The http(s) targets, each with how often the page names it."""
+        parsed = self._parsed
+        if len(parsed) > _PARSED_LINKS:
+            parsed.clear()
+        # What an href means depends on the base's origin if it starts with a slash, and else on its directory.
+        origin = base.href[: base.href.index("/", 8)] + " "
+        directory = base.href.partition("?")[0].rpartition("/")[0] + "/ "
+        targets = []
+        for href, times in Counter([href.partition("#")[0] for href in hrefs]).items():
+            first = href[:1]
+            if first > " " and first != "?" and len(href) < _CACHED_CHARS and href.isascii() and ":" not in href:
+                key = (origin if first == "/" else directory) + href
+            elif "://" in href[:8] and len(href) < _CACHED_CHARS and href.isascii():
+                key = href
+            else:
+                if len(href) <= 4 * MAX_URL_CHARS and (url := parse_url(href, *base)):
+                    targets.append((url, times))
+                continue
+            try:
+                url = parsed[key]
+            except KeyError:
+                url = parsed[key] = parse_url(href, base.href)
+            if url:
+                targets.append((url, times))
+        return targets
+
+    def follow(self, task: Task, page: Url, targets: list[tuple[Url, int]], capture: Capture) -> list[Found]:
+        """Offer a page's links, and record them in its capture."""
+        seen, depth = self._seen, task.depth + 1
+        if len(seen) > _SEEN_LINKS:
+            seen.clear()
+        found, inner, outer = [], dict[int, None](), dict[int, int]()
+        links = crawlable = 0
+        for url, times in targets:
+            fp = url.fp
+            mark = seen.get(fp)
+            if mark is None or mark >> 1 > depth:
+                offer = self.offer(url, Kind.PAGE, depth=depth, source=task.id)
+                found.append(offer)
+                seen[fp] = mark = 2 * depth + (offer.state in (State.QUEUED, State.DEPTH))
+            links += times
+            crawlable += times * (mark & 1)
+            if url.host_id == page.host_id:
+                inner[fp] = None
+            else:
+                outer[fp] = url.host_id
+        inner.pop(page.fp, None)
+        capture.links, capture.crawlable = links, crawlable
+        capture.inner_links = pack(inner)
+        capture.outer_links = pack([number for fp, host in outer.items() for number in (host, fp)])
+        return found
+
+    def redirect(self, task: Task, target: Url, capture: Capture) -> Found:
+        """A redirect's target takes the place of its source: same depth, same band, one more hop."""
+        if target.host_id == task.host:
+            capture.inner_links = pack([target.fp])
+        else:
+            capture.outer_links = pack([target.host_id, target.fp])
+        flags = task.flags & Flag.SEED
+        found = self.offer(target, Kind(task.kind), depth=task.depth, source=task.id, hops=task.hops + 1, flags=flags)
+        return found._replace(band=min(task.band, found.band))
+
+    def offer(self, url: Url, kind: Kind, *, depth: int, source: int | None, hops: int = 0, flags: int = 0) -> Found:
+        state, detail = self.scope.judge(url, kind, depth=depth, hops=hops, flags=flags)
+        band = URGENT_BAND if flags & Flag.SEED else USUAL_BAND
+        return Found(url.host_id, url.fp, url.href, +kind, flags, +state, band, depth, hops, source, detail, url.host)

@@ -1,0 +1,61 @@
+"""Which settings hold for this run? Those that the crawl remembers, replaced by those given now.
+
+A secret is never stored. That one was needed is, so that a resumed crawl asks for it and does not archive a site's
+refusals.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from softstep.crawl.identity import holds_secret
+from softstep.model.errors import UsageError
+from softstep.model.settings import DEFAULTS, Settings, read_settings
+from softstep.model.url import Url
+from softstep.store import facts
+from softstep.store.database import Database
+
+_FOR_ONE_RUN = ("max_time",)
+_WITHHELD = "(not stored)"
+
+
+class Memory:
+    def __init__(self, db: Database, given: Mapping[str, Any]) -> None:
+        self._db = db
+        remembered = read_settings(facts.recall(db, "settings") or {})
+        self.earlier = Settings(**remembered)
+        self._values = {name: value for name, value in {**remembered, **given}.items() if value != DEFAULTS[name]}
+        if given.get("delay") and "per_host" not in given:
+            self._values.pop("per_host", None)  # it only ever went with --delay 0
+        self.settings = Settings(**self._values)
+        for header in self.settings.header:
+            name, _, value = header.partition(": ")
+            if value == _WITHHELD:
+                raise UsageError(
+                    f"this crawl sends a {name} header, whose value is not stored. Give --header again "
+                    f"('{name}: env:VARIABLE' is remembered), or --header none"
+                )
+
+    def shown(self) -> dict[str, object]:
+        """The settings that are not the default, without secrets."""
+        values = dict(self._values)
+        if headers := values.get("header"):
+            values["header"] = tuple(f"{h.partition(':')[0]}: {_WITHHELD}" if holds_secret(h) else h for h in headers)
+        return values
+
+    def save(self, first_seed: Url) -> None:
+        with self._db.transaction():
+            facts.remember(self._db, "settings", {k: v for k, v in self.shown().items() if k not in _FOR_ONE_RUN})
+            facts.remember(self._db, "token", self.settings.token)
+            facts.remember(self._db, "first_seed", first_seed.href)
+
+    def check_logins(self, logins: Mapping[str, str]) -> None:
+        needed = set(facts.recall(self._db, "login_hosts") or ())
+        if any(header.lower().startswith("authorization:") for header in self.settings.header):
+            needed.clear()
+        if missing := sorted(needed - logins.keys()):
+            raise UsageError(
+                f"this crawl logs in to {missing[0]}, and passwords are not stored. Give its seed with user:password@ "
+                "again, or --header 'Authorization: env:VARIABLE'"
+            )
+        if logins:
+            facts.remember(self._db, "login_hosts", sorted(logins))

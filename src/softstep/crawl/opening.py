@@ -1,0 +1,137 @@
+"""How does a run begin? With the folder locked, the last run's loose ends tied, and seeds and settings taken in.
+
+Whatever can be refused is refused before anything is written.
+"""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any
+
+from softstep.crawl.identity import Identity
+from softstep.crawl.memory import Memory
+from softstep.crawl.request_log import RequestLog
+from softstep.model.errors import UsageError
+from softstep.model.progress import Start
+from softstep.model.reasons import Flag, Kind, State
+from softstep.model.seed import Seed
+from softstep.model.settings import Settings
+from softstep.model.url import Url, stored_url
+from softstep.policy.pace import REST_S
+from softstep.policy.scope import Scope, describe, root_of
+from softstep.store import facts, opening
+from softstep.store.database import Database
+from softstep.store.folder import Folder
+
+_SEEDS_AT_ONCE = 20_000
+_JUDGING = ("scope", "include", "exclude", "max_depth", "max_pages_per_host", "allow_private", "token")
+_RESOLVING = ("dns", "resolve")
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Folder
+    db: Database
+    settings: Settings
+    scope: Scope
+    identity: Identity
+    log: RequestLog | None
+    first_seed: Url
+    start: Start
+
+
+@contextmanager
+def open_run(path: str | os.PathLike[str] | None, given: Mapping[str, Any], seeds: Iterator[Seed]) -> Iterator[Run]:
+    first = next(seeds, None)
+    if path is not None:
+        folder = Folder(path)
+    elif first:
+        folder = Folder(f"{first.url.host.strip('[]').replace(':', '-')[:200]}.crawl")
+    else:
+        raise UsageError("give a URL to crawl, or -o with the folder of a crawl to resume")
+    if not first:
+        folder.open_to_read().close()
+    elif not os.path.exists(folder.database):
+        _check(Settings(**given), folder)
+    with ExitStack() as stack:
+        db = folder.open_to_write(beside=given.get("log"))
+        stack.callback(folder.unlock)
+        stack.callback(db.close)
+        first_href = facts.recall(db, "first_seed")
+        if first and first_href and path is None and not opening.has_seed(db, first.url):
+            raise UsageError(
+                f"{folder.path} holds a crawl of {first_href}; give -o with a new folder, or with this one"
+            )
+        first_seed = stored_url(first_href) if first_href else first and first.url
+        if not first_seed:
+            raise UsageError(f"{folder.path} has no seeds yet; give a URL to crawl")
+        memory = Memory(db, given)
+        settings = memory.settings
+        _check(settings, folder)
+        log = RequestLog(settings.log) if settings.log else None
+        if log:
+            stack.callback(log.close)
+
+        opening.take_over(db, folder.archive, memory.earlier, REST_S)
+        opening.lengthen_gaps(db, memory.earlier, settings)
+        if any(getattr(settings, name) != getattr(memory.earlier, name) for name in _RESOLVING):
+            opening.forget_addresses(db)
+        memory.save(first_seed)
+        logins: dict[str, str] = {}
+        scope = _take_in(db, settings, chain([first], seeds) if first else (), logins)
+        memory.check_logins(logins)
+        words = describe(settings.scope, first_seed, opening.seed_count(db) - 1)
+        start = Start(folder.path, bool(first_href), words, memory.shown())
+        yield Run(folder, db, settings, scope, Identity(settings, logins), log, first_seed, start)
+
+
+def _check(settings: Settings, folder: Folder) -> None:
+    Identity(settings, {})
+    if log := settings.log:
+        parent = os.path.dirname(log)
+        if os.path.isdir(log) or not (os.path.isdir(parent) or parent == os.path.abspath(folder.path)):
+            raise UsageError(f"--log {settings.log}: give the name of a file in a folder that exists")
+    if settings.ca_file:
+        try:
+            with open(settings.ca_file, "rb") as file:
+                readable = b"CERTIFICATE-----" in file.read()
+        except OSError as error:
+            raise UsageError(f"--ca-file {settings.ca_file}: {error.strerror}") from None
+        if not readable:
+            raise UsageError(f"--ca-file {settings.ca_file} holds no certificate in PEM form")
+
+
+def _take_in(db: Database, settings: Settings, seeds: Iterable[Seed], logins: dict[str, str]) -> Scope:
+    """Add the seeds, and judge the frontier again if they or the settings have changed what belongs in it."""
+    if facts.recall(db, "roots_for") != settings.scope:
+        facts.remember(db, "roots_for", None)
+        opening.reroot(db, lambda href: root_of(stored_url(href), settings.scope))
+        facts.remember(db, "roots_for", settings.scope)
+    has_links, seeds = facts.tally(db, "captures") > 0, iter(seeds)
+    while batch := list(islice(seeds, _SEEDS_AT_ONCE)):
+        logins.update((seed.url.host, seed.login) for seed in batch if seed.login)
+        opening.add_seeds(
+            db,
+            [
+                opening.SeedRow(s.url, root_of(s.url, settings.scope), Flag.GUESSED_SCHEME * s.guessed_scheme, s.typed)
+                for s in batch
+            ],
+        )
+    scope = Scope(settings, opening.roots(db))
+    if settings.scope == "prefix":
+        for move in opening.root_moves(db):
+            scope.move_root(*move)
+
+    def judge(url: opening.Standing) -> tuple[Kind, State, str | None]:
+        kind = Kind(url.kind)
+        return kind, *scope.judge(stored_url(url.url), kind, depth=url.depth, hops=url.hops, flags=url.flags)
+
+    grounds = repr([opening.seed_count(db), *(getattr(settings, name) for name in _JUDGING)])
+    if facts.recall(db, "judged_by") != grounds:
+        if has_links:
+            facts.remember(db, "judged_by", None)
+            opening.rejudge(db, judge)
+        facts.remember(db, "judged_by", grounds)
+    return scope

@@ -1,0 +1,134 @@
+"""What should a held host be asked next, and which of its URLs need no request at all?"""
+
+import time
+from typing import NamedTuple
+
+from softstep.crawl.held import HeldHost
+from softstep.crawl.ledger import Ledger
+from softstep.crawl.links import Linker
+from softstep.crawl.robots import Missing, Unreachable
+from softstep.model.reasons import Flag, Kind, State
+from softstep.model.settings import Settings
+from softstep.model.url import Url, stored_url
+from softstep.model.work import Capture, RobotsFile, Task
+from softstep.net.dns import UNKNOWN_HOST
+from softstep.parse.robots import Robots
+from softstep.policy.guard import is_public
+from softstep.policy.pace import REST_S
+
+
+class Turn(NamedTuple):
+    url: Url
+    kind: Kind
+    task: Task | None
+    """None for a robots.txt that the host's own URLs are waiting for."""
+    charged: bool = False
+
+
+def is_new_page(task: Task) -> bool:
+    return task.kind < Kind.SITEMAP and not task.flags & Flag.COUNTED
+
+
+class Turns:
+    def __init__(self, settings: Settings, ledger: Ledger, linker: Linker) -> None:
+        self._settings, self._ledger, self._linker = settings, ledger, linker
+
+    def may_connect(self, host: HeldHost) -> bool | None:
+        """The address guard. None while a typed seed's look-up could still allow it."""
+        return self._settings.allow_private or host.trusted or is_public(host.address) or host.trusted
+
+    def closure(self, host: HeldHost, now: float) -> tuple[State, str] | None:
+        """What becomes of all the host's URLs, if it cannot be asked anything."""
+        if host.dns_error:
+            # A name that used to answer is more likely our resolver's trouble than gone.
+            gone = host.dns_error == UNKNOWN_HOST and not host.answered
+            return State.FAILED if gone else State.DEFERRED, host.dns_error
+        if host.address and self.may_connect(host) is False:
+            return State.PRIVATE_ADDRESS, f"{host.name} is at {host.address}"
+        if host.rest_until > now:
+            return State.DEFERRED, host.trouble or "its host is resting"
+        return None
+
+    def screen(self, host: HeldHost, now: float) -> None:
+        """Settle every queued URL whose fate is known without a request."""
+        closure, queue = self.closure(host, now), host.queue
+        for _ in range(len(queue)):
+            task = queue.popleft()
+            if closure:
+                self._close(host, task, *closure, now)
+            elif not self._settled(host, task, now):
+                queue.append(task)
+
+    def next_turn(self, host: HeldHost, now: float) -> Turn | None:
+        queue, limit = host.queue, self._settings.max_pages_per_host
+        while queue:
+            task = queue[0]
+            if self._settled(host, task, now):
+                queue.popleft()
+                continue
+            host_full = limit is not None and host.pages + host.pages_in_flight >= limit
+            if not self._ledger.has_allowance or host_full:
+                # Retries are paid for, and another host may be waiting for a robots.txt.
+                paid = next((each for each in queue if each.flags & Flag.COUNTED or each.kind == Kind.ROBOTS), None)
+                if paid is None:
+                    return None
+                if paid is not task:
+                    queue.remove(paid)
+                    queue.appendleft(paid)
+                    continue
+            url = stored_url(task.url)
+            if task.kind != Kind.ROBOTS and isinstance(missing := host.robots.rules(url.origin, now), Missing):
+                robots = stored_url(missing.url)
+                if robots.host_id == host.id:
+                    return Turn(robots, Kind.ROBOTS, None)
+                host.awaits_robots = missing.url
+                return self._hop_for_another(host)
+            queue.popleft()
+            return Turn(url, Kind(task.kind), task, is_new_page(task))
+        return None
+
+    def _hop_for_another(self, host: HeldHost) -> Turn | None:
+        """Two hosts' robots.txt may redirect to each other, so one that waits still serves the other."""
+        for task in host.queue:
+            if task.kind == Kind.ROBOTS:
+                host.queue.remove(task)
+                return Turn(stored_url(task.url), Kind.ROBOTS, task)
+        return None
+
+    def _settled(self, host: HeldHost, task: Task, now: float) -> bool:
+        settle, href = self._ledger.settle, task.url
+        if task.kind == Kind.ROBOTS:
+            if fresh := host.robots.is_fresh(href, now):
+                settle(host, task, State.FETCHED, now)
+            return fresh
+        limit = self._settings.max_pages_per_host
+        if limit is not None and host.pages >= limit and not task.flags & Flag.COUNTED:
+            settle(host, task, State.HOST_LIMIT, now)
+            return True
+        slash = href.index("/", 8)
+        rules = host.robots.rules(href[:slash], now)
+        if isinstance(rules, Robots):
+            if rules.allows(href[slash:]):
+                return False
+            settle(host, task, State.ROBOTS, now)
+        elif not isinstance(rules, Unreachable):
+            return False
+        elif task.flags & Flag.GUESSED_SCHEME:
+            plain = stored_url("http" + href.removeprefix("https"))
+            self._ledger.commit.found.append(
+                self._linker.offer(plain, Kind.PAGE, depth=0, source=None, flags=Flag.SEED)
+            )
+            settle(host, task, State.NO_HTTPS, now, rules.reason)
+        else:
+            settle(host, task, State.DEFERRED, now, rules.reason)
+        return True
+
+    def _close(self, host: HeldHost, task: Task, state: State, reason: str, now: float) -> None:
+        ledger = self._ledger
+        if task.kind == Kind.ROBOTS:
+            problem = f"{reason}, a non-public address" if state is State.PRIVATE_ADDRESS else reason
+            ledger.commit.robots.append(RobotsFile(task.url, host.id, "", None, problem, 0, REST_S))
+            state = State.FAILED
+        elif state is State.FAILED:
+            ledger.add_capture(Capture(task.id, host.id, task.url, Kind(task.kind), time.time(), error=reason), now)
+        ledger.settle(host, task, state, now, reason)

@@ -1,0 +1,230 @@
+"""When does a worker talk to the store, and when is it done?
+
+It keeps no state that matters: every few tenths of a second it commits what it did, gives back the hosts that it is
+done with, and takes more. The store's calls run on a thread of their own, so that a slow disk delays no answer.
+"""
+
+import asyncio
+import math
+import time
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+
+from softstep.crawl.dispatch import Dispatcher
+from softstep.crawl.held import HeldHost
+from softstep.crawl.ledger import COMMIT_EVERY_S, Ledger
+from softstep.crawl.meter import Meter
+from softstep.crawl.opening import Run
+from softstep.model.errors import LeaseLostError, StorageError
+from softstep.model.progress import Ending, Watcher
+from softstep.model.reasons import Flag, State
+from softstep.model.work import Ask, Commit, Grant, Task
+from softstep.store.facts import MAX_NOTICES
+from softstep.store.leases import HORIZON_S, LEASE_S
+from softstep.store.session import Session
+
+MAX_HOSTS = 4096
+MAX_TASKS = 32_768
+"""About as many queued URLs are in memory at most, whatever the frontier holds."""
+TURN_S = 60.0
+"""How long a host is held before others get their chance."""
+LONG_WAIT_S = 5.0
+SEND_MARGIN_S = 10.0
+IDLE_SYNC_S = 2.0
+GRACE_S = 0.6
+"""How long a stop waits for the answers that are on their way."""
+
+_NOTHING = Ask({}, 0, 0, 0, 0, [], 0)
+
+
+class Worker:
+    def __init__(self, run: Run, watcher: Watcher) -> None:
+        self._run, self._settings, self._watcher = run, run.settings, watcher
+        self._loop = asyncio.get_running_loop()
+        self._due = asyncio.Event()
+        self._due_at = math.inf
+        self._due_timer: asyncio.TimerHandle | None = None
+        self._synced_at = self._counted_at = time.monotonic()
+        self._ending: Ending | None = None
+        self._failure: BaseException | None = None
+        self._limit_reached = False
+        self._notices = 0
+        self.ledger = Ledger(run.log, self._sync_by)
+        self._dispatcher = Dispatcher(run, self.ledger, hungry=self._sync_soon, failed=self._fail)
+        self._meter = Meter(self._settings, self._dispatcher, self.ledger, watcher, self._fail)
+
+    def stop(self, ending: Ending = Ending.STOPPED) -> None:
+        self._ending = self._ending or ending
+        self._dispatcher.send_until = -math.inf
+        self._due.set()
+
+    async def work(self) -> Ending:
+        max_time_s = self._settings.max_time
+        deadline = self._loop.call_later(max_time_s, self.stop, Ending.MAX_TIME) if max_time_s else None
+        self._thread = ThreadPoolExecutor(1, "softstep-store")
+        self._session = Session(self._run.db, self._run.folder.archive, self._settings)
+        try:
+            while not self._ending:
+                await self._sync()
+                await self._due.wait()
+        except (StorageError, LeaseLostError) as error:
+            self._failure = error
+        finally:
+            if deadline:
+                deadline.cancel()
+            await self._wind_down()
+        if self._failure:
+            raise self._failure
+        assert self._ending is not None
+        return self._ending
+
+    async def _wind_down(self) -> None:
+        self.stop()
+        try:
+            give_up_at = time.monotonic() + GRACE_S
+            while self._dispatcher.gate.in_flight and not self._failure and time.monotonic() < give_up_at:
+                await asyncio.sleep(0.01)
+            await self._dispatcher.close()
+            if not self._failure:
+                await self._sync(last=True)
+        finally:
+            self._meter.close()
+            self._thread.submit(self._session.close)
+            self._thread.shutdown()
+
+    def _fail(self, error: BaseException) -> None:
+        self._failure = self._failure or error
+        self.stop()
+
+    def _sync_by(self, at: float) -> None:
+        if at >= self._due_at:
+            return
+        if self._due_timer:
+            self._due_timer.cancel()
+        self._due_at = at
+        self._due_timer = self._loop.call_later(max(at - time.monotonic(), 0), self._due.set)
+
+    def _sync_soon(self) -> None:
+        """Some host is out of work. The more there are that are not, the less it is worth a transaction."""
+        dispatcher = self._dispatcher
+        spacing_s = min(0.002 * (len(dispatcher.hosts) - 1), 0.25) + (0.02 if dispatcher.gate.in_flight else 0)
+        self._sync_by(self._synced_at + spacing_s)
+
+    async def _sync(self, *, last: bool = False) -> None:
+        began = time.monotonic()
+        commit = self.ledger.hand_over()
+        commit.elapsed_s, self._counted_at = began - self._counted_at, began
+        ask = self._plan(commit, began, last)
+        self._due_at = -math.inf  # what is due is worked out afresh from the answer
+        if self._due_timer:
+            self._due_timer.cancel()
+        grant = await asyncio.shield(self._loop.run_in_executor(self._thread, self._session.sync, commit, ask))
+        self._synced_at = now = time.monotonic()
+        self.ledger.committed(commit, grant.pages)
+        self._meter.note(grant, now)
+        for message in commit.notices[: max(MAX_NOTICES - self._notices, 0)]:
+            self._watcher.noticed(message)
+        self._notices += len(commit.notices)
+        if self._ending:
+            return
+        self._due.clear()
+        self._due_at = math.inf
+        self._dispatcher.send_until = began + LEASE_S - SEND_MARGIN_S
+        self._take(grant, commit, ask, now)
+        self._dispatcher.pump()
+        self._decide(grant, began, now)
+
+    def _plan(self, commit: Commit, now: float, last: bool) -> Ask:
+        """Finish the commit with the hosts' records, and say what we want next."""
+        dispatcher, settings = self._dispatcher, self._settings
+        most = 256 if settings.delay < 0.05 else 16
+        slice_size = min(most, 1 << (MAX_TASKS // (len(dispatcher.hosts) + 64)).bit_length() - 1)
+        refills, robots = {}, []
+        # A retry, or a redirect that leads back, is queued again by this commit.
+        requeued = {outcome.task.host for outcome in commit.outcomes if outcome.state is State.QUEUED}
+        requeued.update(capture.host for capture in commit.captures if capture.redirect_to)
+        for host in list(dispatcher.hosts.values()):
+            closed = not host.awaits_address and dispatcher.turns.closure(host, now) is not None
+            leaves = self._should_leave(host, closed, now)
+            if host.changed or leaves:
+                commit.hosts.append(host.record(now))
+                host.changed = False
+            if leaves:
+                commit.releases.append(dispatcher.let_go(host, now))
+                continue
+            if host.awaits_robots:
+                robots.append(host.awaits_robots)
+            wants_more = host.more_queued and len(host.queue) <= max(host.low_water, slice_size // 4)
+            if (wants_more or host.awaits_robots or host.id in requeued) and (host.lane or closed):
+                in_flight = host.lane.in_flight if host.lane else 0
+                refills[host.id] = (16 * slice_size if closed else slice_size) + (in_flight and settings.per_host)
+        if last:
+            return _NOTHING
+        room = 0 if self._limit_reached else MAX_HOSTS - len(dispatcher.hosts)
+        # Enough of a server's hosts to keep it busy, and few enough to leave room for other servers.
+        per_server = max(16, int(2 * settings.delay / settings.ip_gap_s)) if settings.ip_gap_s else MAX_HOSTS
+        newcomers = min(room, MAX_TASKS // slice_size // 2)
+        unresolved = min(room, dispatcher.addresses.room)
+        return Ask(refills, newcomers, per_server, unresolved, slice_size, robots, MAX_TASKS)
+
+    def _should_leave(self, host: HeldHost, closed: bool, now: float) -> bool:
+        lane = host.lane
+        if now - host.leased_at > TURN_S and not self._limit_reached:
+            host.leaving = True
+        if host.looking_up or (lane and lane.in_flight):
+            return False
+        if host.leaving or not (host.queue or host.more_queued):
+            return True
+        if closed or not lane:
+            return False
+        undecided = self._dispatcher.turns.may_connect(host) is None
+        return undecided or (lane.ready_at - now > LONG_WAIT_S and not self._limit_reached)
+
+    def _take(self, grant: Grant, commit: Commit, ask: Ask, now: float) -> None:
+        dispatcher = self._dispatcher
+        hosts, asked = dispatcher.hosts, dict(ask.refills)
+        for outcome in commit.outcomes:
+            if host := hosts.get(outcome.task.host):
+                host.busy.discard(outcome.task.id)
+        new = {lease.record.id: dispatcher.hold(lease, now) for lease in grant.hosts}
+        asked.update((host.id, ask.tasks_per_host) for host in new.values() if host.lane)
+        for file in grant.robots:
+            if file.host in new:
+                new[file.host].robots.add(file, now)
+        for host in new.values():
+            host.robots.recall_own(now)
+        moved = {file.url: file for file in grant.robots if file.fresh_s > 0} if ask.robots else {}
+        tasks = defaultdict[int, list[Task]](list)
+        for task in grant.tasks:
+            tasks[task.host].append(task)
+        for host in hosts.values():
+            if host.awaits_robots in moved:
+                host.robots.add(moved[host.awaits_robots], now)
+                host.awaits_robots = None
+            if host.id in asked:
+                host.refill(tasks[host.id], asked[host.id])
+            if host.id in asked or host.id in new:
+                dispatcher.review(host, now)
+            else:
+                dispatcher.line_up(host)
+
+    def _decide(self, grant: Grant, began: float, now: float) -> None:
+        """End the run, or set the time of the next commit."""
+        dispatcher, hosts = self._dispatcher, self._dispatcher.hosts.values()
+        self._limit_reached = grant.limit_reached
+        quiet = self.ledger.clean and not dispatcher.gate.in_flight
+        if quiet and not grant.pending:
+            self.stop(Ending.DEFERRED if State.DEFERRED in grant.totals else Ending.FINISHED)
+        elif quiet and grant.limit_reached and not any(map(_owes_retry, hosts)):
+            self.stop(Ending.MAX_PAGES)
+        elif grant.more_to_do:
+            self._sync_soon()
+        elif hosts or not self.ledger.clean:
+            self._sync_by(began + COMMIT_EVERY_S)
+        else:
+            wait_s = grant.next_due.wait_s - HORIZON_S if grant.next_due else 0.0
+            self._sync_by(now + min(max(wait_s, 0.05), IDLE_SYNC_S))
+
+
+def _owes_retry(host: HeldHost) -> bool:
+    return not host.awaits_robots and any(task.flags & Flag.COUNTED for task in host.queue)

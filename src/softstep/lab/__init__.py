@@ -1,0 +1,1 @@
+"""The site owner's side. It shares no code with the crawler's policies."""

@@ -1,0 +1,34 @@
+"""What can go wrong on our side? What the web does to us is a value, never one of these."""
+
+from collections.abc import Iterable
+
+
+class SoftstepError(Exception):
+    """Its message names the cause and the next step, and is fit to show as it is."""
+
+
+class UsageError(SoftstepError, ValueError):
+    """Wrong usage or unreadable input. Nothing was harmed."""
+
+
+class StorageError(SoftstepError):
+    """The database or the archive cannot be read or written. What was committed is safe."""
+
+
+class LeaseLostError(SoftstepError):
+    """Another worker took over this worker's servers, so its uncommitted work must be dropped."""
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest known one, if any is near."""
+    from difflib import get_close_matches
+
+    nearest = get_close_matches(name, list(known), n=1)
+    return f"; did you mean {nearest[0]}?" if nearest else ""
+
+
+def storage_failure(place: object, cause: object) -> StorageError:
+    reason = getattr(cause, "strerror", None) or str(cause)
+    if any(sign in reason.lower() for sign in ("no space", "disk is full", "quota")):
+        return StorageError(f"the disk is full ({place}). Nothing is lost: make room and run the same command again")
+    return StorageError(f"cannot use {place}: {reason}. Check the disk's free space and permissions, then try again")

@@ -1,0 +1,131 @@
+"""How is one setting's value read? Each reader takes text or a native value, and raises ValueError on a bad one."""
+
+import os
+import re
+from collections.abc import Callable
+
+from softstep.model.errors import suggestion
+from softstep.model.hosts import plain_address
+from softstep.model.units import parse_duration, parse_size
+from softstep.model.url import parse_url
+
+Reader = Callable[[object], object]
+
+
+def text(value: object) -> str:
+    if not isinstance(value, str) or not value.strip() or not value.isprintable():
+        raise ValueError("expected one line of text")
+    return value.strip()
+
+
+def switch(value: object) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError("expected true or false")
+    return value
+
+
+def count(least: int) -> Reader:
+    def read(value: object) -> int:
+        if not re.fullmatch(r"[0-9][0-9_]{0,17}", str(value).strip()) or int(str(value)) < least:
+            raise ValueError(f"expected a whole number, {least} or more")
+        return int(str(value))
+
+    return read
+
+
+def duration(value: object) -> float:
+    seconds = parse_duration(value)
+    if seconds > 1e10:
+        raise ValueError("that is longer than any crawl")
+    return seconds
+
+
+def positive_duration(value: object) -> float:
+    if (seconds := duration(value)) < 0.001:
+        raise ValueError("expected a duration above 0")
+    return seconds
+
+
+def size(value: object) -> int:
+    if (amount := parse_size(value)) < 1:
+        raise ValueError("expected a size above 0")
+    return amount
+
+
+def rate(value: object) -> float:
+    if not re.fullmatch(r"(\d+\.?\d*|\.\d+)(e-\d+)?", str(value).strip()) or float(str(value)) < 1e-6:
+        raise ValueError("expected a number of requests a second, above 0")
+    return float(str(value))
+
+
+def choice(*names: str) -> Reader:
+    def read(value: object) -> str:
+        if (name := str(value).strip().lower()) not in names:
+            raise ValueError(f"expected one of {', '.join(names)}{suggestion(name, names)}")
+        return name
+
+    return read
+
+
+def path(value: object) -> str:
+    """Absolute, because a crawl may be resumed from another folder."""
+    return os.path.abspath(os.path.expanduser(text(os.fspath(value) if isinstance(value, os.PathLike) else value)))
+
+
+def pattern(value: object) -> str:
+    if (written := text(value)).startswith("re:"):
+        try:
+            re.compile(written[3:])
+        except re.error as error:
+            raise ValueError(f"not a regular expression: {error}") from None
+    return written
+
+
+def header(value: object) -> str:
+    match = re.fullmatch(r"([\w!#$%&'*+.^`|~-]+)\s*:\s*(\S.*)", text(value), re.ASCII)
+    if not match:
+        raise ValueError("expected 'Name: value'")
+    if match[1].lower() in ("host", "content-length", "transfer-encoding", "connection"):
+        raise ValueError(f"{match[1]} is set by the connection itself")
+    if match[1].lower() in ("user-agent", "referer"):
+        raise ValueError(f"use --{match[1].lower()} for that header")
+    return f"{match[1]}: {match[2]}"
+
+
+def token(value: object) -> str:
+    if not re.fullmatch(r"[\w.-]+", name := text(value), re.ASCII):
+        raise ValueError("expected a product name such as mybot, without version or spaces")
+    return name
+
+
+def referer(value: object) -> str:
+    if (written := text("none" if value is None else value)) in ("parent", "none"):
+        return written
+    if (url := parse_url(written)) is None:
+        raise ValueError("expected parent, none or a URL")
+    return url.href
+
+
+def name_server(value: object) -> str:
+    written = text(value)
+    match = re.fullmatch(r"(\[.*\]|[^:]*):(\d+)", written)
+    try:
+        address, port = plain_address(match[1] if match else written), int(match[2]) if match else 53
+    except ValueError:
+        raise ValueError("expected ADDR or ADDR:PORT, such as 127.0.0.1:5353") from None
+    if not 0 < port < 65536:
+        raise ValueError("expected a port from 1 to 65535")
+    return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
+
+
+def fixed_address(value: object) -> str:
+    host, _, addresses = text(value).partition("=")
+    wildcard = "*." if host.startswith("*.") else ""
+    url = parse_url(f"http://{host.removeprefix(wildcard)}/")
+    try:
+        plain = ",".join(plain_address(address.strip()) for address in addresses.split(","))
+    except ValueError:
+        url = None
+    if url is None or ":" in host:
+        raise ValueError("expected HOST=ADDR, such as example.org=192.0.2.1")
+    return f"{wildcard}{url.host}={plain}"

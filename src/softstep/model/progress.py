@@ -1,0 +1,61 @@
+"""What does a run tell whoever is watching it?"""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Start:
+    folder: Path
+    resumed: bool
+    scope: str
+    """In words."""
+    settings: dict[str, object]
+    """Those that are not the default, without secrets."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    fetched: int
+    failed: int
+    queued: int
+    errors: int
+    """This run's requests that got no answer, a 429 or a 5xx."""
+    pages_per_s: float
+    elapsed_s: float
+    left_s: float | None
+    """At this rate, for what is queued now."""
+    waiting_for: str
+
+
+class Ending(StrEnum):
+    FINISHED = "finished"
+    DEFERRED = "deferred"
+    """Only URLs of hosts in trouble are left."""
+    MAX_PAGES = "max_pages"
+    MAX_TIME = "max_time"
+    STOPPED = "stopped"
+
+
+@dataclass(frozen=True)
+class Summary:
+    folder: Path
+    ending: Ending
+    requests: int
+    """Sent by this run."""
+    failure: str | None
+    """Set if no seed could be fetched: why the first one could not."""
+
+
+class Watcher:
+    """Override what you want to see. Calls come from the crawl's own threads, so keep them short."""
+
+    def started(self, start: Start) -> None:
+        """The crawl is open, and about to send its first request."""
+
+    def progressed(self, progress: Progress) -> None:
+        """Called a few times a second."""
+
+    def noticed(self, message: str) -> None:
+        """Something happened that the user should know. The message may hold text from the web."""

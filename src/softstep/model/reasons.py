@@ -1,0 +1,112 @@
+"""Where does a URL stand, and what is a host waiting for? The numbers and names are part of the stored format."""
+
+from enum import IntEnum, StrEnum
+
+
+class State(IntEnum):
+    QUEUED = 0
+    FETCHED = 1
+    FAILED = 2
+    DEFERRED = 3
+    """Its host is in trouble. It is kept, and queued again later, but no run waits for it."""
+    PARKED = 4
+
+    # Skips decided from the link alone. Another link or other settings can bring the URL back.
+    SCOPE = 10
+    EXCLUDED = 11
+    TYPE = 12
+    DEPTH = 13
+    URL_LIMIT = 14
+    REDIRECT_LIMIT = 15
+
+    # Skips decided when the URL's turn came.
+    ROBOTS = 30
+    PRIVATE_ADDRESS = 31
+    HOST_LIMIT = 32
+    NO_HTTPS = 33
+
+    @property
+    def label(self) -> str:
+        return self.name.lower()
+
+
+FIRST_SKIP = 10
+FIRST_LATE_SKIP = 30
+
+SKIPS = {
+    State.SCOPE: "outside the crawl's scope; --scope widens it",
+    State.EXCLUDED: "ruled out by --include or --exclude",
+    State.TYPE: "its name says that it is not a type that the crawl downloads",
+    State.DEPTH: "deeper than --max-depth",
+    State.URL_LIMIT: "the URL is too long, too deep or has too many parameters",
+    State.REDIRECT_LIMIT: "at the end of too many redirects in a row",
+    State.ROBOTS: "robots.txt disallows it",
+    State.PRIVATE_ADDRESS: "its host has a non-public address; --allow-private permits it",
+    State.HOST_LIMIT: "its host has reached --max-pages-per-host",
+    State.NO_HTTPS: "the seed had no scheme and https did not answer, so http was tried",
+}
+
+
+class Kind(IntEnum):
+    """Why a URL is requested."""
+
+    PAGE = 0
+    ASSET = 1
+    CHECK = 2
+    SITEMAP = 3
+    ROBOTS = 4
+
+    @property
+    def is_page(self) -> bool:
+        """Whether it counts towards the limits and totals."""
+        return self < Kind.SITEMAP
+
+
+class Flag:
+    """Bits that a URL carries. Plain numbers, because they are tested for every link."""
+
+    SEED = 1
+    """A seed, or where a seed's redirects lead."""
+    GUESSED_SCHEME = 2
+    COUNTED = 4
+    """Already charged to the page limits."""
+    REVIVED = 8
+    """Already given its one second request, to get out of a redirect loop."""
+
+
+class Wait(StrEnum):
+    DELAY = "delay"
+    IP_DELAY = "ip_delay"
+    CRAWL_DELAY = "crawl_delay"
+    RETRY_AFTER = "retry_after"
+    ERRORS = "errors"
+    SLOW = "slow"
+    RATE = "rate"
+    CONCURRENCY = "concurrency"
+    DNS = "dns"
+    ROBOTS = "robots"
+    ANSWERS = "answers"
+    STORE = "store"
+
+
+_WAITS = {
+    Wait.DELAY: "{host} gets {gap} of rest after each answer, to be polite; --delay changes that",
+    Wait.IP_DELAY: "{host} shares its address with other hosts, which together get a request every {gap}; "
+    "--ip-delay changes that",
+    Wait.CRAWL_DELAY: "robots.txt of {host} asks for {gap} between requests (Crawl-delay); no flag shortens that",
+    Wait.RETRY_AFTER: "{host} asked for a pause of {gap} (Retry-After); no flag shortens that",
+    Wait.ERRORS: "{host} is failing, so it gets {gap} to recover",
+    Wait.SLOW: "{host} answers slowly, so it gets {gap} of rest after each answer",
+    Wait.RATE: "the whole crawl sends a request every {gap}; --rate changes that",
+    Wait.CONCURRENCY: "as many requests are in flight as --concurrency allows",
+    Wait.DNS: "the address of {host} is being looked up",
+    Wait.ROBOTS: "robots.txt of {host} has moved to another host, and is being fetched there",
+    Wait.ANSWERS: "answers from {host}; --per-host sets how many requests it gets at once",
+    Wait.STORE: "results are being written to disk",
+}
+
+
+def explain_wait(wait: Wait, host: str, gap_s: float) -> str:
+    from softstep.model.units import show_duration
+
+    return _WAITS[wait].format(host=host, gap=show_duration(gap_s))

@@ -1,0 +1,142 @@
+"""What can a user set?
+
+This one table gives the flags, the config file's names and the Python arguments.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, NamedTuple
+
+from softstep.model import options
+from softstep.model.errors import UsageError, suggestion
+from softstep.model.version import __version__
+
+
+class Option(NamedTuple):
+    group: str
+    metavar: str | None
+    """None for a switch."""
+    read: options.Reader
+    help: str
+    clearable: bool
+    """Whether `none` means no limit, or the system's own."""
+
+
+def _option(
+    group: str, default: object, metavar: str | None, read: options.Reader, help: str, *, limit: bool = False
+) -> Any:
+    option = Option(group, metavar, read, help, clearable=limit or default is None or default == ())
+    return field(default=default, metadata={"option": option})
+
+
+_WHAT, _LIMITS, _MANNERS = "what to fetch", "limits", "manners"
+_IDENTITY, _NETWORK, _OUTPUT = "identity", "network", "output"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Settings:
+    scope: str = _option(
+        _WHAT,
+        "prefix",
+        "SCOPE",
+        options.choice("seeds", "prefix", "host", "domain", "web"),
+        "seeds, prefix (under the seed's directory), host, domain or web",
+    )
+    include: tuple[str, ...] = _option(
+        _WHAT, (), "GLOB", options.pattern, "fetch only URLs that match: /path*, a whole URL with *, or re:REGEX"
+    )
+    exclude: tuple[str, ...] = _option(_WHAT, (), "GLOB", options.pattern, "leave out URLs that match")
+
+    max_pages: int | None = _option(_LIMITS, None, "N", options.count(1), "pages in the whole crawl")
+    max_pages_per_host: int | None = _option(_LIMITS, None, "N", options.count(1), "pages from one host")
+    max_depth: int | None = _option(_LIMITS, None, "N", options.count(0), "links away from a seed")
+    max_time: float | None = _option(_LIMITS, None, "TIME", options.positive_duration, "length of this run")
+    max_queue_per_host: int | None = _option(
+        _LIMITS, 2_000_000, "N", options.count(1), "URLs queued for one host", limit=True
+    )
+    max_size: int | None = _option(
+        _LIMITS, 10_000_000, "SIZE", options.size, "one body, before and after decoding", limit=True
+    )
+    timeout: float | None = _option(_LIMITS, 30.0, "TIME", options.positive_duration, "one whole request", limit=True)
+    retries: int = _option(_LIMITS, 2, "N", options.count(0), "further tries after a network error or 5xx")
+
+    delay: float = _option(_MANNERS, 1.0, "TIME", options.duration, "least rest for a host after each answer")
+    ip_delay: float | None = _option(
+        _MANNERS, None, "TIME", options.duration, "least time between requests to one address (a quarter of --delay)"
+    )
+    per_host: int = _option(_MANNERS, 1, "N", options.count(1), "requests in flight to a host; above 1 needs --delay 0")
+    rate: float | None = _option(_MANNERS, None, "N", options.rate, "requests a second in the whole crawl")
+    concurrency: int = _option(_MANNERS, 256, "N", options.count(1), "requests in flight in one worker")
+
+    user_agent: str = _option(_IDENTITY, f"softstep/{__version__}", "TEXT", options.text, "the User-Agent header")
+    contact: str | None = _option(
+        _IDENTITY, None, "URL|EMAIL", options.text, "where site owners can reach you; added to the User-Agent"
+    )
+    robots_token: str | None = _option(
+        _IDENTITY, None, "NAME", options.token, "our name in robots.txt (the product in --user-agent)"
+    )
+    referer: str = _option(_IDENTITY, "parent", "parent|none|URL", options.referer, "the Referer header")
+    header: tuple[str, ...] = _option(
+        _IDENTITY, (), "'K: V'", options.header, "sent to the seeds' hosts only; a value env:NAME reads a variable"
+    )
+
+    allow_private: bool = _option(_NETWORK, False, None, options.switch, "also fetch from non-public addresses")
+    dns: tuple[str, ...] = _option(_NETWORK, (), "ADDR[:PORT]", options.name_server, "a name server to ask")
+    resolve: tuple[str, ...] = _option(
+        _NETWORK, (), "HOST=ADDR", options.fixed_address, "a fixed address for a host, or for *.domain"
+    )
+    ca_file: str | None = _option(_NETWORK, None, "FILE", options.path, "the certificate authorities to trust")
+
+    log: str | None = _option(_OUTPUT, None, "FILE", options.path, "append a JSON line for each request")
+    warc_size: int = _option(_OUTPUT, 1_000_000_000, "SIZE", options.size, "start a new WARC file at this size")
+
+    def __post_init__(self) -> None:
+        if self.per_host > 1 and self.delay > 0:
+            raise UsageError("--per-host above 1 needs --delay 0, which is for servers of your own")
+
+    @property
+    def ip_gap_s(self) -> float:
+        return self.delay / 4 if self.ip_delay is None else self.ip_delay
+
+    @property
+    def agent(self) -> str:
+        return f"{self.user_agent} (+{self.contact})" if self.contact else self.user_agent
+
+    @property
+    def token(self) -> str:
+        """Our name in robots.txt (RFC 9309, 2.2.1)."""
+        if self.robots_token:
+            return self.robots_token
+        match = re.search(r"compatible;\s*([\w.-]+)", self.user_agent) or re.match(r"([\w.-]+)", self.user_agent)
+        return match[1] if match and match[1].lower() not in ("mozilla", "msie", "opera") else "softstep"
+
+
+OPTIONS: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(Settings)}
+DEFAULTS: dict[str, object] = {each.name: each.default for each in fields(Settings)}
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def read_settings(given: Mapping[str, object]) -> dict[str, Any]:
+    """Check names and values, from any source, and give them their one spelling."""
+    return {name: _read(name, value) for name, value in given.items()}
+
+
+def _read(name: str, value: object) -> object:
+    if name not in OPTIONS:
+        raise UsageError(f"unknown setting {name!r}{suggestion(name, OPTIONS)}")
+    option, repeatable = OPTIONS[name], DEFAULTS[name] == ()
+    values = list(value) if repeatable and isinstance(value, list | tuple | set | frozenset) else [value]
+    if option.clearable and [str(each).lower() for each in values] == ["none"]:
+        return () if repeatable else None
+    read = []
+    for each in values:
+        try:
+            read.append(option.read(each))
+        except ValueError as error:
+            shown = "" if name in ("header", "proxy") else f" {each!r}"  # those may hold a secret
+            raise UsageError(f"{flag_of(name)}{shown}: {error}") from None
+    return tuple(read) if repeatable else read[0]

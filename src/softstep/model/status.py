@@ -1,0 +1,52 @@
+"""What can be said of a stored crawl? Field names are the keys that `--json` prints."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class HostNote:
+    host: str
+    urls: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Status:
+    state: str
+    """`running`, `stopped` or `finished`."""
+    fetched: int
+    failed: int
+    queued: int
+    deferred: int
+    """Those among the queued whose hosts are in trouble."""
+    parked: int
+    duplicates: int
+    skipped: dict[str, int]
+    skipped_types: dict[str, int]
+    over_cap: int
+    """Links not kept because their host already held as many URLs as it may."""
+    hosts: int
+    bytes: int
+    elapsed_s: float
+    pages_per_s: float
+    waiting: list[HostNote]
+    """The hosts with the longest queues, and what sets their pace."""
+    troubled: list[HostNote]
+    notices: list[str]
+
+
+@dataclass(frozen=True)
+class Why:
+    url: str
+    state: str
+    """`fetched`, `queued`, `parked`, `failed`, `skipped` or `unknown`."""
+    reason: str | None
+    detail: str | None
+    found_on: str | None
+
+
+@dataclass(frozen=True)
+class Verification:
+    ok: bool
+    records: int
+    problems: list[str]

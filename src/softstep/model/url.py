@@ -1,0 +1,139 @@
+"""Which URL goes on the wire, and which page is it?
+
+`href` is the site's own spelling, resolved as a browser does (WHATWG URL), without fragment or userinfo.
+`key` is the same for every spelling of a page, and is never requested. Keys are stored as fingerprints, so a
+change to how they are made is a change of the stored format.
+"""
+
+import re
+from functools import lru_cache
+from hashlib import blake2b
+from typing import NamedTuple
+
+import can_ada
+
+_UNRESERVED = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-._~"
+# Escapes that servers read as the character itself. Those that can separate (/ ; ? & = +) stay distinct.
+_SAME_IN_PATH = frozenset(_UNRESERVED + "!$&'()*+,=:@[]|")
+_SAME_IN_QUERY = frozenset(_UNRESERVED + "!()*[]{}|^`")
+_ESCAPE = re.compile(r"%([0-9A-Fa-f]{2})?")
+_TRACKING = re.compile(
+    r"(?:utm_\w+|gclid|gclsrc|dclid|gbraid|wbraid|gad_source|fbclid|msclkid|yclid|twclid|ttclid|igshid|srsltid"
+    r"|mc_cid|mc_eid|_ga|_gl|_hsenc|_hsmi|mkt_tok)(?:=|$)"
+    r"|(?:phpsessid|jsessionid|aspsessionid\w*|cfid|cftoken|oscsid|zenid)="
+    # These names also select content (`sid=42`), so only a value that looks like a token counts.
+    r"|(?:sid|sessid|sessionid|session_id)=(?=[\w-]*\d)(?=[\w-]*[a-z])(?:[0-9a-z]{16,}|[0-9a-f-]{36})$",
+    re.IGNORECASE,
+)
+_PATH_SESSION = re.compile(r"(?<!/\.)(?<!/\.\.)(?:;(?:jsessionid|phpsessid)=[^/;]*)+", re.IGNORECASE)
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Url(NamedTuple):
+    href: str
+    origin: str
+    host: str
+    path: str
+    """The key's path and query."""
+    host_id: int
+    fp: int
+
+    @property
+    def key(self) -> str:
+        return self.origin + self.path
+
+    @property
+    def target(self) -> str:
+        """The path and query as they go on the wire."""
+        return self.href[len(self.origin) :]
+
+
+def fingerprint(text: str) -> int:
+    """A signed 64-bit name for `text`. Cryptographic, so that no site can forge another's."""
+    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), signed=True)
+
+
+host_id = lru_cache(maxsize=4096)(fingerprint)
+
+
+def parse_url(text: str, base: str | None = None, encoding: str = "utf-8") -> Url | None:
+    """The http(s) URL that `text` means on a page at `base` in `encoding`, or None."""
+    if not text.isascii():
+        text = _encode_query(_SURROGATE.sub("\ufffd", text), encoding)
+    try:
+        parsed = can_ada.parse(text) if base is None else _parse_base(base) + text
+    except (ValueError, RuntimeError):
+        return None
+    scheme = parsed.protocol
+    if scheme != "https:" and scheme != "http:":
+        return None
+    host = parsed.hostname
+    if host[-1] == ".":
+        host = host.rstrip(".")
+        if not host or not can_ada.can_parse(f"http://{host}"):
+            return None
+        parsed.hostname = host
+        host = parsed.hostname
+    origin = f"{scheme}//{parsed.host}"
+    href = parsed.href.partition("#")[0]
+    target = href[href.index("/", 8) :]
+    path = _fold(target) if "%" in target or "?" in target or ";" in target else target
+    return Url(origin + target, origin, host, path, host_id(host), fingerprint(origin + path))
+
+
+def stored_url(href: str) -> Url:
+    """Parse what was an `href` before."""
+    url = parse_url(href)
+    assert url is not None, href
+    return url
+
+
+def userinfo(text: str) -> str | None:
+    """The still escaped `user:password` of a valid absolute URL, which `parse_url` drops."""
+    if "@" not in text:
+        return None
+    parsed = can_ada.parse(_SURROGATE.sub("\ufffd", text))
+    return f"{parsed.username}:{parsed.password}" if parsed.has_credentials() else None
+
+
+_parse_base = lru_cache(maxsize=16)(can_ada.parse)
+
+
+def _fold(target: str) -> str:
+    path, _, query = target.partition("?")
+    path = _PATH_SESSION.sub("", _unescape(path, _SAME_IN_PATH))
+    query = "&".join(pair for pair in _unescape(query, _SAME_IN_QUERY).split("&") if pair and not _TRACKING.match(pair))
+    return f"{path}?{query}" if query else path
+
+
+def _unescape(text: str, same: frozenset[str]) -> str:
+    def spell(match: re.Match[str]) -> str:
+        digits = match[1] or "25"
+        character = chr(int(digits, 16))
+        return character if character in same else f"%{digits.upper()}"
+
+    return _ESCAPE.sub(spell, text)
+
+
+def _encode_query(text: str, encoding: str) -> str:
+    """A query is escaped in the page's own encoding (WHATWG URL, "query state"); a path always in UTF-8."""
+    before, mark, query = text.partition("#")[0].partition("?")
+    if query.isascii() or encoding.lower().startswith(("utf-", "replacement")):
+        return text
+    import webencodings
+
+    known = webencodings.lookup("gb18030" if encoding.lower() == "gbk" else encoding)
+    if known is None:
+        return text
+
+    def escape(match: re.Match[str]) -> str:
+        encoded: bytes = known.codec_info.encode(match[0], "xmlcharrefreplace")[0]
+        parts = re.split(rb"(&#\d+;)", encoded)
+        return "".join(
+            f"%26%23{part[2:-1].decode()}%3B"
+            if index % 2
+            else "".join(chr(byte) if 0x20 < byte < 0x7F and byte != 0x23 else f"%{byte:02X}" for byte in part)
+            for index, part in enumerate(parts)
+        )
+
+    return before + mark + re.sub(r"[^\x00-\x7f]+", escape, query)

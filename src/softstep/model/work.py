@@ -1,0 +1,212 @@
+"""What passes between a worker and the store?
+
+A worker hands over a `Commit` with an `Ask`, and gets a `Grant`. Times cross as seconds from now, never as
+moments, so that the two sides need not share a clock.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from softstep.model.reasons import Kind, State
+from softstep.model.reply import Payload
+
+URGENT_BAND = 0
+"""Seeds, retries and robots.txt hops."""
+USUAL_BAND = 4
+LAST_BAND = 7
+
+
+class Found(NamedTuple):
+    """A URL offered to the frontier."""
+
+    host: int
+    fp: int
+    url: str
+    kind: int
+    flags: int
+    state: int
+    band: int
+    depth: int
+    hops: int
+    source: int | None
+    detail: str | None
+    host_name: str
+
+
+class Task(NamedTuple):
+    """A queued URL, as its worker sees it."""
+
+    id: int
+    host: int
+    url: str
+    kind: int
+    flags: int
+    band: int
+    depth: int
+    hops: int
+    tries: int
+    found_on: str | None
+
+
+class Records(NamedTuple):
+    """One exchange, ready for the archive."""
+
+    response: Payload
+    request: bytes
+    record_id: str
+    fields: str
+    """The WARC fields that a revisit record would share with the response record."""
+    http_head: bytes
+
+
+@dataclass(slots=True)
+class Capture:
+    """One request and what came of it."""
+
+    page: int | None
+    host: int
+    url: str
+    kind: Kind
+    at: float
+    elapsed_s: float = 0.0
+    sent: bool = False
+    address: str | None = None
+    retried: bool = False
+    """Not the last word on its URL, and so not archived."""
+    status: int | None = None
+    error: str | None = None
+    note: str | None = None
+    """What a limit cut or why the body was not parsed."""
+    content_type: str | None = None
+    server: str | None = None
+    title: str | None = None
+    size: int = 0
+    digest: str | None = None
+    payload_digest: str | None = None
+    truncated: str | None = None
+    redirect_to: str | None = None
+    sets_cookie: bool = False
+    canonical: str | None = None
+    noindex: bool = False
+    links: int = 0
+    crawlable: int = 0
+    inner_links: bytes = b""
+    """The fingerprints of its targets on the same host, packed."""
+    outer_links: bytes = b""
+    """The host and fingerprint of each other target, packed."""
+    records: Records | None = None
+
+
+class Outcome(NamedTuple):
+    """Where a task stands after its turn."""
+
+    task: Task
+    state: State
+    flags: int
+    tries: int
+    detail: str | None = None
+
+
+class RobotsFile(NamedTuple):
+    """What one URL in a chain of robots.txt redirects answered."""
+
+    url: str
+    host: int
+    text: str
+    redirect_to: str | None
+    error: str | None
+    tries: int
+    fresh_s: float
+
+
+class HostRecord(NamedTuple):
+    """All that is remembered of a host between leases."""
+
+    id: int
+    name: str
+    domain: str | None
+    addresses: str
+    """Separated by spaces. The first is pinned."""
+    server: str | None
+    resolved_s: float
+    """How much longer the addresses, or the failure to find any, hold."""
+    dns_error: str | None
+    typed: int
+    """It is a typed seed's host, and its next addresses are to be trusted."""
+    wait_s: float
+    waiting: str
+    gap_s: float
+    failures: int
+    pages: int
+    answered: int
+    rest_s: float
+    trouble: str | None
+
+
+class HostLease(NamedTuple):
+    record: HostRecord
+    server_wait_s: float
+    trusted: bool | None
+    """Whether a typed seed has its address. None while that cannot be known yet."""
+    seed_scheme: str | None
+    """If it is a seed's host: the weakest scheme among those seeds."""
+
+
+class Release(NamedTuple):
+    host: int
+    server_wait_s: float
+
+
+@dataclass(slots=True)
+class Commit:
+    """Results that become durable together."""
+
+    captures: list[Capture] = field(default_factory=list)
+    outcomes: list[Outcome] = field(default_factory=list)
+    found: list[Found] = field(default_factory=list)
+    robots: list[RobotsFile] = field(default_factory=list)
+    hosts: list[HostRecord] = field(default_factory=list)
+    releases: list[Release] = field(default_factory=list)
+    trusted: list[str] = field(default_factory=list)
+    moved_roots: list[tuple[int, int]] = field(default_factory=list)
+    """For each seed that turned out to be a directory: its scope root before and after."""
+    notices: list[str] = field(default_factory=list)
+    pages: int = 0
+    elapsed_s: float = 0.0
+    record_bytes: int = 0
+
+
+class Ask(NamedTuple):
+    refills: dict[int, int]
+    """For each held host, how many of its best URLs to send."""
+    hosts: int
+    hosts_per_server: int
+    unresolved: int
+    tasks_per_host: int
+    robots: list[str]
+    """Files on other hosts that held hosts are waiting for."""
+    pages: int
+    """How much of the page limit to hold in reserve."""
+
+
+class NextDue(NamedTuple):
+    host: str
+    wait_s: float
+    waiting: str
+    gap_s: float
+
+
+class Grant(NamedTuple):
+    hosts: list[HostLease]
+    tasks: list[Task]
+    robots: list[RobotsFile]
+    pages: int
+    """The worker's whole reserve, counted from its commit."""
+    limit_reached: bool
+    totals: dict[int, int]
+    """Pages by state."""
+    pending: bool
+    """Whether any work is left in the crawl."""
+    more_to_do: bool
+    """The store has housekeeping left that another commit would carry on with."""
+    next_due: NextDue | None

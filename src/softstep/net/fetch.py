@@ -1,0 +1,257 @@
+"""How does one request become one reply?
+
+libcurl sends exactly what it is given, once, to the one address that it is given. It follows no redirect, resolves no
+name, decodes no body and repeats no request: all of that goes back through the gate.
+"""
+
+import asyncio
+import os
+import resource
+import time
+from collections.abc import Callable
+
+import pycurl
+
+from softstep.model.errors import storage_failure
+from softstep.model.reply import Cut, Fault, Head, Payload, Reply, Request, read_head
+
+CONNECT_TIMEOUT_S = 10.0
+MAX_IDLE_CONNECTIONS = 4096
+SPARE_FILES = 128
+
+_FAULTS = {
+    pycurl.E_COULDNT_CONNECT: Fault.CONNECT,
+    pycurl.E_COULDNT_RESOLVE_PROXY: Fault.PROXY,
+    pycurl.E_OPERATION_TIMEDOUT: Fault.TIMEOUT,
+    pycurl.E_SSL_CONNECT_ERROR: Fault.TLS,
+    pycurl.E_PEER_FAILED_VERIFICATION: Fault.CERTIFICATE,
+    pycurl.E_SSL_CACERT_BADFILE: Fault.CERTIFICATE,
+    pycurl.E_UNSUPPORTED_PROTOCOL: Fault.PROTOCOL,
+    pycurl.E_URL_MALFORMAT: Fault.PROTOCOL,
+    8: Fault.PROTOCOL,  # CURLE_WEIRD_SERVER_REPLY
+    100: Fault.PROTOCOL,  # CURLE_TOO_LARGE
+}
+
+
+def fit_concurrency(wanted: int) -> tuple[int, int]:
+    """How many requests in flight and how many connections in all this process can afford, once its limit is raised."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    need = MAX_IDLE_CONNECTIONS + 2 * wanted + SPARE_FILES
+    if soft == resource.RLIM_INFINITY:
+        soft = need
+    elif soft < need:
+        raised = need if hard == resource.RLIM_INFINITY else min(need, hard)
+        try:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (raised, hard))
+            soft = raised
+        except (ValueError, OSError):
+            pass
+    room = max(min(soft, need) - SPARE_FILES, 2)
+    in_flight = min(wanted, room // 2)  # each may also hold a temporary file
+    return in_flight, room - in_flight
+
+
+class _Transfer:
+    """A reusable libcurl handle, and what it has received for its current request."""
+
+    request: Request
+    may_send: Callable[[], bool]
+    done: Callable[[Reply], None]
+    payload: Payload
+
+    def __init__(self, timeout_s: float | None, ca_file: str | None, spool: str) -> None:
+        self.spool = spool
+        self.lines: list[bytes] = []
+        self.address = ""
+        self.curl = curl = pycurl.Curl()
+        curl.setopt(pycurl.HEADERFUNCTION, self.lines.append)
+        curl.setopt(pycurl.WRITEFUNCTION, self._receive)
+        curl.setopt(pycurl.PREREQFUNCTION, self._before_sending)
+        curl.setopt(pycurl.PROTOCOLS, pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS)
+        curl.setopt(pycurl.HTTP_CONTENT_DECODING, 0)
+        curl.setopt(pycurl.PATH_AS_IS, 1)
+        curl.setopt(pycurl.NOSIGNAL, 1)
+        curl.setopt(pycurl.PROXY, "")
+        curl.setopt(pycurl.BUFFERSIZE, 1 << 17)
+        curl.setopt(pycurl.TIMEOUT_MS, int(min(timeout_s or 0, 2e6) * 1000))
+        curl.setopt(pycurl.CONNECTTIMEOUT_MS, int(max(CONNECT_TIMEOUT_S, min(timeout_s or 0, 2e6) / 3) * 1000))
+        if ca_file:
+            curl.setopt(pycurl.CAINFO, ca_file)
+            curl.unsetopt(pycurl.CAPATH)
+
+    def begin(self, request: Request, may_send: Callable[[], bool], done: Callable[[Reply], None]) -> None:
+        self.request, self.may_send, self.done = request, may_send, done
+        self.lines.clear()
+        self.payload = Payload(folder=self.spool)
+        self.head: Head | None = None
+        self.cut: Cut | None = None
+        self.broken: OSError | None = None
+        self.sent = self.withdrawn = False
+        self.at, self.began = time.time(), time.monotonic()
+        curl = self.curl
+        curl.setopt(pycurl.URL, request.url.href)
+        curl.setopt(pycurl.HTTPHEADER, [line.encode() for line in request.headers + request.secret_headers])
+        if request.address != self.address:
+            self.address = address = request.address
+            curl.setopt(pycurl.CONNECT_TO, [f"::[{address}]:" if ":" in address else f"::{address}:"])
+
+    def _before_sending(self, *_: object) -> int:
+        if self.sent:  # a kept connection died, and libcurl is about to ask again without telling us
+            return pycurl.PREREQFUNC_ABORT
+        if not self.may_send():
+            self.withdrawn = True
+            return pycurl.PREREQFUNC_ABORT
+        self.sent = True
+        self.at, self.began = time.time(), time.monotonic()
+        return pycurl.PREREQFUNC_OK
+
+    def _receive(self, data: bytes) -> int | None:
+        request = self.request
+        if self.head is None:
+            self.head = head = _final_head(self.lines)
+            if head and request.wanted and not request.wanted(head, data):
+                self.cut = Cut.UNWANTED
+                return 0
+        if len(data) > (room := request.max_bytes - self.payload.size):
+            data, self.cut = data[:room], Cut.LENGTH
+        try:
+            self.payload.append(data)
+        except OSError as error:
+            self.broken = error
+            return 0
+        return 0 if self.cut else None
+
+    def reply(self, code: int, message: str) -> Reply:
+        if self.broken:
+            raise storage_failure(self.spool, self.broken)
+        head = self.head or _final_head(self.lines)
+        reply = Reply(self.request, self.at, time.monotonic() - self.began, self.sent, head, self.payload, self.cut)
+        if self.withdrawn:
+            reply.fault = Fault.WITHDRAWN
+        elif head is None:
+            reply.fault = _FAULTS.get(code, Fault.DROPPED)
+            reply.detail = self._detail(code, message)
+            if reply.fault is Fault.TIMEOUT and not self.sent:
+                reply.fault, reply.detail = Fault.CONNECT, "timed out"
+        elif code == pycurl.E_OPERATION_TIMEDOUT:
+            reply.cut = Cut.TIME
+        elif code and not self.cut:
+            reply.cut, reply.fault, reply.detail = Cut.DISCONNECT, Fault.DROPPED, message
+        return reply
+
+    def _detail(self, code: int, message: str) -> str:
+        if code == pycurl.E_COULDNT_CONNECT and (number := self.curl.getinfo(pycurl.OS_ERRNO)):
+            return os.strerror(number).lower()
+        return "the server closed it without an answer" if code in (0, pycurl.E_ABORTED_BY_CALLBACK) else message
+
+
+def _final_head(lines: list[bytes]) -> Head | None:
+    """The first complete head that is no interim (1xx) answer. Trailers may follow it."""
+    start = 0
+    for at, line in enumerate(lines):
+        if line == b"\r\n" or line == b"\n":
+            head = read_head(b"".join(lines[start:at]))
+            if head.status >= 200:
+                return head
+            start = at + 1
+    return None
+
+
+class Fetcher:
+    """Runs transfers on the running event loop. An exception in a callback goes to `failed`."""
+
+    def __init__(
+        self,
+        *,
+        timeout_s: float | None,
+        ca_file: str | None,
+        connections: int,
+        spool: str,
+        failed: Callable[[BaseException], None],
+    ) -> None:
+        self._new_transfer = lambda: _Transfer(timeout_s, ca_file, spool)
+        self._failed = failed
+        self._loop = asyncio.get_running_loop()
+        self._idle: list[_Transfer] = []
+        self._active: dict[pycurl.Curl, _Transfer] = {}
+        self._watched: dict[int, int] = {}
+        self._timer: asyncio.Handle | None = None
+        self._timer_at = 0.0
+        self._multi = multi = pycurl.CurlMulti()
+        multi.setopt(pycurl.M_SOCKETFUNCTION, self._watch)
+        multi.setopt(pycurl.M_TIMERFUNCTION, self._set_timer)
+        multi.setopt(pycurl.M_MAXCONNECTS, connections)
+
+    def start(self, request: Request, may_send: Callable[[], bool], done: Callable[[Reply], None]) -> None:
+        """`may_send` is asked once, just before the request goes on the wire."""
+        transfer = self._idle.pop() if self._idle else self._new_transfer()
+        transfer.begin(request, may_send, done)
+        self._active[transfer.curl] = transfer
+        self._multi.add_handle(transfer.curl)
+
+    def close(self) -> None:
+        """Drop what is in flight. Its callbacks are never called."""
+        for curl, transfer in self._active.items():
+            self._multi.remove_handle(curl)
+            transfer.payload.close()
+        for socket in list(self._watched):
+            self._watch(pycurl.POLL_REMOVE, socket)
+        for transfer in (*self._idle, *self._active.values()):
+            transfer.curl.close()
+        self._active.clear()
+        self._idle.clear()
+        self._multi.close()
+        if self._timer:
+            self._timer.cancel()
+
+    def _watch(self, what: int, socket: int, *_: object) -> None:
+        before = self._watched.pop(socket, 0)
+        now = 0 if what == pycurl.POLL_REMOVE else what
+        if now:
+            self._watched[socket] = now
+        if (before ^ now) & pycurl.POLL_IN:
+            if now & pycurl.POLL_IN:
+                self._loop.add_reader(socket, self._act, socket, pycurl.CSELECT_IN)
+            else:
+                self._loop.remove_reader(socket)
+        if (before ^ now) & pycurl.POLL_OUT:
+            if now & pycurl.POLL_OUT:
+                self._loop.add_writer(socket, self._act, socket, pycurl.CSELECT_OUT)
+            else:
+                self._loop.remove_writer(socket)
+
+    def _set_timer(self, wait_ms: int) -> None:
+        # A timer that fires early does no harm, so one is replaced only by an earlier one.
+        at = time.monotonic() + wait_ms / 1000
+        if wait_ms < 0 or (self._timer and self._timer_at <= at):
+            return
+        if self._timer:
+            self._timer.cancel()
+        self._timer_at = at
+        self._timer = self._loop.call_later(wait_ms / 1000, self._time_up)
+
+    def _time_up(self) -> None:
+        self._timer = None
+        self._act(pycurl.SOCKET_TIMEOUT, 0)
+        if self._active:
+            self._set_timer(self._multi.timeout())
+
+    def _act(self, socket: int, event: int) -> None:
+        try:
+            _, running = self._multi.socket_action(socket, event)
+            if running < len(self._active):
+                _, succeeded, failed = self._multi.info_read()
+                for curl in succeeded:
+                    self._finish(curl, 0, "")
+                for curl, code, message in failed:
+                    self._finish(curl, code, message)
+        except Exception as error:
+            self._failed(error)
+
+    def _finish(self, curl: pycurl.Curl, code: int, message: str) -> None:
+        self._multi.remove_handle(curl)
+        transfer = self._active.pop(curl)
+        reply, done = transfer.reply(code, message), transfer.done
+        del transfer.payload
+        self._idle.append(transfer)
+        done(reply)

@@ -1,0 +1,1 @@
+"""Bytes to values. Pure: no input makes a parser raise."""

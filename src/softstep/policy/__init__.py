@@ -1,0 +1,1 @@
+"""Should we, and when? Pure: the clock is an argument."""

@@ -1,0 +1,174 @@
+"""Which host may be asked now?
+
+Every request passes here. A host is let through only when its own gap, its server's gap and the crawl's rate
+all allow it. These three times are set in this file and nowhere else, and only ever move later.
+"""
+
+import heapq
+import math
+from dataclasses import dataclass, field
+from itertools import count
+
+from softstep.model.reasons import Wait
+from softstep.policy.pace import Gap
+
+MARGIN_S = 0.005
+"""Added to a host's gap, since a server's log rounds times and may stamp an answer after we have read it."""
+MAX_TRANSIT_S = 0.05
+"""A server sees a request some time between our sending it and its answer. We allow for up to this much."""
+
+
+@dataclass(slots=True, eq=False)
+class _Server:
+    name: str
+    ready_at: float
+    lanes: int = 0
+    connecting: "Ticket | None" = None
+    """A request that is not on the wire yet. Until it is, nobody knows when the next may start."""
+    latest: "Ticket | None" = None
+    transit_s: float = 0.0
+    blocked: "list[Lane]" = field(default_factory=list)
+
+
+@dataclass(slots=True, eq=False)
+class Lane:
+    """One host's place at the gate."""
+
+    host: int
+    server: _Server
+    ready_at: float
+    gap: Gap
+    ended_at: float
+    in_flight: int = 0
+    in_line: bool = False
+    gone: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Ticket:
+    """Leave to send one request."""
+
+    lane: Lane
+    sent_at: float = math.inf
+
+
+class Gate:
+    def __init__(self, *, ip_gap_s: float, per_host: int, concurrency: int, rate: float | None, now: float) -> None:
+        self._ip_gap_s = ip_gap_s
+        self._per_host = per_host
+        self._concurrency = concurrency
+        self._rate_gap_s = 1 / rate if rate else 0.0
+        self._rate_ready_at = now + min(self._rate_gap_s, 1.0)  # an earlier run may have only just ended
+        self._servers: dict[str, _Server] = {}
+        self._line: list[tuple[float, int, Lane]] = []
+        self._order = count()
+        self.in_flight = 0
+
+    def join(self, host: int, server: str, gap: Gap, *, ready_at: float, server_ready_at: float) -> Lane:
+        shared = self._servers.setdefault(server, _Server(server, server_ready_at))
+        shared.ready_at = max(shared.ready_at, server_ready_at)
+        shared.lanes += 1
+        return Lane(host, shared, ready_at, gap, ended_at=ready_at - gap.seconds)
+
+    def leave(self, lane: Lane) -> float:
+        """Returns when the lane's server may next be asked."""
+        assert not lane.in_flight
+        lane.gone = True
+        lane.server.lanes -= 1
+        if not lane.server.lanes:
+            del self._servers[lane.server.name]
+        return lane.server.ready_at + lane.server.transit_s
+
+    def line_up(self, lane: Lane) -> None:
+        """The host has something to ask."""
+        if not lane.in_line and self._has_room(lane):
+            lane.in_line = True
+            heapq.heappush(self._line, (lane.ready_at, next(self._order), lane))
+
+    def next_lane(self, now: float) -> Lane | None:
+        """Take a lane that may send right now out of the line."""
+        line = self._line
+        while line and line[0][0] <= now and self.in_flight < self._concurrency and self._rate_ready_at <= now:
+            lane = heapq.heappop(line)[2]
+            server = lane.server
+            if lane.gone or not self._has_room(lane):
+                lane.in_line = False
+            elif server.connecting:
+                server.blocked.append(lane)
+            elif (ready_at := max(lane.ready_at, server.ready_at + server.transit_s)) > now:
+                if server.transit_s and lane.ready_at <= now:  # an early answer may end the wait sooner
+                    ready_at = server.ready_at if server.ready_at > now else ready_at
+                heapq.heappush(line, (ready_at, next(self._order), lane))
+            else:
+                lane.in_line = False
+                return lane
+        return None
+
+    def next_at(self) -> float:
+        """When `next_lane` is worth calling again, unless a request ends first."""
+        if not self._line or self.in_flight >= self._concurrency:
+            return math.inf
+        return max(self._line[0][0], self._rate_ready_at)
+
+    def admit(self, lane: Lane, now: float) -> Ticket:
+        """Start a request on the lane that `next_lane` just gave."""
+        ticket = Ticket(lane)
+        lane.in_flight += 1
+        self.in_flight += 1
+        if self._ip_gap_s:
+            lane.server.connecting = ticket
+        if self._rate_gap_s:
+            # Timers fire a millisecond or two late. Only at high rates does that need making up.
+            late_s = 0.002 if self._rate_gap_s < 0.02 else 0.0
+            self._rate_ready_at = max(self._rate_ready_at, now - late_s) + self._rate_gap_s
+        if lane.ready_at < now:
+            lane.ready_at = now  # so that hosts with several requests in flight take turns
+        return ticket
+
+    def sent(self, ticket: Ticket, now: float) -> None:
+        """The request goes on the wire now: the connection and its handshake are done."""
+        ticket.sent_at = now
+        server = ticket.lane.server
+        if server.connecting is ticket:
+            server.connecting, server.latest = None, ticket
+            server.ready_at = now + self._ip_gap_s
+            server.transit_s = min(MAX_TRANSIT_S, self._ip_gap_s)
+            for lane in server.blocked:
+                heapq.heappush(self._line, (server.ready_at, next(self._order), lane))
+            server.blocked.clear()
+
+    def ended(self, ticket: Ticket, gap: Gap, now: float) -> None:
+        lane, server = ticket.lane, ticket.lane.server
+        if server.connecting is ticket:  # a failed attempt to connect is a knock at the door too
+            self.sent(ticket, now)
+        if server.latest is ticket:
+            server.ready_at += min(now - ticket.sent_at, server.transit_s)
+            server.latest, server.transit_s = None, 0.0
+        lane.in_flight -= 1
+        self.in_flight -= 1
+        lane.ended_at = now
+        if lane.ready_at <= now:
+            lane.gap = gap
+        self.lengthen(lane, gap)
+
+    def lengthen(self, lane: Lane, gap: Gap) -> None:
+        """Keep at least `gap` after the host's last reply."""
+        ready_at = lane.ended_at + gap.seconds + (MARGIN_S if gap.seconds else 0.0)
+        if ready_at > lane.ready_at:
+            lane.ready_at, lane.gap = ready_at, gap
+        elif gap.seconds > lane.gap.seconds:
+            lane.gap = gap
+
+    def holding_up(self, lane: Lane, now: float) -> Gap:
+        """What sets this lane's pace, for the user's eyes."""
+        if self.in_flight >= self._concurrency:
+            return Gap(0.0, Wait.CONCURRENCY)
+        if lane.in_line and lane.ready_at <= now:
+            if self._rate_ready_at > now:
+                return Gap(self._rate_gap_s, Wait.RATE)
+            if self._ip_gap_s:
+                return Gap(self._ip_gap_s, Wait.IP_DELAY)
+        return lane.gap if lane.gap.seconds else Gap(0.0, Wait.ANSWERS)
+
+    def _has_room(self, lane: Lane) -> bool:
+        return lane.in_flight < (1 if lane.gap.seconds else self._per_host)

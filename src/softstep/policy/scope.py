@@ -1,0 +1,108 @@
+"""Does this link belong to the crawl?
+
+Each seed gives one *root*: a fingerprint of its directory, host or domain. A million seeds so take 8 MB.
+"""
+
+import re
+from array import array
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Iterable
+
+from softstep.model.hosts import registered_domain, without_www
+from softstep.model.media import type_by_name
+from softstep.model.patterns import compile_patterns
+from softstep.model.reasons import Flag, Kind, State
+from softstep.model.settings import Settings
+from softstep.model.url import Url, fingerprint
+
+MAX_URL_CHARS = 4096
+MAX_PATH_SEGMENTS = 40
+MAX_PARAMETERS = 40
+MAX_HOPS = 20
+
+Verdict = tuple[State, str | None]
+ADMITTED: Verdict = (State.QUEUED, None)
+
+
+def root_of(seed: Url, scope: str) -> int:
+    if scope == "domain":
+        return fingerprint(registered_domain(seed.host))
+    path = seed.path.partition("?")[0]
+    return fingerprint(without_www(seed.host) + (path[: path.rindex("/") + 1] if scope == "prefix" else "/"))
+
+
+def is_directory_redirect(seed: Url, target: Url) -> bool:
+    """`/docs` has turned out to be `/docs/`, and not a file in `/`."""
+    same_site = without_www(seed.host) == without_www(target.host)
+    return same_site and target.path.startswith(seed.path.partition("?")[0] + "/")
+
+
+def describe(scope: str, seed: Url, others: int) -> str:
+    path = seed.path.partition("?")[0]
+    first = {
+        "seeds": "the seeds and their redirects alone",
+        "prefix": f"pages under {seed.host}{path[: path.rindex('/') + 1]}",
+        "host": f"all pages of {seed.host}",
+        "domain": f"all hosts of {registered_domain(seed.host) if scope == 'domain' else ''}",
+    }.get(scope, "any page anywhere")
+    more = f", and likewise for {others:,} more seed{'s' * (others > 1)}" if others else ""
+    return f"{scope}: {first}{more if scope in ('prefix', 'host', 'domain') else ''}"
+
+
+class Scope:
+    def __init__(self, settings: Settings, sorted_roots: Iterable[int]) -> None:
+        self._settings = settings
+        self._roots = array("q", sorted_roots)
+        self._moved: Counter[int] = Counter()
+        self._include = compile_patterns(settings.include)
+        self._exclude = compile_patterns(settings.exclude)
+
+    def move_root(self, old: int, new: int) -> None:
+        if self._is_root(old):
+            self._moved[old] -= 1
+        self._moved[new] += 1
+
+    def judge(self, url: Url, kind: Kind, *, depth: int, hops: int = 0, flags: int = 0) -> Verdict:
+        """QUEUED, or the reason to skip. Depth comes last, so that a shorter path alone can undo that skip."""
+        if hops > MAX_HOPS:
+            return State.REDIRECT_LIMIT, None
+        if flags & Flag.SEED:
+            return ADMITTED
+        if not self.contains(url):
+            return State.SCOPE, None
+        if self._exclude and (pattern := self._exclude(url)):
+            return State.EXCLUDED, f"--exclude {pattern}"
+        if self._include and not self._include(url):
+            return State.EXCLUDED, "no --include matches"
+        if media := type_by_name(url.path):
+            return State.TYPE, media
+        if excess := _excess(url):
+            return State.URL_LIMIT, excess
+        if self._settings.max_depth is not None and depth > self._settings.max_depth:
+            return State.DEPTH, None
+        return ADMITTED
+
+    def contains(self, url: Url) -> bool:
+        scope = self._settings.scope
+        if scope == "prefix":
+            site, path = without_www(url.host), url.path.partition("?")[0] + "/"
+            slashes = re.finditer("/", path[:MAX_URL_CHARS])
+            return any(self._is_root(fingerprint(site + path[: slash.end()])) for slash in slashes)
+        if scope in ("host", "domain"):
+            return self._is_root(root_of(url, scope))
+        return scope != "seeds"
+
+    def _is_root(self, root: int) -> bool:
+        return bisect_right(self._roots, root) - bisect_left(self._roots, root) + self._moved.get(root, 0) > 0
+
+
+def _excess(url: Url) -> str | None:
+    if len(url.href) > MAX_URL_CHARS:
+        return f"more than {MAX_URL_CHARS} characters"
+    path, _, query = url.path.partition("?")
+    if path.count("/") > MAX_PATH_SEGMENTS:
+        return f"more than {MAX_PATH_SEGMENTS} path segments"
+    if query.count("&") >= MAX_PARAMETERS:
+        return f"more than {MAX_PARAMETERS} parameters"
+    return None

@@ -1,0 +1,1 @@
+"""Reading a crawl, also while it runs."""

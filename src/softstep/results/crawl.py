@@ -1,0 +1,84 @@
+"""The public face of reading a crawl. Nothing here sends a request or holds up a run."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+
+from softstep.model.errors import UsageError
+from softstep.model.seed import read_seed, without_login
+from softstep.model.status import Status, Verification, Why
+from softstep.model.url import Url, stored_url
+from softstep.results import status
+from softstep.store import reading
+from softstep.store.database import Database
+from softstep.store.folder import Folder
+
+
+def open_crawl(folder: str | os.PathLike[str]) -> "Crawl":
+    """Raises UsageError if `folder` is no crawl, or was written by a newer softstep."""
+    return Crawl(folder)
+
+
+class Crawl:
+    """Each call reads the crawl as it is at that moment. It holds nothing open, and threads may share it."""
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self._folder = Folder(folder)
+        self.folder = self._folder.path
+        self._folder.open_to_read().close()
+
+    def _database(self) -> closing[Database]:
+        return closing(self._folder.open_to_read())
+
+    def status(self) -> Status:
+        with self._database() as db:
+            return status.status(db, running=self._folder.in_use())
+
+    def why(self, url: str) -> Why:
+        from softstep.results.why import why
+
+        with self._database() as db:
+            return why(db, _spelled(db, url))
+
+    def pages(self) -> Iterator[dict[str, Any]]:
+        """Each page's latest fetch, as the rows that `softstep export` writes."""
+        from softstep.results.pages import page_row
+
+        with self._database() as db:
+            yield from map(page_row, reading.latest_captures(db))
+
+    def body(self, url: str) -> bytes:
+        """What the server sent, without its Content-Encoding. Raises UsageError if the archive lacks it."""
+        return b"".join(self.stream(url))
+
+    def stream(self, url: str) -> Iterator[bytes]:
+        """As `body`, a part at a time."""
+        from softstep.results.bodies import decoded_body
+
+        with self._database() as db:
+            wanted = _spelled(db, url)
+            row = reading.url_row(db, wanted)
+            number = (row and row.capture) or reading.robots_capture(db, wanted)
+            capture = reading.capture_row(db, number) if number else None
+            if capture is None or capture.status is None:
+                raise UsageError(f"{wanted.href} is not in the archive; softstep why tells what became of it")
+            yield from decoded_body(db, self._folder.archive, capture)
+
+    def verify(self) -> Verification:
+        from softstep.results.verify import verify
+
+        with self._database() as db:
+            return verify(db, self._folder.archive)
+
+
+def _spelled(db: Database, text: str) -> Url:
+    """The URL that the user means. Without a scheme, it is whichever the crawl fetched."""
+    try:
+        seed = read_seed(text, typed=False)
+    except ValueError as error:
+        raise UsageError(f"{without_login(text)!r}: {error}") from None
+    if not seed.guessed_scheme:
+        return seed.url
+    row, plain = reading.url_row(db, seed.url), stored_url("http" + seed.url.href.removeprefix("https"))
+    return plain if not (row and row.capture) and reading.url_row(db, plain) else seed.url

@@ -1,0 +1,64 @@
+"""What became of this URL, and why?"""
+
+from softstep.model.reasons import SKIPS, State
+from softstep.model.status import Why
+from softstep.model.units import show_time
+from softstep.model.url import Url
+from softstep.parse.robots import Robots
+from softstep.results.status import pace_of
+from softstep.store import facts, reading
+from softstep.store.database import Database
+
+_ROBOTS_HOPS = 5
+
+
+def why(db: Database, url: Url) -> Why:
+    with db.snapshot():
+        row, host = reading.url_row(db, url), reading.host_row(db, url.host_id)
+        if row is None or host is None:
+            detail = "no fetched page links to it"
+            if host and host.over_cap:
+                detail += f", or it is among the {host.over_cap:,} links that its host had no room for"
+            return Why(url.href, "unknown", None, detail, None)
+        state = State(row.state)
+        if state in (State.FETCHED, State.FAILED):
+            capture = reading.capture_row(db, row.capture or 0)
+            assert capture is not None
+            return Why(row.url, state.label, *_of_capture(capture), row.found_on)
+        if state is State.QUEUED:
+            if row.tries:
+                return Why(row.url, "queued", "retry", f"{row.detail}; {pace_of(host)}", row.found_on)
+            return Why(row.url, "queued", host.waiting, pace_of(host), row.found_on)
+        if state is State.DEFERRED:
+            return Why(row.url, "queued", state.label, f"{row.detail}; the next run tries again", row.found_on)
+        details = (SKIPS[state], _robots_line(db, row.url) if state is State.ROBOTS else row.detail)
+        return Why(row.url, "skipped", state.label, ": ".join(filter(None, details)), row.found_on)
+
+
+def _of_capture(capture: reading.CaptureRow) -> tuple[str | None, str]:
+    if capture.status is None:
+        return "error", capture.error or ""
+    parts = [f"answered {capture.status} at {show_time(capture.at)}"]
+    if capture.redirect_to:
+        parts.append(f"redirects to {capture.redirect_to}")
+    if capture.duplicate_of:
+        parts.append(f"a copy of {capture.duplicate_of}")
+    reasons = {
+        "error": capture.error and not capture.truncated,
+        "truncated": capture.truncated,
+        "redirect": capture.redirect_to,
+        "duplicate": capture.duplicate_of,
+    }
+    reason = next((name for name, holds in reasons.items() if holds), None)
+    return reason, "; ".join(filter(None, [*parts, capture.error, capture.note]))
+
+
+def _robots_line(db: Database, href: str) -> str | None:
+    slash = href.index("/", 8)
+    file = reading.robots_file(db, f"{href[:slash]}/robots.txt")
+    for _ in range(_ROBOTS_HOPS):
+        if file and file.redirect_to:
+            file = reading.robots_file(db, file.redirect_to)
+    if file and (rule := Robots(file.text, facts.recall(db, "token")).deciding_rule(href[slash:])):
+        return f"line {rule.line} of {file.url} says Disallow: {rule.value}"
+    return None

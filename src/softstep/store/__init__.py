@@ -1,0 +1,1 @@
+"""What survives a crash: the database and the archive. All SQL lives here."""

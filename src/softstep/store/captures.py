@@ -1,0 +1,122 @@
+"""How do a batch's captures reach the archive and the database?
+
+A payload is stored once. Later ones become revisit records, and a page whose decoded body was seen before names the
+first page that had it.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from softstep.model.work import Capture
+from softstep.store import facts, warc
+from softstep.store.archive import ArchiveWriter, Place
+from softstep.store.database import Batch, Database, batch_of
+
+_COLUMNS = (
+    "id, page, host, kind, at, elapsed_s, sent, retried, status, size, links, crawlable, warc, warc_offset, "
+    "warc_length, original, duplicate_of, sets_cookie, noindex, url, address, error, note, content_type, server, "
+    "title, digest, payload_digest, truncated, redirect_to, canonical, inner_links, outer_links"
+)
+
+
+class _Original(NamedTuple):
+    id: int
+    """Negative, for a capture of the same batch, whose id is not known yet: minus one, minus its position."""
+    page: int | None
+    url: str
+    at: float
+    digest: str
+    payload_digest: str
+
+
+@dataclass(slots=True)
+class _Filed:
+    place: Place | tuple[None, None, None] = (None, None, None)
+    original: int | None = None
+    duplicate_of: int | None = None
+
+
+class Filing:
+    """Two steps, so that no transaction is open while the disk is busy with the archive."""
+
+    def __init__(self, captures: list[Capture]) -> None:
+        self._captures = captures
+        self._filed = [_Filed() for _ in captures]
+        self._new_content: list[tuple[int, int]] = []
+
+    def archive(self, db: Database, writer: ArchiveWriter) -> None:
+        keys = [_keys(capture) for capture in self._captures]
+        rows = db.all(
+            """SELECT content.key, capture.id, page, url, at, digest, coalesce(payload_digest, digest)
+            FROM batch CROSS JOIN content CROSS JOIN capture
+            WHERE content.key = batch.key AND capture.id = content.capture""",
+            batch=batch_of("key", {key for pair in keys if pair for key in pair}),
+        )
+        known = {key: _Original(*rest) for key, *rest in rows}
+        for index, (capture, filed, pair) in enumerate(zip(self._captures, self._filed, keys, strict=True)):
+            if not (records := capture.records):
+                continue
+            holder = self._match(index, pair, known) if pair else None
+            if holder:
+                filed.original = holder.id
+                filed.place = writer.append([warc.revisit(records, holder.url, holder.at)], records.request)
+            else:
+                filed.place = writer.append(records.response.chunks(), records.request)
+            records.response.close()
+        writer.make_durable()
+
+    def _match(self, index: int, keys: tuple[int, int], known: dict[int, _Original]) -> _Original | None:
+        """Mark the capture if it is a copy, and give the capture that already holds its payload."""
+        capture = self._captures[index]
+        first, holder = known.get(keys[0]), known.get(keys[1])
+        if first and _is_content(capture) and first.digest == capture.digest and first.page != capture.page:
+            self._filed[index].duplicate_of = first.page
+        if holder and holder.payload_digest == capture.payload_digest:
+            return holder
+        assert capture.digest and capture.payload_digest
+        for key in keys:
+            if key not in known:
+                self._new_content.append((key, index))
+                known[key] = _Original(
+                    -1 - index, capture.page, capture.url, capture.at, capture.digest, capture.payload_digest
+                )
+        return None
+
+    def record(self, db: Database) -> dict[int, int]:
+        """Returns each page's new latest capture."""
+        if not self._captures:
+            return {}
+        ids = facts.next_ids(db, "captures", len(self._captures))
+        rows, latest, size, copies = [], {}, 0, 0
+        for number, c, filed in zip(ids, self._captures, self._filed, strict=True):
+            original = ids[-1 - filed.original] if filed.original and filed.original < 0 else filed.original
+            payload_digest = None if c.payload_digest == c.digest else c.payload_digest
+            rows.append((
+                number, c.page, c.host, +c.kind, c.at, c.elapsed_s, +c.sent, +c.retried, c.status, c.size, c.links,
+                c.crawlable, *filed.place, original, filed.duplicate_of, +c.sets_cookie, +c.noindex, c.url, c.address,
+                c.error, c.note, c.content_type, c.server, c.title, c.digest, payload_digest, c.truncated,
+                c.redirect_to, c.canonical, c.inner_links, c.outer_links,
+            ))  # fmt: skip
+            if c.page and not c.retried:
+                latest[c.page] = number
+                size += c.size if c.kind.is_page else 0
+                copies += filed.duplicate_of is not None
+        db.run(f"INSERT INTO capture ({_COLUMNS}) SELECT * FROM batch", batch=Batch(_COLUMNS, rows))
+        db.run(
+            "INSERT INTO content SELECT * FROM batch WHERE true ON CONFLICT DO NOTHING",
+            batch=Batch("key, capture", sorted((key, ids[index]) for key, index in self._new_content)),
+        )
+        facts.add(db, {"bytes": size, "duplicates": copies})
+        return latest
+
+
+def _is_content(capture: Capture) -> bool:
+    return capture.status == 200 and capture.kind.is_page
+
+
+def _keys(capture: Capture) -> tuple[int, int] | None:
+    """Where its decoded body and its payload are filed. Error pages are kept apart: none is a page's original."""
+    if not (capture.records and capture.size and capture.digest and capture.payload_digest) or capture.truncated:
+        return None
+    sign = 1 if _is_content(capture) else -1
+    return sign * int(capture.digest[:15], 16), sign * int(capture.payload_digest[:15], 16)

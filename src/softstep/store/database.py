@@ -1,0 +1,55 @@
+"""What does the store need from a database?
+
+This is the seam: the rest of the room is written once, in SQL that SQLite and PostgreSQL both read. Rows go in and
+come out a whole batch at a time, because each trip between a busy event loop's thread and ours is slow.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple, Protocol
+
+Row = Any
+"""A sequence of column values."""
+
+
+class Batch(NamedTuple):
+    """Rows that a statement reads as the table `batch`. A long one may be run in several parts, in order."""
+
+    columns: str
+    rows: Sequence[Row]
+
+
+def batch_of(column: str, values: "Sequence[Any] | set[Any]") -> Batch:
+    return Batch(column, [(value,) for value in sorted(values)])
+
+
+class Database(Protocol):
+    """Every method raises StorageError if the database fails."""
+
+    def now(self) -> float:
+        """The one clock that all workers go by."""
+
+    def transaction(self) -> AbstractContextManager[None]:
+        """All or nothing, and durable when it ends."""
+
+    def snapshot(self) -> AbstractContextManager[None]:
+        """Reads inside it see one moment."""
+
+    def run(self, sql: str, *parameters: object, batch: Batch | None = None) -> None: ...
+
+    def all(self, sql: str, *parameters: object, batch: Batch | None = None) -> list[Row]:
+        """A bounded result without blobs."""
+
+    def one(self, sql: str, *parameters: object) -> Row | None: ...
+
+    def stream(self, sql: str, *parameters: object) -> Iterator[Row]: ...
+
+    def problems(self) -> list[str]:
+        """What the database's own integrity check finds."""
+
+    def close(self) -> None: ...
+
+
+def value(db: Database, sql: str, *parameters: object) -> Any:
+    row = db.one(sql, *parameters)
+    return row[0] if row else None

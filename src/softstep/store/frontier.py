@@ -1,0 +1,186 @@
+"""How does a URL enter the frontier, and how does it move on?
+
+It enters by one insert against a unique key. A second sighting can shorten its depth, raise its band or undo a skip,
+but never queues a page that was fetched.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from softstep.model.packing import unpack_links
+from softstep.model.reasons import FIRST_LATE_SKIP, FIRST_SKIP, Flag, Kind, State
+from softstep.model.url import fingerprint, stored_url
+from softstep.model.work import URGENT_BAND, Found, Outcome, RobotsFile
+from softstep.store import facts
+from softstep.store.database import Batch, Database, batch_of
+
+MAX_SKIPPED_PER_HOST = 200_000
+_RAISED_PER_COMMIT = 200
+
+_SKIP_UNDONE = f"""(url.state >= {FIRST_SKIP} AND url.state < {FIRST_LATE_SKIP}
+    AND excluded.state IN ({State.QUEUED}, {State.DEPTH}) AND excluded.state <> url.state)"""
+_TAKES_OVER = f"({_SKIP_UNDONE} OR url.kind = {Kind.CHECK} AND excluded.kind <> url.kind AND excluded.state = 0)"
+_OFFER = f"""
+INSERT INTO url (host, fp, url, kind, flags, state, band, depth, hops, source, detail)
+SELECT * FROM batch WHERE true
+ON CONFLICT (host, fp) DO UPDATE SET
+    (state, kind, hops, detail) = (
+        CASE WHEN {_TAKES_OVER} THEN excluded.state ELSE url.state END,
+        CASE WHEN {_TAKES_OVER} THEN excluded.kind ELSE url.kind END,
+        CASE WHEN {_TAKES_OVER} THEN excluded.hops ELSE url.hops END,
+        CASE WHEN {_TAKES_OVER} THEN excluded.detail ELSE url.detail END
+    ),
+    source = CASE WHEN excluded.depth < url.depth THEN excluded.source ELSE url.source END,
+    depth = min(url.depth, excluded.depth),
+    band = min(url.band, excluded.band),
+    flags = url.flags | excluded.flags
+WHERE excluded.depth < url.depth OR excluded.flags & ~url.flags <> 0
+    OR url.state = {State.QUEUED} AND excluded.band < url.band OR {_TAKES_OVER}
+"""
+
+
+def offer(db: Database, found: Sequence[Found], max_queue_per_host: int | None = None) -> None:
+    if not found:
+        return
+    hosts = {each.host: each.host_name for each in found}
+    db.run(
+        "INSERT INTO host (id, name) SELECT * FROM batch WHERE true ON CONFLICT DO NOTHING",
+        batch=Batch("id, name", sorted(hosts.items())),
+    )
+    if max_queue_per_host is not None:
+        found = _within_caps(db, found, max_queue_per_host)
+    columns = "host, fp, url, kind, flags, state, band, depth, hops, source, detail"
+    db.run(_OFFER, batch=Batch(columns, [each[:-1] for each in found]))
+
+
+def _within_caps(db: Database, found: Sequence[Found], max_queued: int) -> Sequence[Found]:
+    """Leave out, and count, the new URLs of hosts that hold as many as they may."""
+    offered = Counter((each.host, each.state >= FIRST_SKIP) for each in found)
+    room = {place: MAX_SKIPPED_PER_HOST if place[1] else max_queued for place in offered}
+    for host, state, n in db.all(
+        "SELECT census.host, state, n FROM batch CROSS JOIN census WHERE census.host = batch.host AND state < 100",
+        batch=batch_of("host", {host for host, _ in offered}),
+    ):
+        if state not in (State.FETCHED, State.FAILED) and (host, state >= FIRST_SKIP) in room:
+            room[host, state >= FIRST_SKIP] -= n
+    tight = {place for place, n in offered.items() if n > room[place]}
+    if not tight:
+        return found
+    known = {
+        (host, fp)
+        for host, fp in db.all(
+            "SELECT url.host, url.fp FROM batch CROSS JOIN url WHERE url.host = batch.host AND url.fp = batch.fp",
+            batch=Batch("host, fp", [each[:2] for each in found if (each.host, each.state >= FIRST_SKIP) in tight]),
+        )
+    }
+    kept, over = [], Counter[int]()
+    for each in found:
+        place = (each.host, each.state >= FIRST_SKIP)
+        if place in tight and each[:2] not in known and not each.flags & Flag.SEED:
+            if room[place] <= 0:
+                over[each.host] += 1
+                continue
+            room[place] -= 1
+            known.add(each[:2])
+        kept.append(each)
+    db.run(
+        "UPDATE host SET over_cap = over_cap + batch.n FROM batch WHERE host.id = batch.id",
+        batch=Batch("id, n", sorted(over.items())),
+    )
+    facts.add(db, {"over_cap": over.total()})
+    return kept
+
+
+def settle(db: Database, outcomes: list[Outcome], latest: dict[int, int]) -> None:
+    """Record where each task stands. A link check that was asked for as more in the meantime stays queued."""
+    rows = [
+        (task.id, task.kind, task.depth, +state, flags, tries, detail, latest.get(task.id))
+        for task, state, flags, tries, detail in outcomes
+    ]
+    db.run(
+        f"""UPDATE url SET
+            state = CASE WHEN url.kind = batch.kind THEN batch.state ELSE {State.QUEUED} END,
+            band = CASE WHEN batch.state = {State.QUEUED} THEN {URGENT_BAND} ELSE url.band END,
+            flags = url.flags | batch.flags, tries = batch.tries, detail = batch.detail,
+            capture = coalesce(batch.capture, url.capture)
+        FROM batch WHERE url.id = batch.id""",
+        batch=Batch("id, kind, depth, state, flags, tries, detail, capture", sorted(rows, key=lambda row: row[0])),
+    )
+    # Its depth may have shrunk after its worker took it.
+    db.run(
+        """INSERT INTO shallower SELECT url.id FROM batch CROSS JOIN url
+        WHERE url.id = batch.id AND url.depth < batch.depth ON CONFLICT DO NOTHING""",
+        batch=Batch("id, depth", [(row[0], row[2]) for row in rows if row[3] == State.FETCHED]),
+    )
+
+
+def pass_on_shorter_paths(db: Database, max_depth: int | None) -> bool:
+    """Tell some pages' links of their new depth. Returns whether there may be more to tell."""
+    pages = [page for (page,) in db.all("SELECT url FROM shallower LIMIT ?", _RAISED_PER_COMMIT)]
+    db.run("DELETE FROM shallower WHERE url IN (SELECT id FROM batch)", batch=batch_of("id", pages))
+    best: dict[tuple[int, int], tuple[int, int]] = {}
+    for page in pages:
+        row = db.one(
+            """SELECT url.host, depth + CASE WHEN redirect_to IS NULL THEN 1 ELSE 0 END, inner_links, outer_links
+            FROM url JOIN capture ON capture.id = url.capture WHERE url.id = ?""",
+            page,
+        )
+        for target in unpack_links(row[0], row[2], row[3]) if row else ():
+            assert row is not None
+            best[target] = min(best.get(target, (row[1], page)), (row[1], page))
+    db.run(
+        f"""UPDATE url SET depth = batch.depth, source = batch.source,
+            state = CASE WHEN state = {State.DEPTH} AND batch.depth <= ? THEN {State.QUEUED} ELSE state END
+        FROM batch WHERE url.host = batch.host AND url.fp = batch.fp AND url.depth > batch.depth""",
+        1 << 30 if max_depth is None else max_depth,
+        batch=Batch("host, fp, depth, source", sorted((*target, *path) for target, path in best.items())),
+    )
+    return bool(pages)
+
+
+def requeue(db: Database, hosts: Sequence[int], state: State) -> None:
+    db.run(
+        f"""UPDATE url SET state = {State.QUEUED}, tries = 0, detail = NULL
+        WHERE host IN (SELECT batch.id FROM batch CROSS JOIN census
+                       WHERE census.host = batch.id AND census.state % 100 = ? AND n > 0)
+        AND state = ?""",
+        +state,
+        +state,
+        batch=batch_of("id", hosts),
+    )
+
+
+def save_robots(db: Database, files: list[RobotsFile], now: float) -> None:
+    """URLs that a host's earlier rules kept out get another look when the rules change."""
+    latest = {file.url: file for file in files}
+    before = db.all(
+        "SELECT robots.url, text FROM batch CROSS JOIN robots WHERE robots.url = batch.url",
+        batch=batch_of("url", list(latest)),
+    )
+    changed = [latest[url] for url, text in before if not latest[url].error and (latest[url].text != text or not text)]
+    requeue(db, [file.host for file in changed], State.ROBOTS)
+    db.run(
+        """INSERT INTO robots (url, host, text, redirect_to, error, tries, fresh_until) SELECT * FROM batch WHERE true
+        ON CONFLICT (url) DO UPDATE SET (text, redirect_to, error, tries, fresh_until)
+            = (excluded.text, excluded.redirect_to, excluded.error, excluded.tries, excluded.fresh_until)""",
+        batch=Batch(
+            "url, host, text, redirect_to, error, tries, fresh_until",
+            [(*file[:-1], now + file.fresh_s) for _, file in sorted(latest.items())],
+        ),
+    )
+
+
+def queue_robots_hops(db: Database, hrefs: Sequence[str]) -> None:
+    """Have other hosts' workers fetch these robots.txt files, under those hosts' own pace."""
+    hops = [
+        Found(
+            url.host_id, fingerprint(f"robots {url.href}"), url.href, +Kind.ROBOTS, 0, 0, 0, 0, 0, None, None, url.host
+        )
+        for url in map(stored_url, hrefs)
+    ]
+    offer(db, hops)
+    db.run(
+        f"""UPDATE url SET state = {State.QUEUED}, tries = 0 FROM batch
+        WHERE url.host = batch.host AND url.fp = batch.fp AND state <> {State.QUEUED}""",
+        batch=Batch("host, fp", [hop[:2] for hop in hops]),
+    )

@@ -1,0 +1,237 @@
+"""Who may ask which server?
+
+Only the worker that owns a server asks it anything. When an owner lets go, the server and its hosts keep the time
+before which nobody may ask again; when an owner is lost, that time is its lease's end plus a gap.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+from softstep.model.errors import LeaseLostError
+from softstep.model.reasons import State
+from softstep.model.settings import Settings
+from softstep.model.work import Ask, HostLease, HostRecord, NextDue, Release
+from softstep.store import archive, facts, frontier
+from softstep.store.database import Batch, Database, batch_of, value
+from softstep.store.schema import ERRAND
+
+LEASE_S = 30.0
+HORIZON_S = 2.0
+"""Hosts are leased this long before they are ready."""
+_WAKES_PER_COMMIT = 4096
+
+_HAS_WORK = f"EXISTS (SELECT 1 FROM census WHERE census.host = host.id AND state IN (0, {ERRAND}) AND n > 0)"
+_RECORD = (
+    "id, name, domain, addresses, server, resolved_until, dns_error, typed, ready_at, waiting, gap_s, failures, pages, "
+    "answered, rest_until, trouble"
+)
+
+
+class Leases:
+    """One worker's leases. Call every method inside a transaction."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self.worker = facts.next_ids(db, "workers", 1)[0]
+        db.run("INSERT INTO worker (id, expires_at) VALUES (?, ?)", self.worker, db.now() + LEASE_S)
+        self._server_of: dict[int, str | None] = {}
+        self._held: Counter[str | None] = Counter()
+
+    def renew(self, now: float) -> None:
+        if not self._db.one("SELECT 1 FROM worker WHERE id = ?", self.worker):
+            raise LeaseLostError("this worker was away for longer than its lease, and others took over its work")
+        self._db.run("UPDATE worker SET expires_at = ? WHERE id = ?", now + LEASE_S, self.worker)
+
+    def reserve_pages(self, limit: int, spent: int, wanted: int) -> tuple[int, bool]:
+        """This worker's share of what is left of the page limit, and whether the limit is reached."""
+        db = self._db
+        left = limit - facts.tally(db, "pages")
+        mine = value(db, "SELECT reserved FROM worker WHERE id = ?", self.worker) - spent
+        others = value(db, "SELECT coalesce(sum(reserved), 0) FROM worker WHERE id <> ?", self.worker)
+        reserved = max(mine, min(wanted, left - others), 0)
+        db.run("UPDATE worker SET reserved = ? WHERE id = ?", reserved, self.worker)
+        return reserved, left <= 0
+
+    def save(self, records: list[HostRecord], now: float) -> None:
+        rows = [
+            (*r[:5], now + r.resolved_s, r.dns_error, r.typed, now + r.wait_s, *r[9:14], now + r.rest_s, r.trouble)
+            for r in sorted(records)
+        ]
+        changes = ", ".join(f"{column} = batch.{column}" for column in _RECORD.split(", ")[2:])
+        self._db.run(f"UPDATE host SET {changes} FROM batch WHERE host.id = batch.id", batch=Batch(_RECORD, rows))
+
+    def release(self, releases: list[Release], now: float) -> None:
+        db, servers = self._db, dict[str, float]()
+        for host, server_wait_s in releases:
+            server = self._server_of.pop(host)
+            self._held[server] -= 1
+            if not self._held[server]:
+                del self._held[server]
+            if server:
+                servers[server] = max(servers.get(server, 0.0), now + server_wait_s)
+        db.run(
+            "UPDATE server SET ready_at = max(server.ready_at, batch.ready_at), owner = batch.owner "
+            "FROM batch WHERE server.name = batch.name",
+            batch=Batch(
+                "name, ready_at, owner",
+                [(name, at, self.worker if name in self._held else None) for name, at in sorted(servers.items())],
+            ),
+        )
+        hosts = [release.host for release in releases]
+        db.run("UPDATE host SET owner = NULL WHERE id IN (SELECT id FROM batch)", batch=batch_of("id", hosts))
+        _schedule(db, hosts, now)
+
+    def take(self, ask: Ask, now: float) -> list[HostLease]:
+        db = self._db
+        woken = [host for (host,) in db.all("SELECT host FROM wake LIMIT ?", _WAKES_PER_COMMIT)]
+        db.run("DELETE FROM wake WHERE host IN (SELECT id FROM batch)", batch=batch_of("id", woken))
+        _schedule(db, [host for host in woken if host not in self._server_of], now)
+
+        taken = self._due_hosts(ask, now + HORIZON_S)
+        servers = {server for server in taken.values() if server}
+        db.run(
+            "UPDATE host SET owner = ?, due_at = NULL WHERE id IN (SELECT id FROM batch)",
+            self.worker,
+            batch=batch_of("id", list(taken)),
+        )
+        db.run(
+            "UPDATE server SET owner = ? WHERE name IN (SELECT name FROM batch)",
+            self.worker,
+            batch=batch_of("name", servers),
+        )
+        _schedule_servers(db, servers)
+        return self._load(taken, now)
+
+    def _due_hosts(self, ask: Ask, horizon: float) -> dict[int, str | None]:
+        db, taken = self._db, dict[int, str | None]()
+        candidates = []
+        if ask.hosts > 0:
+            full = {server for server, held in self._held.items() if held >= ask.hosts_per_server}
+            servers = db.all(
+                "SELECT name FROM server WHERE due_at <= ? AND (owner IS NULL OR owner = ?) ORDER BY due_at LIMIT ?",
+                horizon,
+                self.worker,
+                ask.hosts + len(full),
+            )
+            candidates = db.all(
+                """SELECT host.due_at, host.id, host.server FROM batch CROSS JOIN host WHERE host.id IN (
+                    SELECT id FROM host AS due WHERE server = batch.name AND due_at <= ? ORDER BY due_at LIMIT ?)""",
+                horizon,
+                min(ask.hosts_per_server, ask.hosts),
+                batch=Batch("name", [row for row in servers if row[0] not in full]),
+            )
+        for _, host, server in sorted(candidates):
+            if len(taken) < ask.hosts and self._held[server] < ask.hosts_per_server:
+                taken[host] = server
+                self._held[server] += 1
+        if ask.unresolved > 0:
+            # Typed seeds go first, because the address guard waits for them.
+            for sql in (
+                "SELECT id FROM host WHERE typed = 1 AND +server IS NULL AND +due_at <= ? LIMIT ?",
+                "SELECT id FROM host WHERE server IS NULL AND due_at <= ? ORDER BY due_at LIMIT ?",
+            ):
+                if rows := db.all(sql, horizon, ask.unresolved):
+                    taken.update((host, None) for (host,) in rows)
+                    self._held[None] += len(rows)
+                    break
+        self._server_of.update(taken)
+        return taken
+
+    def _load(self, hosts: Iterable[int], now: float) -> list[HostLease]:
+        rows = self._db.all(
+            f"""SELECT host.{_RECORD.replace(", ", ", host.")}, coalesce(server.ready_at, 0), seed_scheme
+            FROM batch CROSS JOIN host LEFT JOIN server ON server.name = host.server WHERE host.id = batch.id""",
+            batch=Batch("id", [(host,) for host in hosts]),
+        )
+        if not rows:
+            return []
+        trusted = self._db.all(
+            "SELECT address FROM trusted WHERE address IN (SELECT address FROM batch)",
+            batch=batch_of("address", {row[3].partition(" ")[0] for row in rows}),
+        )
+        untrusted = None if self._db.one(f"SELECT 1 FROM host WHERE typed = 1 AND {_HAS_WORK}") else False
+        known = {address for (address,) in trusted}
+        leases = []
+        for *fields, server_ready_at, seed_scheme in rows:
+            for moment in (5, 8, 14):
+                fields[moment] = (fields[moment] or 0) - now
+            record = HostRecord(*fields)
+            is_trusted = record.addresses.partition(" ")[0] in known or untrusted
+            leases.append(HostLease(record, server_ready_at - now, is_trusted, seed_scheme))
+        return leases
+
+    def next_due(self, now: float) -> NextDue | None:
+        row = self._db.one(
+            """SELECT name, ready_at - ?, waiting, gap_s FROM host WHERE due_at IS NOT NULL
+            AND server = (SELECT name FROM server WHERE due_at IS NOT NULL ORDER BY due_at LIMIT 1)
+            ORDER BY due_at LIMIT 1""",
+            now,
+        )
+        return NextDue(*row) if row else None
+
+
+def _schedule(db: Database, hosts: list[int], now: float) -> None:
+    """Set when these hosts are due, if nobody holds them, and so when their servers are."""
+    ids = batch_of("id", hosts)
+    db.run(
+        # A resting host's new URLs are due at once, to be deferred like the others.
+        f"""UPDATE host SET due_at = CASE WHEN {_HAS_WORK}
+            THEN max(CASE WHEN rest_until > ? THEN 0 ELSE ready_at END, coalesce(due_at, ?)) END
+        WHERE id IN (SELECT id FROM batch) AND owner IS NULL""",
+        now,
+        now,
+        batch=ids,
+    )
+    rows = db.all("SELECT server FROM batch CROSS JOIN host WHERE host.id = batch.id AND server IS NOT NULL", batch=ids)
+    _schedule_servers(db, {server for (server,) in rows})
+
+
+def _schedule_servers(db: Database, servers: set[str]) -> None:
+    db.run(
+        """INSERT INTO server (name, due_at)
+        SELECT name, (SELECT min(due_at) FROM host WHERE server = batch.name AND due_at IS NOT NULL) FROM batch
+        WHERE true ON CONFLICT (name) DO UPDATE SET due_at = excluded.due_at""",
+        batch=batch_of("name", servers),
+    )
+
+
+def evict(db: Database, worker: int, folder: Path, settings: Settings, *, silent_since: float) -> None:
+    """Take back all that a worker held. It must be certain that it sent nothing after `silent_since`."""
+    archive.recover(db, folder, worker)
+    hosts = [host for (host,) in db.all("SELECT id FROM host WHERE owner = ?", worker)]
+    db.run(
+        "UPDATE host SET owner = NULL, ready_at = max(ready_at, ? + max(gap_s, ?)) WHERE owner = ?",
+        silent_since,
+        settings.delay,
+        worker,
+    )
+    db.run(
+        "UPDATE server SET owner = NULL, ready_at = max(ready_at, ?) WHERE owner = ?",
+        silent_since + settings.ip_gap_s,
+        worker,
+    )
+    db.run("DELETE FROM worker WHERE id = ?", worker)
+    _schedule(db, hosts, db.now())
+
+
+def evict_expired(db: Database, folder: Path, settings: Settings, now: float) -> None:
+    for worker, expires_at in db.all("SELECT id, expires_at FROM worker WHERE expires_at < ?", now):
+        evict(db, worker, folder, settings, silent_since=expires_at)
+
+
+def revive_deferred(db: Database, *, rested_by: float, ready_by: float) -> None:
+    """Give hosts that were in trouble another chance, unless they asked for a pause that lasts beyond `ready_by`."""
+    rows = db.all(
+        f"""SELECT host.id FROM census CROSS JOIN host WHERE state IN ({State.DEFERRED}, {State.DEFERRED + ERRAND})
+        AND n > 0 AND host.id = census.host AND owner IS NULL AND coalesce(rest_until, 0) <= ? AND ready_at <= ?
+        AND NOT EXISTS (SELECT 1 FROM robots WHERE robots.host = host.id AND error IS NOT NULL AND fresh_until > ?)""",
+        rested_by,
+        ready_by,
+        rested_by,
+    )
+    hosts = batch_of("id", {host for (host,) in rows})
+    db.run(
+        "UPDATE host SET failures = 0, rest_until = 0, trouble = NULL WHERE id IN (SELECT id FROM batch)", batch=hosts
+    )
+    frontier.requeue(db, [host for (host,) in hosts.rows], State.DEFERRED)

@@ -1,0 +1,156 @@
+"""What changes in the store between two runs: dead workers, new seeds, new settings.
+
+Call these only while holding the folder's lock. Each works in bounded steps, and can be killed and run again.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from softstep.model.reasons import FIRST_SKIP, Flag, Kind, State
+from softstep.model.settings import Settings
+from softstep.model.url import Url
+from softstep.model.work import URGENT_BAND, Found
+from softstep.store import frontier, leases
+from softstep.store.database import Batch, Database, batch_of, value
+
+_STEP_ROWS = 20_000
+
+
+class SeedRow(NamedTuple):
+    url: Url
+    root: int
+    flags: int
+    typed: bool
+
+
+class Standing(NamedTuple):
+    """A URL that is waiting or was skipped."""
+
+    url: str
+    kind: int
+    flags: int
+    depth: int
+    hops: int
+    state: int
+
+
+def take_over(db: Database, archive: Path, earlier: Settings, longest_pause_s: float) -> None:
+    """Evict every earlier worker, and give what failed for passing reasons another try."""
+    with db.transaction():
+        now = db.now()
+        for (worker,) in db.all("SELECT id FROM worker"):
+            leases.evict(db, worker, archive, earlier, silent_since=now)
+        db.run("UPDATE robots SET tries = 0, fresh_until = 0 WHERE error IS NOT NULL")
+        db.run(
+            f"""UPDATE host SET resolved_until = 0 WHERE dns_error IS NOT NULL
+            AND id IN (SELECT host FROM census WHERE state IN ({State.DEFERRED}, {State.DEFERRED + 100}) AND n > 0)"""
+        )
+        leases.revive_deferred(db, rested_by=float("inf"), ready_by=now + longest_pause_s)
+
+
+def add_seeds(db: Database, seeds: Sequence[SeedRow]) -> int:
+    """Returns how many are new. A known seed that was never answered is tried again."""
+    seeds = sorted(seeds, key=lambda seed: seed.url.host_id)
+    keys = Batch("host, fp", [(seed.url.host_id, seed.url.fp) for seed in seeds])
+    with db.transaction():
+        rows = db.all("SELECT seed.fp FROM batch CROSS JOIN seed WHERE seed.fp = batch.fp", batch=keys)
+        known = {fp for (fp,) in rows}
+        new = [seed for seed in seeds if seed.url.fp not in known]
+        db.run(
+            "INSERT INTO seed SELECT * FROM batch WHERE true ON CONFLICT DO NOTHING",
+            batch=Batch("fp, url, root", sorted((seed.url.fp, seed.url.href, seed.root) for seed in new)),
+        )
+        db.run(
+            """INSERT INTO host (id, name, seed_scheme) SELECT * FROM batch WHERE true ON CONFLICT (id) DO UPDATE
+            SET seed_scheme = min(coalesce(host.seed_scheme, 'https'), excluded.seed_scheme)""",
+            batch=Batch("id, name, scheme", [(s.url.host_id, s.url.host, s.url.origin.partition(":")[0]) for s in new]),
+        )
+        frontier.offer(db, [_found(seed) for seed in new])
+        db.run(
+            f"""UPDATE url SET state = {State.QUEUED}, tries = 0, detail = NULL FROM batch
+            WHERE url.host = batch.host AND url.fp = batch.fp AND state = {State.FAILED}""",
+            batch=Batch("host, fp", [key for key in keys.rows if key[1] in known]),
+        )
+        typed = batch_of("id", {seed.url.host_id for seed in seeds if seed.typed})
+        db.run("UPDATE host SET typed = 1, resolved_until = 0 WHERE id IN (SELECT id FROM batch)", batch=typed)
+        frontier.requeue(db, [host for (host,) in typed.rows], State.PRIVATE_ADDRESS)
+    return len({seed.url.fp for seed in new})
+
+
+def _found(seed: SeedRow) -> Found:
+    url, flags = seed.url, Flag.SEED | seed.flags
+    return Found(url.host_id, url.fp, url.href, +Kind.PAGE, flags, 0, URGENT_BAND, 0, 0, None, None, url.host)
+
+
+def has_seed(db: Database, url: Url) -> bool:
+    return db.one("SELECT 1 FROM seed WHERE fp = ?", url.fp) is not None
+
+
+def seed_count(db: Database) -> int:
+    return int(value(db, "SELECT count(*) FROM seed"))
+
+
+def roots(db: Database) -> Iterator[int]:
+    return (root for (root,) in db.stream("SELECT root FROM seed ORDER BY root"))
+
+
+def root_moves(db: Database) -> list[tuple[int, int]]:
+    return [(old, new) for old, new in db.stream("SELECT old, new FROM root_move")]
+
+
+def reroot(db: Database, root_of: Callable[[str], int]) -> None:
+    after = -(1 << 63)
+    while rows := db.all("SELECT fp, url FROM seed WHERE fp > ? ORDER BY fp LIMIT ?", after, _STEP_ROWS):
+        with db.transaction():
+            db.run(
+                "UPDATE seed SET root = batch.root FROM batch WHERE seed.fp = batch.fp",
+                batch=Batch("fp, root", [(fp, root_of(url)) for fp, url in rows]),
+            )
+        after = max(fp for fp, _ in rows)
+
+
+def rejudge(db: Database, judge: Callable[[Standing], tuple[Kind, State, str | None]]) -> None:
+    """Apply a new scope or new limits to every URL that is not fetched yet."""
+    last = value(db, "SELECT coalesce(max(id), 0) FROM url")
+    for start in range(0, last, _STEP_ROWS):
+        rows = db.all(
+            f"""SELECT id, url, kind, flags, depth, hops, state FROM url WHERE id > ? AND id <= ?
+            AND kind <> {Kind.ROBOTS} AND state <> {State.NO_HTTPS}
+            AND (state IN ({State.QUEUED}, {State.DEFERRED}) OR state >= {FIRST_SKIP} OR kind = {Kind.CHECK})""",
+            start,
+            start + _STEP_ROWS,
+        )
+        changes = []
+        for number, *fields in rows:
+            standing = Standing(*fields)
+            kind, state, detail = judge(standing)
+            checked = standing.state in (State.FETCHED, State.FAILED)
+            if state == State.QUEUED and standing.state == State.DEFERRED:
+                state = State.DEFERRED
+            if (kind, state) != (standing.kind, standing.state) and (
+                not checked or (state == State.QUEUED and kind != Kind.CHECK)
+            ):
+                changes.append((number, +kind, +state, detail))
+        with db.transaction():
+            db.run(
+                "UPDATE url SET kind = batch.kind, state = batch.state, detail = batch.detail "
+                "FROM batch WHERE url.id = batch.id",
+                batch=Batch("id, kind, state, detail", changes),
+            )
+
+
+def lengthen_gaps(db: Database, earlier: Settings, settings: Settings) -> None:
+    """A longer delay also applies after the last requests of the run before."""
+    with db.transaction():
+        for table, more_s in (
+            ("host", settings.delay - earlier.delay),
+            ("server", settings.ip_gap_s - earlier.ip_gap_s),
+        ):
+            if more_s > 0:
+                db.run(f"UPDATE {table} SET ready_at = ready_at + ? WHERE ready_at + ? > ?", more_s, more_s, db.now())
+
+
+def forget_addresses(db: Database) -> None:
+    with db.transaction():
+        db.run("UPDATE host SET resolved_until = 0 WHERE resolved_until > 0")

@@ -1,0 +1,186 @@
+"""What is stored, and how does an older crawl become a current one?
+
+`STEPS[n]` takes format n to n + 1, and a new crawl runs them all. A released step never changes.
+Times are seconds since 1970 by the store's clock.
+"""
+
+from softstep.model.errors import UsageError
+from softstep.model.reasons import Kind, State
+from softstep.store.database import Database, value
+
+ERRAND = 100
+"""Added to the state in `census` and `total` for what is no page: sitemaps and robots.txt hops."""
+
+_TABLES = """
+CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+CREATE TABLE tally (name TEXT PRIMARY KEY, n BIGINT NOT NULL);
+CREATE TABLE notice (message TEXT PRIMARY KEY, at REAL NOT NULL);
+
+CREATE TABLE seed (fp INTEGER PRIMARY KEY, url TEXT NOT NULL, root BIGINT NOT NULL);
+CREATE TABLE root_move (old BIGINT NOT NULL, new BIGINT NOT NULL);
+CREATE TABLE trusted (address TEXT PRIMARY KEY);
+
+-- A worker's row is its lease on every server and host that names it as owner. Its id is the fencing token.
+CREATE TABLE worker (id INTEGER PRIMARY KEY, expires_at REAL NOT NULL, reserved BIGINT NOT NULL DEFAULT 0);
+
+-- ready_at: the earliest that it may be asked. due_at: when it has work that nobody holds, or NULL.
+CREATE TABLE server (name TEXT PRIMARY KEY, owner BIGINT, ready_at REAL NOT NULL DEFAULT 0, due_at REAL) WITHOUT ROWID;
+CREATE INDEX server_due ON server (due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX server_owner ON server (owner) WHERE owner IS NOT NULL;
+
+CREATE TABLE host (
+    id INTEGER PRIMARY KEY,  -- the fingerprint of its name
+    name TEXT NOT NULL,
+    domain TEXT,
+    addresses TEXT NOT NULL DEFAULT '',
+    server TEXT,
+    resolved_until REAL NOT NULL DEFAULT 0,
+    dns_error TEXT,
+    typed INTEGER NOT NULL DEFAULT 0,
+    seed_scheme TEXT,
+    owner BIGINT,
+    ready_at REAL NOT NULL DEFAULT 0,
+    due_at REAL,
+    waiting TEXT NOT NULL DEFAULT 'delay',
+    gap_s REAL NOT NULL DEFAULT 0,
+    failures INTEGER NOT NULL DEFAULT 0,
+    pages BIGINT NOT NULL DEFAULT 0,
+    answered BIGINT NOT NULL DEFAULT 0,
+    rest_until REAL,
+    trouble TEXT,
+    over_cap BIGINT NOT NULL DEFAULT 0
+);
+CREATE INDEX host_due ON host (server, due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX host_owner ON host (owner) WHERE owner IS NOT NULL;
+CREATE INDEX host_typed ON host (typed) WHERE typed = 1;
+CREATE TABLE wake (host INTEGER PRIMARY KEY);
+
+CREATE TABLE url (
+    id INTEGER PRIMARY KEY,
+    host BIGINT NOT NULL,
+    fp BIGINT NOT NULL,
+    kind INTEGER NOT NULL,
+    flags INTEGER NOT NULL,
+    state INTEGER NOT NULL,
+    band INTEGER NOT NULL,
+    depth INTEGER NOT NULL,
+    hops INTEGER NOT NULL,
+    tries INTEGER NOT NULL DEFAULT 0,
+    source BIGINT,
+    capture BIGINT,
+    detail TEXT,
+    url TEXT NOT NULL,
+    UNIQUE (host, fp)
+);
+CREATE INDEX url_queue ON url (host, band, depth) WHERE state = 0;
+-- Fetched pages to which a shorter path was found, whose links have yet to hear of it.
+CREATE TABLE shallower (url INTEGER PRIMARY KEY);
+
+-- Counts of url rows, kept by triggers.
+CREATE TABLE census (host BIGINT, state INTEGER, n BIGINT NOT NULL, PRIMARY KEY (host, state)) WITHOUT ROWID;
+CREATE INDEX census_deferred ON census (host) WHERE state IN (3, 103);
+CREATE TABLE total (state INTEGER PRIMARY KEY, n BIGINT NOT NULL);
+CREATE TABLE skipped_type (type TEXT PRIMARY KEY, n BIGINT NOT NULL);
+
+CREATE TABLE capture (
+    id INTEGER PRIMARY KEY,
+    page BIGINT,
+    host BIGINT NOT NULL,
+    kind INTEGER NOT NULL,
+    at REAL NOT NULL,
+    elapsed_s REAL NOT NULL,
+    sent INTEGER NOT NULL,
+    retried INTEGER NOT NULL,
+    status INTEGER,
+    size BIGINT NOT NULL,
+    links INTEGER NOT NULL,
+    crawlable INTEGER NOT NULL,
+    warc BIGINT,
+    warc_offset BIGINT,
+    warc_length BIGINT,
+    original BIGINT,  -- for a revisit record, the capture that holds the payload
+    duplicate_of BIGINT,  -- a url
+    sets_cookie INTEGER NOT NULL,
+    noindex INTEGER NOT NULL,
+    url TEXT NOT NULL,
+    address TEXT,
+    error TEXT,
+    note TEXT,
+    content_type TEXT,
+    server TEXT,
+    title TEXT,
+    digest TEXT,
+    payload_digest TEXT,  -- NULL where it equals digest
+    truncated TEXT,
+    redirect_to TEXT,
+    canonical TEXT,
+    inner_links BLOB,
+    outer_links BLOB
+);
+CREATE TABLE content (key INTEGER PRIMARY KEY, capture BIGINT NOT NULL);
+CREATE TABLE warc (id INTEGER PRIMARY KEY, name TEXT NOT NULL, length BIGINT NOT NULL);
+
+CREATE TABLE robots (
+    url TEXT PRIMARY KEY,
+    host BIGINT NOT NULL,
+    redirect_to TEXT,
+    error TEXT,
+    tries INTEGER NOT NULL,
+    fresh_until REAL NOT NULL,
+    text TEXT NOT NULL
+);
+CREATE INDEX robots_host ON robots (host);
+CREATE INDEX robots_failed ON robots (host) WHERE error IS NOT NULL
+"""
+
+
+def _count(row: str, step: int) -> str:
+    state = f"{row}.state + {ERRAND} * ({row}.kind >= {Kind.SITEMAP})"
+    return f"""
+        INSERT INTO census VALUES ({row}.host, {state}, {step}) ON CONFLICT DO UPDATE SET n = n + {step};
+        INSERT INTO total VALUES ({state}, {step}) ON CONFLICT DO UPDATE SET n = n + {step};"""
+
+
+def _count_type(row: str, step: int) -> str:
+    return f"""INSERT INTO skipped_type SELECT {row}.detail, {step} WHERE {row}.state = {State.TYPE}
+        ON CONFLICT DO UPDATE SET n = n + {step};"""
+
+
+_WAKE = "BEGIN INSERT INTO wake VALUES (new.host) ON CONFLICT DO NOTHING; END"
+_TRIGGERS = [
+    f"CREATE TRIGGER url_added AFTER INSERT ON url BEGIN {_count('new', 1)} END",
+    f"CREATE TRIGGER url_removed AFTER DELETE ON url BEGIN {_count('old', -1)} END",
+    f"""CREATE TRIGGER url_moved AFTER UPDATE OF state, kind ON url WHEN new.state <> old.state OR new.kind <> old.kind
+        BEGIN {_count("old", -1)} {_count("new", 1)} END""",
+    f"""CREATE TRIGGER url_raised AFTER UPDATE OF depth ON url
+        WHEN new.depth < old.depth AND new.state = {State.FETCHED}
+        BEGIN INSERT INTO shallower VALUES (new.id) ON CONFLICT DO NOTHING; END""",
+    f"""CREATE TRIGGER type_skipped AFTER INSERT ON url WHEN new.state = {State.TYPE}
+        BEGIN {_count_type("new", 1)} END""",
+    f"""CREATE TRIGGER type_judged AFTER UPDATE OF state ON url WHEN {State.TYPE} IN (old.state, new.state)
+        BEGIN {_count_type("old", -1)} {_count_type("new", 1)} END""",
+    f"CREATE TRIGGER first_work AFTER INSERT ON census WHEN new.state % {ERRAND} = 0 {_WAKE}",
+    f"CREATE TRIGGER work_again AFTER UPDATE ON census WHEN old.n = 0 AND new.state % {ERRAND} = 0 {_WAKE}",
+]
+
+STEPS: list[list[str]] = [[*_TABLES.split(";\n"), *_TRIGGERS]]
+VERSION = len(STEPS)
+
+
+def version_of(db: Database, place: object) -> int:
+    version = int(value(db, "SELECT value FROM meta WHERE name = 'format'"))
+    if version > VERSION:
+        raise UsageError(
+            f"{place} was written by a newer softstep (format {version}; this one reads up to {VERSION}). "
+            "Upgrade softstep to open it"
+        )
+    return version
+
+
+def upgrade(db: Database, version: int) -> None:
+    for step in STEPS[version:]:
+        for statement in step:
+            db.run(statement)
+    db.run(
+        "INSERT INTO meta VALUES ('format', ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value", str(VERSION)
+    )

@@ -1,0 +1,133 @@
+"""One worker's dealings with the store: hand over results and get more work, in one transaction.
+
+The archive is written and made durable first. So whatever the database says is stored, is stored.
+"""
+
+from contextlib import suppress
+from pathlib import Path
+
+from softstep.model.errors import StorageError, storage_failure
+from softstep.model.reasons import State
+from softstep.model.settings import Settings
+from softstep.model.version import __version__
+from softstep.model.work import Ask, Commit, Grant, RobotsFile, Task
+from softstep.store import archive, facts, frontier, leases, redirects
+from softstep.store.captures import Filing
+from softstep.store.database import Batch, Database, batch_of
+from softstep.store.schema import ERRAND
+
+_REVIVE_EVERY_S = 300.0
+_ROBOTS = "robots.url, robots.host, text, redirect_to, error, tries, fresh_until - ?"
+
+
+class Session:
+    """For one thread at a time."""
+
+    def __init__(self, db: Database, archive_folder: Path, settings: Settings) -> None:
+        self._db, self._settings = db, settings
+        with db.transaction():
+            self._leases = leases.Leases(db)
+        about = {"software": f"softstep/{__version__}", "robots": "obey", "http-header-user-agent": settings.agent}
+        if settings.contact:
+            about["operator"] = settings.contact
+        self._writer = archive.ArchiveWriter(archive_folder, self._leases.worker, settings.warc_size, about)
+        self._revive_at = db.now() + _REVIVE_EVERY_S
+
+    def sync(self, commit: Commit, ask: Ask) -> Grant:
+        db, filing = self._db, Filing(commit.captures)
+        try:
+            filing.archive(db, self._writer)
+        except OSError as error:
+            raise storage_failure(self._writer.folder, error) from error
+        with db.transaction():
+            now = db.now()
+            self._leases.renew(now)
+            self._record(commit, filing, now)
+            return self._grant(ask, commit.pages, now)
+
+    def _record(self, commit: Commit, filing: Filing, now: float) -> None:
+        db = self._db
+        self._writer.commit_lengths(db)
+        frontier.settle(db, commit.outcomes, filing.record(db))
+        frontier.offer(db, commit.found, self._settings.max_queue_per_host or 1 << 62)
+        redirects.resolve_loops(db, commit.captures)
+        frontier.save_robots(db, commit.robots, now)
+        db.run(
+            "INSERT INTO trusted SELECT * FROM batch WHERE true ON CONFLICT DO NOTHING",
+            batch=batch_of("address", commit.trusted),
+        )
+        db.run("INSERT INTO root_move SELECT * FROM batch", batch=Batch("old, new", commit.moved_roots))
+        facts.add_notices(db, commit.notices)
+        facts.add(db, {"pages": commit.pages, "elapsed_ms": round(commit.elapsed_s * 1000)})
+        self._leases.save(commit.hosts, now)
+        self._leases.release(commit.releases, now)
+
+    def _grant(self, ask: Ask, spent: int, now: float) -> Grant:
+        db, settings = self._db, self._settings
+        leases.evict_expired(db, self._writer.folder, settings, now)
+        if now >= self._revive_at:
+            self._revive_at = now + _REVIVE_EVERY_S
+            leases.revive_deferred(db, rested_by=now, ready_by=now)
+        robots = self._moved_robots(ask.robots, now)
+        pages, limit_reached = ask.pages, False
+        if settings.max_pages is not None:
+            pages, limit_reached = self._leases.reserve_pages(settings.max_pages, spent, ask.pages)
+        totals = facts.totals(db)
+        pending = State.QUEUED in totals or ERRAND in totals
+        # Without a depth limit, exact depths are only for the record, and can wait for the end.
+        more = (settings.max_depth is not None or not pending) and frontier.pass_on_shorter_paths(
+            db, settings.max_depth
+        )
+        hosts = self._leases.take(ask, now)
+        resolved = [lease.record.id for lease in hosts if lease.record.server]
+        robots += map(
+            RobotsFile._make,
+            db.all(
+                f"SELECT {_ROBOTS} FROM batch CROSS JOIN robots WHERE robots.host = batch.id",
+                now,
+                batch=batch_of("id", resolved),
+            ),
+        )
+        tasks = self._best_tasks(ask.refills | dict.fromkeys(resolved, ask.tasks_per_host))
+        next_due = self._leases.next_due(now)
+        return Grant(hosts, tasks, robots, pages, limit_reached, totals, pending or more, more, next_due)
+
+    def _moved_robots(self, wanted: list[str], now: float) -> list[RobotsFile]:
+        rows = self._db.all(
+            f"SELECT {_ROBOTS} FROM batch CROSS JOIN robots WHERE robots.url = batch.url AND fresh_until > ?",
+            now,
+            now,
+            batch=batch_of("url", wanted),
+        )
+        frontier.queue_robots_hops(self._db, sorted(set(wanted) - {row[0] for row in rows}))
+        return [RobotsFile(*row) for row in rows]
+
+    def _best_tasks(self, wanted: dict[int, int]) -> list[Task]:
+        """Rows are not marked as taken: the lease on their host is what keeps others away."""
+        by_count: dict[int, list[int]] = {}
+        for host, count in wanted.items():
+            by_count.setdefault(count, []).append(host)
+        return [
+            Task(*row)
+            for count, hosts in by_count.items()
+            for row in self._db.all(
+                f"""SELECT url.id, url.host, url.url, url.kind, url.flags, url.band, url.depth, url.hops, url.tries,
+                    parent.url
+                FROM batch CROSS JOIN url LEFT JOIN url AS parent ON parent.id = url.source
+                WHERE url.id IN (SELECT id FROM url AS queued WHERE host = batch.id AND state = {State.QUEUED}
+                                 ORDER BY band, depth, id LIMIT ?)""",
+                count,
+                batch=batch_of("id", hosts),
+            )
+        ]
+
+    def close(self) -> None:
+        """Give back whatever is still held, and cut the archive to what was committed."""
+        db = self._db
+        with suppress(OSError):
+            self._writer.close()
+        # If the storage is broken, the next run does the same.
+        with suppress(StorageError):
+            archive.recover(db, self._writer.folder, self._leases.worker)
+            with db.transaction():
+                leases.evict(db, self._leases.worker, self._writer.folder, self._settings, silent_since=db.now())

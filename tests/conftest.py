@@ -1,0 +1,74 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from web import Site
+
+
+@pytest.fixture(autouse=True)
+def no_proxy_from_the_environment(monkeypatch):
+    for name in list(os.environ):
+        if name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def serve():
+    """Starts `web.Site`s, and closes them after the test."""
+    sites = []
+
+    def start(routes, **options):
+        sites.append(Site(routes, **options))
+        return sites[-1]
+
+    yield start
+    for site in sites:
+        site.close()
+
+
+class Command:
+    """The real command, in a process of its own, working in the test's folder. Its crawl is `self.folder`."""
+
+    def __init__(self, cwd):
+        self.cwd, self.folder = cwd, cwd / "test.crawl"
+        self.started = []
+
+    def words(self, *words):
+        return [sys.executable, "-m", "softstep", *map(str, words)]
+
+    def __call__(self, *words, code=0, timeout=90, **options):
+        done = subprocess.run(self.words(*words), cwd=self.cwd, capture_output=True, timeout=timeout, **options)
+        done.raw = done.stdout
+        done.stdout, done.stderr = done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace")
+        assert "Traceback" not in done.stderr, done.stderr
+        assert code is None or done.returncode == code, done.stderr
+        return done
+
+    def start(self, *words, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
+        self.started.append(subprocess.Popen(self.words(*words), cwd=self.cwd, **options))
+        return self.started[-1]
+
+    def crawl(self, *words, **options):
+        """Without a delay, unless the words give one."""
+        return self("crawl", "-o", self.folder, "--delay", "0", *words, **options)
+
+    def json(self, command, *words, **options):
+        return json.loads(self(command, self.folder, *words, "--json", **options).stdout)
+
+    def export(self, *words):
+        return [json.loads(line) for line in self("export", self.folder, *words).stdout.splitlines()]
+
+    def pages(self, *words):
+        return {row["url"]: row for row in self.export(*words)}
+
+
+@pytest.fixture
+def softstep(tmp_path):
+    command = Command(tmp_path)
+    yield command
+    for process in command.started:
+        process.kill()
+        process.communicate()
