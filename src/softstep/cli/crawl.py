@@ -41,6 +41,7 @@ def crawl(arguments: Namespace) -> int:
     # A crawl makes many short-lived objects and hardly any cycles.
     gc.set_threshold(100_000, 20, 20)
     crawler = softstep.Crawler(arguments.output, **given_settings(arguments))
+    gc.freeze()
     with closing(Display()) as display:
         try:
             summary = crawler.run(arguments.seeds, watcher=display)

@@ -58,6 +58,7 @@ class Dispatcher:
             ca_file=settings.ca_file,
             connections=connections,
             spool=self._spool,
+            freed=self.pump,
             failed=failed,
         )
         self.addresses = Addresses(
@@ -176,7 +177,6 @@ class Dispatcher:
                 reply.payload.close()
             except OSError as error:
                 raise storage_failure(self._spool, error) from error
-        self.pump()
 
     def _take(self, host: HeldHost, turn: Turn, ticket: Ticket, reply: Reply, now: float) -> None:
         blamed = pace.blame(reply)

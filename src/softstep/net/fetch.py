@@ -9,16 +9,20 @@ import os
 import resource
 import time
 from collections.abc import Callable
+from functools import partial
 
 import pycurl
 
 from softstep.model.errors import storage_failure
 from softstep.model.reply import Cut, Fault, Head, Payload, Reply, Request, read_head
+from softstep.net.sockets import Sockets
 
 CONNECT_TIMEOUT_S = 10.0
 MAX_IDLE_CONNECTIONS = 4096
 SPARE_FILES = 128
 
+_GO_ON: int = pycurl.PREREQFUNC_OK
+_ABORT: int = pycurl.PREREQFUNC_ABORT
 _FAULTS = {
     pycurl.E_COULDNT_CONNECT: Fault.CONNECT,
     pycurl.E_COULDNT_RESOLVE_PROXY: Fault.PROXY,
@@ -97,13 +101,13 @@ class _Transfer:
 
     def _before_sending(self, *_: object) -> int:
         if self.sent:  # a kept connection died, and libcurl is about to ask again without telling us
-            return pycurl.PREREQFUNC_ABORT
+            return _ABORT
         if not self.may_send():
             self.withdrawn = True
-            return pycurl.PREREQFUNC_ABORT
+            return _ABORT
         self.sent = True
         self.at, self.began = time.time(), time.monotonic()
-        return pycurl.PREREQFUNC_OK
+        return _GO_ON
 
     def _receive(self, data: bytes) -> int | None:
         request = self.request
@@ -158,7 +162,10 @@ def _final_head(lines: list[bytes]) -> Head | None:
 
 
 class Fetcher:
-    """Runs transfers on the running event loop. An exception in a callback goes to `failed`."""
+    """Runs transfers on the running event loop.
+
+    `freed` is called after each round of replies. An exception in a callback goes to `failed`.
+    """
 
     def __init__(
         self,
@@ -167,14 +174,16 @@ class Fetcher:
         ca_file: str | None,
         connections: int,
         spool: str,
+        freed: Callable[[], None],
         failed: Callable[[BaseException], None],
     ) -> None:
-        self._new_transfer = lambda: _Transfer(timeout_s, ca_file, spool)
-        self._failed = failed
+        self._new_transfer = partial(_Transfer, timeout_s, ca_file, spool)
+        self._freed, self._failed = freed, failed
         self._loop = asyncio.get_running_loop()
         self._idle: list[_Transfer] = []
         self._active: dict[pycurl.Curl, _Transfer] = {}
-        self._watched: dict[int, int] = {}
+        self._sockets = Sockets()
+        self._loop.add_reader(self._sockets.fileno(), self._act)
         self._timer: asyncio.Handle | None = None
         self._timer_at = 0.0
         self._multi = multi = pycurl.CurlMulti()
@@ -194,31 +203,21 @@ class Fetcher:
         for curl, transfer in self._active.items():
             self._multi.remove_handle(curl)
             transfer.payload.close()
-        for socket in list(self._watched):
-            self._watch(pycurl.POLL_REMOVE, socket)
         for transfer in (*self._idle, *self._active.values()):
             transfer.curl.close()
         self._active.clear()
         self._idle.clear()
         self._multi.close()
+        self._loop.remove_reader(self._sockets.fileno())
+        self._sockets.close()
         if self._timer:
             self._timer.cancel()
 
     def _watch(self, what: int, socket: int, *_: object) -> None:
-        before = self._watched.pop(socket, 0)
-        now = 0 if what == pycurl.POLL_REMOVE else what
-        if now:
-            self._watched[socket] = now
-        if (before ^ now) & pycurl.POLL_IN:
-            if now & pycurl.POLL_IN:
-                self._loop.add_reader(socket, self._act, socket, pycurl.CSELECT_IN)
-            else:
-                self._loop.remove_reader(socket)
-        if (before ^ now) & pycurl.POLL_OUT:
-            if now & pycurl.POLL_OUT:
-                self._loop.add_writer(socket, self._act, socket, pycurl.CSELECT_OUT)
-            else:
-                self._loop.remove_writer(socket)
+        if what == pycurl.POLL_REMOVE:
+            self._sockets.forget(socket)
+        else:
+            self._sockets.watch(socket, what)
 
     def _set_timer(self, wait_ms: int) -> None:
         # A timer that fires early does no harm, so one is replaced only by an earlier one.
@@ -232,19 +231,24 @@ class Fetcher:
 
     def _time_up(self) -> None:
         self._timer = None
-        self._act(pycurl.SOCKET_TIMEOUT, 0)
+        self._act(timed_out=True)
         if self._active:
             self._set_timer(self._multi.timeout())
 
-    def _act(self, socket: int, event: int) -> None:
+    def _act(self, *, timed_out: bool = False) -> None:
+        multi = self._multi
         try:
-            _, running = self._multi.socket_action(socket, event)
-            if running < len(self._active):
-                _, succeeded, failed = self._multi.info_read()
-                for curl in succeeded:
-                    self._finish(curl, 0, "")
-                for curl, code, message in failed:
-                    self._finish(curl, code, message)
+            if timed_out:
+                multi.socket_action(pycurl.SOCKET_TIMEOUT, 0)
+            for socket in self._sockets.ready():
+                multi.socket_action(socket, 0)
+            _, succeeded, failed = multi.info_read()
+            for curl in succeeded:
+                self._finish(curl, 0, "")
+            for curl, code, message in failed:
+                self._finish(curl, code, message)
+            if succeeded or failed:
+                self._freed()
         except Exception as error:
             self._failed(error)
 

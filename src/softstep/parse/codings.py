@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 
 from isal import isal_zlib
-from isal.igzip_lib import IsalError
 
 from softstep.model.reply import CHUNK_BYTES
 
@@ -41,7 +40,7 @@ class Decoding:
             chunks = self._bounded(_DECODERS[name](chunks))
         try:
             yield from chunks if self._names else self._bounded(chunks)
-        except (_BrokenError, IsalError) as error:
+        except (_BrokenError, isal_zlib.error) as error:  # type: ignore[misc]
             if not self.cut:
                 self.error = f"cannot decode the {', '.join(self._names)} body: {error}"
 

@@ -3,11 +3,11 @@
 Each seed gives one *root*: a fingerprint of its directory, host or domain. A million seeds so take 8 MB.
 """
 
-import re
 from array import array
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 
 from softstep.model.hosts import registered_domain, without_www
 from softstep.model.media import type_by_name
@@ -55,6 +55,7 @@ class Scope:
         self._settings = settings
         self._roots = array("q", sorted_roots)
         self._moved: Counter[int] = Counter()
+        self._is_under_root = lru_cache(maxsize=4096)(self._find_root_above)
         self._include = compile_patterns(settings.include)
         self._exclude = compile_patterns(settings.exclude)
 
@@ -62,6 +63,7 @@ class Scope:
         if self._is_root(old):
             self._moved[old] -= 1
         self._moved[new] += 1
+        self._is_under_root.cache_clear()
 
     def judge(self, url: Url, kind: Kind, *, depth: int, hops: int = 0, flags: int = 0) -> Verdict:
         """QUEUED, or the reason to skip. Depth comes last, so that a shorter path alone can undo that skip."""
@@ -86,12 +88,18 @@ class Scope:
     def contains(self, url: Url) -> bool:
         scope = self._settings.scope
         if scope == "prefix":
-            site, path = without_www(url.host), url.path.partition("?")[0] + "/"
-            slashes = re.finditer("/", path[:MAX_URL_CHARS])
-            return any(self._is_root(fingerprint(site + path[: slash.end()])) for slash in slashes)
+            site, path = without_www(url.host), url.path.partition("?")[0][:MAX_URL_CHARS]
+            return self._is_under_root(site + path.rpartition("/")[0]) or self._is_root(fingerprint(f"{site}{path}/"))
         if scope in ("host", "domain"):
             return self._is_root(root_of(url, scope))
         return scope != "seeds"
+
+    def _find_root_above(self, directory: str) -> bool:
+        while not self._is_root(fingerprint(directory + "/")):
+            directory, slash, _ = directory.rpartition("/")
+            if not slash:
+                return False
+        return True
 
     def _is_root(self, root: int) -> bool:
         return bisect_right(self._roots, root) - bisect_left(self._roots, root) + self._moved.get(root, 0) > 0

@@ -13,7 +13,6 @@ from itertools import chain
 from typing import IO, NamedTuple
 
 from isal import isal_zlib
-from isal.igzip_lib import IsalError
 
 from softstep.model.reply import CHUNK_BYTES, Head, Payload, Reply, read_head
 from softstep.model.work import Records
@@ -175,6 +174,6 @@ def _member(file: IO[bytes]) -> Iterator[bytes]:
                 if not data:
                     raise DamagedRecordError("the file ends inside it")
             yield (plain := inflater.decompress(data, CHUNK_BYTES))
-    except IsalError as error:
+    except isal_zlib.error as error:  # type: ignore[misc]
         raise DamagedRecordError(f"its gzip data is broken ({error})") from None
     file.seek(-len(inflater.unused_data), os.SEEK_CUR)
