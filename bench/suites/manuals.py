@@ -129,7 +129,7 @@ def print_verdicts(total: dict[str, Row], faults: list[str]) -> bool:
         verdicts[f"under {MAX_PEAK_MB} MB ({ours.peak_mb:.0f})"] = ours.peak_mb < MAX_PEAK_MB
         if lean := total.get("lean"):
             ratio = ours.rate / lean.rate
-            verdicts[f"at least {MIN_RATIO} times lean Scrapy on both manuals ({ratio:.2f})"] = ratio >= MIN_RATIO
+            verdicts[f"at least {MIN_RATIO} times lean Scrapy, the manuals together ({ratio:.2f})"] = ratio >= MIN_RATIO
     print()
     for claim, holds in verdicts.items():
         print(f"- {'Holds' if holds else '**Fails**'}: {claim}")
