@@ -1,0 +1,59 @@
+# Each target sets up the virtual environment that it needs. Examples:
+#   make test PYTHON=python3.13 VENV=.venv-3.13
+#   make test ARGS='-k robots'
+#   make bench ARGS='manuals --only softstep,lean --rounds 5'
+
+PYTHON ?= python3
+VENV ?= .venv
+PEERS_VENV ?= .venv-bench
+# Tests mostly wait on polite gaps, so more workers than cores pay off.
+WORKERS ?= 4
+ARGS ?=
+
+BIN := $(VENV)/bin
+INSTALL := -m pip install --quiet --disable-pip-version-check
+RECIPE := pyproject.toml constraints.txt
+
+.PHONY: help demo test lint bench
+# Two installs into one environment must not overlap, and a benchmark wants the machine to itself.
+.NOTPARALLEL:
+
+help:
+	@echo "make demo    crawl a local demo site"
+	@echo "make test    run the tests"
+	@echo "make lint    check style, types and import rules"
+	@echo "make bench   measure softstep beside its peers (needs some Debian packages, and names them)"
+
+demo: $(VENV)/.installed
+	$(BIN)/softstep demo $(ARGS)
+
+test: $(VENV)/.installed-test
+	$(BIN)/python -m pytest -n $(WORKERS) $(ARGS)
+
+lint: $(VENV)/.installed-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# pip byte-compiles the peers but not an editable install, and start-up is part of what is timed.
+bench: $(VENV)/.installed $(PEERS_VENV)/.installed
+	$(BIN)/python -m compileall -q src
+	$(BIN)/python -m bench --peers $(PEERS_VENV)/bin/python $(ARGS)
+
+# pip is the last thing that venv makes, so an attempt that failed halfway is made again.
+$(VENV)/bin/pip $(PEERS_VENV)/bin/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "softstep needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(@:/bin/pip=)
+
+$(VENV)/.installed: $(RECIPE) | $(VENV)/bin/pip
+	$(BIN)/python $(INSTALL) -c constraints.txt -e .
+	@touch $@
+
+$(VENV)/.installed-%: $(RECIPE) | $(VENV)/bin/pip
+	$(BIN)/python $(INSTALL) -c constraints.txt -e '.[$*]'
+	@touch $@ $(VENV)/.installed
+
+$(PEERS_VENV)/.installed: bench/requirements.txt | $(PEERS_VENV)/bin/pip
+	$(PEERS_VENV)/bin/python $(INSTALL) -r $<
+	@touch $@
