@@ -4,7 +4,7 @@ Most links on a page were on the page before it too. Two bounded caches keep tho
 to the store again. Forgetting costs time only: the store's unique key is what keeps a URL from entering twice.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -29,7 +29,8 @@ class Base(NamedTuple):
 class Linker:
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
-        self._parsed: dict[str, Url | None] = {}
+        self._parsed = defaultdict[str, dict[str, Url]](dict)
+        self._parsed_count = 0
         self._seen: dict[int, int] = {}
         """By fingerprint: twice the least depth offered, plus one if it is in scope."""
 
@@ -39,29 +40,28 @@ class Linker:
 
     def resolve(self, hrefs: Iterable[str], base: Base) -> list[tuple[Url, int]]:
         """The http(s) targets, each with how often the page names it."""
-        parsed = self._parsed
-        if len(parsed) > _PARSED_LINKS:
-            parsed.clear()
-        # What an href means depends on the base's origin if it starts with a slash, and else on its directory.
-        origin = base.href[: base.href.index("/", 8)] + " "
-        directory = base.href.partition("?")[0].rpartition("/")[0] + "/ "
+        if self._parsed_count > _PARSED_LINKS:
+            self._parsed.clear()
+            self._parsed_count = 0
+        nearby = self._parsed[base.href.partition("?")[0].rpartition("/")[0] + "/"]
+        on_origin = self._parsed[base.href[: base.href.index("/", 8)]]
+        self._parsed_count += 1
         targets = []
         for href, times in Counter([href.partition("#")[0] for href in hrefs]).items():
-            first = href[:1]
-            if first > " " and first != "?" and len(href) < _CACHED_CHARS and href.isascii() and ":" not in href:
-                key = (origin if first == "/" else directory) + href
-            elif "://" in href[:8] and len(href) < _CACHED_CHARS and href.isascii():
-                key = href
-            else:
-                if len(href) <= 4 * MAX_URL_CHARS and (url := parse_url(href, *base)):
-                    targets.append((url, times))
-                continue
-            try:
-                url = parsed[key]
-            except KeyError:
-                url = parsed[key] = parse_url(href, base.href)
-            if url:
-                targets.append((url, times))
+            url = nearby.get(href) or on_origin.get(href)
+            if url is None:
+                url = parse_url(href, *base) if len(href) <= 4 * MAX_URL_CHARS else None
+                if url is None:
+                    continue
+                # What an href means may depend on the base's origin, its directory, or the page and its encoding.
+                first = href[:1]
+                if first > " " and first != "?" and len(href) < _CACHED_CHARS and href.isascii():
+                    if first == "/" or href.startswith(("http://", "https://")):
+                        on_origin[href] = url
+                    elif ":" not in href:
+                        nearby[href] = url
+                    self._parsed_count += 1
+            targets.append((url, times))
         return targets
 
     def follow(self, task: Task, page: Url, targets: list[tuple[Url, int]], capture: Capture) -> list[Found]:

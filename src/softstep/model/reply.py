@@ -75,13 +75,12 @@ def read_head(raw: bytes) -> Head:
     lines = raw.rstrip(b"\r\n").splitlines() or [b""]
     headers: dict[str, str] = {}
     name = ""
-    for line in lines[1:]:
-        text = line.decode("latin-1")
-        if text[:1] in " \t":
+    for line in b"\n".join(lines[1:]).decode("latin-1").split("\n"):
+        if line[:1] in " \t":
             if name:  # a folded line, RFC 9112, 5.2
-                headers[name] += " " + text.strip(" \t")
+                headers[name] += " " + line.strip(" \t")
             continue
-        name, _, value = text.partition(":")
+        name, _, value = line.partition(":")
         name, value = name.rstrip().lower(), value.strip(" \t")
         headers[name] = f"{headers[name]}\n{value}" if name in headers else value
     code = b"".join(lines[0].split(None, 2)[1:2])[:3]

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from aiodns import DNSResolver
 
 LEAST_TTL_S = 1.0
-HOSTS_FILE_TTL_S = 60.0
 MAX_TTL_S = 86400.0
 FAILURE_TTL_S = 300.0
 TIMEOUT_S = 15.0
@@ -71,8 +70,7 @@ class Resolver:
         found = [plain_address(node.addr[0].decode()) for node in result.nodes]
         # Sorted, so that names which share a set of addresses share a pinned one, and so a pace.
         addresses = sorted(set(found), key=lambda address: ((":" in address) != (":" in found[0]), address))
-        ttl_s = min(node.ttl for node in result.nodes) or HOSTS_FILE_TTL_S
-        ttl_s = min([ttl_s, *(alias.ttl for alias in result.cnames if alias.ttl)])
+        ttl_s = min([node.ttl for node in result.nodes] + [alias.ttl for alias in result.cnames])
         return Answer(addresses, min(max(ttl_s, LEAST_TTL_S), MAX_TTL_S))
 
     async def close(self) -> None:

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from hashlib import sha256
-from itertools import chain
+from itertools import chain, count
 from typing import IO, NamedTuple
 
 from isal import isal_zlib
@@ -18,6 +18,7 @@ from softstep.model.reply import CHUNK_BYTES, Head, Payload, Reply, read_head
 from softstep.model.work import Records
 
 _GZIP, _LEVEL = 31, 2
+_serial = count(int.from_bytes(os.urandom(5)))
 _END = b"\r\n\r\n"
 _MAX_HEAD_BYTES = 1 << 21
 _IDENTICAL = "http://netpreserve.org/warc/1.1/revisit/identical-payload-digest"
@@ -38,8 +39,13 @@ def _second(seconds: int) -> str:
 
 
 def _record_id() -> str:
-    digits = os.urandom(15).hex()
-    return f"<urn:uuid:{digits[:8]}-{digits[8:12]}-4{digits[12:15]}-a{digits[15:18]}-{digits[18:]}>"
+    return f"<urn:uuid:{_id_prefix(os.getpid())}{next(_serial):012x}>"
+
+
+@lru_cache(maxsize=1)
+def _id_prefix(_process: int) -> str:
+    digits = os.urandom(9).hex()
+    return f"{digits[:8]}-{digits[8:12]}-4{digits[12:15]}-a{digits[15:]}-"
 
 
 def _opening(kind: str, record_id: str, fields: str, length: int) -> bytes:
