@@ -1,0 +1,93 @@
+"""How does the demo run? It serves the village, crawls it with the default manners, and judges the server's log.
+
+It replaces a folder only if that holds an earlier demo and nothing else.
+"""
+
+import os
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from softstep.crawl.crawler import Crawler
+from softstep.lab import village
+from softstep.lab.manners import Check, judge
+from softstep.lab.server import ADDRESS, Server
+from softstep.model.errors import SoftstepError, UsageError, storage_failure
+from softstep.model.progress import Watcher
+from softstep.store import facts, opening
+from softstep.store.folder import Folder
+
+# Written out, not read from the settings, so that a weaker default would fail the demo.
+HOST_GAP_S = 1.0
+ADDRESS_GAP_S = 0.25
+MAX_TIME_S = 120
+
+_MARK_NAME = "demo.txt"
+_MARK = b"This crawl was made by softstep demo. The next demo in this folder replaces it.\n"
+
+
+class Demo(NamedTuple):
+    folder: Path
+    checks: list[Check]
+    home_url: str
+    forbidden_url: str
+    copy_url: str
+
+
+def run_demo(path: str | os.PathLike[str], watcher: Watcher | None = None) -> Demo:
+    folder = Folder(path)
+    try:
+        _clear(folder)
+        _claim(folder)
+    except OSError as error:
+        raise storage_failure(folder.path, error) from error
+    server: Server = Server(lambda request: village.answer(request, server.port))
+    with server:
+        home, forbidden, copy = (
+            village.url_of(place, server.port) for place in (village.HOME, village.FORBIDDEN, village.COPY)
+        )
+        crawler = Crawler(folder.path, scope="domain", resolve=f"*.{village.DOMAIN}={ADDRESS}", max_time=MAX_TIME_S)
+        summary = crawler.run(home, watcher=watcher)
+    if summary.failure:
+        raise SoftstepError(f"the demo could not reach its own server. {summary.failure}")
+    checks = judge(server.log, host_gap_s=HOST_GAP_S, address_gap_s=ADDRESS_GAP_S, disallowed=village.DISALLOWED)
+    return Demo(folder.path, checks, home, forbidden, copy)
+
+
+def _claim(folder: Folder) -> None:
+    folder.open_to_write().close()
+    try:
+        (folder.path / _MARK_NAME).write_bytes(_MARK)
+    finally:
+        folder.unlock()
+
+
+def _clear(folder: Folder) -> None:
+    """Empty an earlier demo's folder, and refuse any other that is not empty. Without the mark, nothing is opened."""
+    if not folder.path.is_dir() or not (entries := set(folder.path.iterdir()) - {folder.path / ".DS_Store"}):
+        return
+    mark = folder.path / _MARK_NAME
+    if not mark.is_file() or mark.stat().st_size != len(_MARK) or mark.read_bytes() != _MARK:
+        raise _refusal(folder, "is not empty, and is not an earlier demo's")
+    if folder.archive.is_dir():
+        entries.update(folder.archive.iterdir())
+    databases = [Path(f"{folder.database}{ending}") for ending in ("-wal", "-shm", "")]
+    ours = {mark, folder.archive, *databases, *folder.archive.glob("softstep-*.warc.gz")}
+    if foreign := sorted(entry for entry in entries if entry not in ours or entry.is_symlink()):
+        raise _refusal(folder, f"holds {foreign[0].relative_to(folder.path)}, which the demo did not write")
+    db = folder.open_to_write(beside=str(mark.absolute()))
+    try:
+        with closing(db):
+            seed = facts.recall(db, "first_seed")
+            if opening.seed_count(db) > 1 or (seed and not seed.startswith(f"http://{village.HOME[:-1]}:")):
+                raise _refusal(folder, "has been used for another crawl since the demo")
+        for file in [*folder.archive.glob("softstep-*.warc.gz"), *databases]:
+            file.unlink(missing_ok=True)
+        folder.archive.rmdir()
+        mark.unlink()
+    finally:
+        folder.unlock()
+
+
+def _refusal(folder: Folder, why: str) -> UsageError:
+    return UsageError(f"{folder.path} {why}; choose another folder with -o")
