@@ -1,0 +1,15 @@
+import re
+from pathlib import Path
+
+from softstep.cli.main import COMMANDS
+from softstep.model.settings import OPTIONS, flag_of
+
+MANUAL = (Path(__file__).parents[2] / "docs" / "commands.md").read_text()
+
+
+def test_the_manual_has_a_row_for_each_setting_and_no_other():
+    assert set(re.findall(r"^\| `(--[a-z-]+)", MANUAL, re.MULTILINE)) == set(map(flag_of, OPTIONS))
+
+
+def test_the_manual_has_a_row_for_each_command():
+    assert set(re.findall(r"^\| `softstep (\w+)", MANUAL, re.MULTILINE)) == set(COMMANDS)
