@@ -1,0 +1,26 @@
+import pytest
+
+from softstep.model.reasons import Kind, State
+from softstep.model.settings import Settings
+from softstep.model.url import parse_url
+from softstep.policy.scope import Scope, root_of
+
+CASES = [
+    ("prefix", "http://www.a.test/docs/", "https://a.test/docs/x", State.QUEUED),
+    ("prefix", "http://a.test/docs/", "/docs", State.QUEUED),
+    ("prefix", "http://a.test/docs/", "/docs2/x", State.SCOPE),
+    ("prefix", "http://a.test/docs/", "/x?to=/docs/", State.SCOPE),
+    ("prefix", "http://a.test/x?in=/docs/", "/y", State.QUEUED),
+    ("host", "http://a.test/", "//a.test.b.test/", State.SCOPE),
+    ("domain", "http://x.a.co.uk/", "//y.a.co.uk/", State.QUEUED),
+    ("domain", "http://a.co.uk/", "//b.co.uk/", State.SCOPE),
+    ("domain", "http://a.github.io/", "//b.github.io/", State.SCOPE),
+    ("domain", "http://127.0.0.1/", "//127.1.0.1/", State.SCOPE),
+    ("web", "http://a.test/", "/a" * 41, State.URL_LIMIT),
+]
+
+
+@pytest.mark.parametrize(("name", "seed", "link", "state"), CASES)
+def test_links_are_judged(name, seed, link, state):
+    scope = Scope(Settings(scope=name), [root_of(parse_url(seed), name)])
+    assert scope.judge(parse_url(link, seed), Kind.PAGE, depth=1)[0] is state
