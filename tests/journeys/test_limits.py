@@ -102,8 +102,8 @@ def test_links_over_the_queue_cap_are_counted_and_reported(serve, softstep):
     site = serve({"/": page(*(f"/{n}" for n in range(30)))})
     done = softstep.crawl(site.url(), "--max-queue-per-host", 10)
     assert site.targets() == ["/", *(f"/{n}" for n in range(10))]
-    assert "20 links not kept (--max-queue-per-host)" in done.stderr
-    assert "no room" in open_crawl(softstep.folder).why(site.url("/29")).detail
+    assert "20 links left out" in done.stderr
+    assert "--max-queue-per-host" in open_crawl(softstep.folder).why(site.url("/29")).detail
 
 
 def test_raising_the_queue_cap_brings_back_the_links_that_it_kept_out(serve, tmp_path):

@@ -72,7 +72,14 @@ def test_the_cap_is_for_each_host_and_spares_seeds_and_known_urls(db):
         ("http://a.test/seed", 0),
         ("http://b.test/1", 2),
     }
-    assert facts.tally(db, "over_cap") == 1
+    assert standings(db)["/3"] == (State.QUEUE_FULL, 2)
+
+
+def test_skipped_urls_beyond_their_cap_are_only_counted(db, monkeypatch):
+    monkeypatch.setattr(frontier, "MAX_SKIPPED_PER_HOST", 2)
+    frontier.offer(db, [link(f"/{n}", 1) for n in range(6)], 1)
+    assert facts.totals(db) == {State.QUEUED: 1, State.QUEUE_FULL: 2}
+    assert facts.tally(db, "over_cap") == 3
 
 
 def test_skipped_urls_have_a_cap_of_their_own(db, monkeypatch):

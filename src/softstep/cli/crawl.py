@@ -9,6 +9,7 @@ from softstep.cli.display import Display
 from softstep.cli.flags import add_json, add_settings, given_settings
 from softstep.cli.summary import status_lines
 from softstep.cli.terminal import quoted, say, show_json
+from softstep.cli.tuning import tune_process
 from softstep.model.progress import Ending, Summary
 from softstep.model.status import Status
 
@@ -38,10 +39,9 @@ def crawl_arguments(parser: ArgumentParser) -> None:
 
 
 def crawl(arguments: Namespace) -> int:
-    # A crawl makes many short-lived objects and hardly any cycles.
-    gc.set_threshold(100_000, 20, 20)
+    tune_process()
     crawler = softstep.Crawler(arguments.output, **given_settings(arguments))
-    gc.freeze()
+    gc.freeze()  # what was imported is never garbage
     with closing(Display()) as display:
         try:
             summary = crawler.run(arguments.seeds, watcher=display)

@@ -21,8 +21,7 @@ def status(arguments: Namespace) -> int:
         show_json(found)
     else:
         waits = [f"  waiting   {note.host}, {show_count(note.urls, 'URL')}: {note.reason}" for note in found.waiting]
-        notes = [f"  note      {notice}" for notice in found.notices]
-        show(f"{arguments.folder}: {found.state}", *status_lines(found), *waits, *notes)
+        show(f"{arguments.folder}: {found.state}", *status_lines(found), *waits)
     return 0
 
 

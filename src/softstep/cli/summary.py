@@ -13,13 +13,17 @@ def status_lines(status: Status) -> list[str]:
         "queued": status.queued and f"{status.queued:,}",
         "skipped": _counts(status.skipped),
         "types": status.skipped_types and f"links left alone: {_counts(status.skipped_types)}",
-        "over cap": status.over_cap and f"{show_count(status.over_cap, 'link')} not kept (--max-queue-per-host)",
+        "over cap": status.over_cap
+        and f"{show_count(status.over_cap, 'link')} left out, because a host held as many URLs as it may",
     }
     troubles = [
         f"  kept      {note.host}, {show_count(note.urls, 'URL')} for a later run: {note.reason}"
         for note in status.troubled
     ]
-    return [f"  {name:<9} {text}" for name, text in lines.items() if text] + troubles
+    notes = [f"  note      {notice}" for notice in status.notices[:5]]
+    if len(status.notices) > 5:
+        notes.append("  note      softstep status --json lists more")
+    return [f"  {name:<9} {text}" for name, text in lines.items() if text] + troubles + notes
 
 
 def _counts(counts: dict[str, int]) -> str:

@@ -120,12 +120,12 @@ def _failure(run: Run) -> str | None:
     """Why the first seed was not fetched, if nothing was."""
     if State.FETCHED in facts.totals(run.db):
         return None
-    url = run.first_seed
+    url, earlier = run.first_seed, ""
     row = reading.url_row(run.db, url)
     if row and row.state == State.NO_HTTPS:
-        url = stored_url("http" + url.href.removeprefix("https"))
+        url, earlier = stored_url("http" + url.href.removeprefix("https")), f"; and over https: {row.detail}"
         row = reading.url_row(run.db, url)
     assert row is not None
     capture = reading.capture_row(run.db, row.capture) if row.capture else None
     reasons = (SKIPS.get(State(row.state)), row.detail or (capture and capture.error))
-    return f"{url.href}: {'; '.join(reason for reason in reasons if reason)}"
+    return f"{url.href}: {'; '.join(reason for reason in reasons if reason)}{earlier}"

@@ -209,7 +209,10 @@ class Dispatcher:
         task, ledger = turn.task, self._ledger
         assert task is not None
         capture = capturing.bare_capture(reply, task.id, turn.kind)
-        host.failures = pace.count_failures(host.failures, blamed, task.tries)
+        if now - reply.elapsed_s >= host.failed_at:  # requests that were in flight together fail as one
+            host.failures = pace.count_failures(host.failures, blamed, task.tries)
+            if host.failures:
+                host.failed_at = now
         host.answered += blamed is Blame.NOTHING
         host.pages += turn.charged
         ledger.commit.pages += turn.charged

@@ -4,6 +4,7 @@ The queue is a copy of the host's best URLs. `busy` names those taken from it wh
 that a fresh copy never brings one back.
 """
 
+import math
 from collections import deque
 
 from softstep.crawl.robots import RobotsBook
@@ -32,6 +33,7 @@ class HeldHost:
         self.awaits_address = False
 
         self.failures, self.pages, self.answered = record.failures, record.pages, record.answered
+        self.failed_at = -math.inf
         self.pages_in_flight = 0
         self.rest_until, self.trouble = now + record.rest_s, record.trouble
         self.robots = RobotsBook(token)

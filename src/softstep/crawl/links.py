@@ -16,7 +16,9 @@ from softstep.policy.scope import MAX_URL_CHARS, Scope
 
 _PARSED_LINKS = 30_000
 _SEEN_LINKS = 400_000
-_CACHED_CHARS = 300
+_CACHED_CHARS = 500
+_CHARS_PER_PAGE = 8_000_000
+"""A long base makes every short link long."""
 
 
 class Base(NamedTuple):
@@ -46,16 +48,18 @@ class Linker:
         nearby = self._parsed[base.href.partition("?")[0].rpartition("/")[0] + "/"]
         on_origin = self._parsed[base.href[: base.href.index("/", 8)]]
         self._parsed_count += 1
-        targets = []
+        targets, room = [], _CHARS_PER_PAGE
         for href, times in Counter([href.partition("#")[0] for href in hrefs]).items():
             url = nearby.get(href) or on_origin.get(href)
             if url is None:
                 url = parse_url(href, *base) if len(href) <= 4 * MAX_URL_CHARS else None
                 if url is None:
                     continue
+                if (room := room - len(url.href)) < 0:
+                    break
                 # What an href means may depend on the base's origin, its directory, or the page and its encoding.
                 first = href[:1]
-                if first > " " and first != "?" and len(href) < _CACHED_CHARS and href.isascii():
+                if first > " " and first != "?" and len(href) + len(url.href) < _CACHED_CHARS and href.isascii():
                     if first == "/" or href.startswith(("http://", "https://")):
                         on_origin[href] = url
                     elif ":" not in href:
@@ -77,7 +81,9 @@ class Linker:
             if mark is None or mark >> 1 > depth:
                 offer = self.offer(url, Kind.PAGE, depth=depth, source=task.id)
                 found.append(offer)
-                seen[fp] = mark = 2 * depth + (offer.state in (State.QUEUED, State.DEPTH))
+                mark = 2 * depth + (offer.state in (State.QUEUED, State.DEPTH))
+                if mark & 1 or url.href == url.key:  # another spelling may pass where this one did not
+                    seen[fp] = mark
             links += times
             crawlable += times * (mark & 1)
             if url.host_id == page.host_id:
@@ -103,4 +109,5 @@ class Linker:
     def offer(self, url: Url, kind: Kind, *, depth: int, source: int | None, hops: int = 0, flags: int = 0) -> Found:
         state, detail = self.scope.judge(url, kind, depth=depth, hops=hops, flags=flags)
         band = URGENT_BAND if flags & Flag.SEED else USUAL_BAND
-        return Found(url.host_id, url.fp, url.href, +kind, flags, +state, band, depth, hops, source, detail, url.host)
+        href = url.href[: MAX_URL_CHARS + 1]  # enough to stay over the limit
+        return Found(url.host_id, url.fp, href, +kind, flags, +state, band, depth, hops, source, detail, url.host)

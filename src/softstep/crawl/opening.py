@@ -26,7 +26,16 @@ from softstep.store.database import Database
 from softstep.store.folder import Folder
 
 _SEEDS_AT_ONCE = 20_000
-_JUDGING = ("scope", "include", "exclude", "max_depth", "max_pages_per_host", "allow_private", "token")
+_JUDGING = (
+    "scope",
+    "include",
+    "exclude",
+    "max_depth",
+    "max_pages_per_host",
+    "max_queue_per_host",
+    "allow_private",
+    "token",
+)
 _RESOLVING = ("dns", "resolve")
 
 
@@ -75,7 +84,7 @@ def open_run(path: str | os.PathLike[str] | None, given: Mapping[str, Any], seed
             stack.callback(log.close)
 
         opening.take_over(db, folder.archive, memory.earlier, REST_S)
-        opening.lengthen_gaps(db, memory.earlier, settings)
+        opening.change_gaps(db, memory.earlier, settings)
         if any(getattr(settings, name) != getattr(memory.earlier, name) for name in _RESOLVING):
             opening.forget_addresses(db)
         memory.save(first_seed)

@@ -14,7 +14,7 @@ from softstep.model.work import Capture, RobotsFile, Task
 from softstep.net.dns import UNKNOWN_HOST
 from softstep.parse.robots import Robots
 from softstep.policy.guard import is_public
-from softstep.policy.pace import REST_S
+from softstep.policy.pace import REST_S, SUSPECT_FAILURES
 
 
 class Turn(NamedTuple):
@@ -61,6 +61,11 @@ class Turns:
 
     def next_turn(self, host: HeldHost, now: float) -> Turn | None:
         queue, limit = host.queue, self._settings.max_pages_per_host
+        if host.failures >= SUSPECT_FAILURES and len(queue) > 1:
+            # Neighbours fail together. A URL from the far end tells a broken section from a broken host.
+            far = next((each for each in reversed(queue) if not each.tries), queue[0])
+            queue.remove(far)
+            queue.appendleft(far)
         while queue:
             task = queue[0]
             if self._settled(host, task, now):

@@ -10,7 +10,7 @@ from softstep.model.url import Url, parse_url
 from softstep.model.work import Capture, Commit, Task
 from softstep.parse import headers
 from softstep.parse.html import FOLLOWED_RELATIONS, MAX_LINKS, Markup
-from softstep.policy.scope import is_directory_redirect, root_of
+from softstep.policy.scope import MAX_URL_CHARS, is_directory_redirect, root_of
 
 SMALL_BYTES = 65536
 """An unwanted body up to this size is cheaper for both sides to finish than to cut off."""
@@ -71,6 +71,8 @@ class Visitor:
         targets = []
         if markup:
             declared = parse_url(markup.base, url.href, markup.encoding) if markup.base else None
+            if declared and len(declared.href) > MAX_URL_CHARS:
+                capture.note, declared = f"its base URL of more than {MAX_URL_CHARS} characters was ignored", None
             base = Base((declared or url).href, markup.encoding)
             targets = linker.resolve(markup.hrefs, base)
             if markup.canonical and (canonical := linker.resolve([markup.canonical], base)):
@@ -80,7 +82,9 @@ class Visitor:
             if refresh := headers.refresh_target(headers.as_url_text(head.first("refresh") or "")):
                 hrefs.append(refresh)
             targets += linker.resolve(hrefs, Base(url.href))
-        commit.found += linker.follow(task, url, targets, capture)
+        found = linker.follow(task, url, targets, capture)
+        commit.found += found
+        commit.record_bytes += sum(len(each.url) for each in found)
 
     def _redirect(self, task: Task, url: Url, location: str, capture: Capture, commit: Commit) -> None:
         target = parse_url(location, url.href)

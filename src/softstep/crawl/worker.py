@@ -18,6 +18,7 @@ from softstep.crawl.opening import Run
 from softstep.model.errors import LeaseLostError, StorageError
 from softstep.model.progress import Ending, Watcher
 from softstep.model.reasons import Flag, State
+from softstep.model.url import stored_url
 from softstep.model.work import Ask, Commit, Grant, Task
 from softstep.store.facts import MAX_NOTICES
 from softstep.store.leases import HORIZON_S, LEASE_S
@@ -48,6 +49,8 @@ class Worker:
         self._ending: Ending | None = None
         self._failure: BaseException | None = None
         self._limit_reached = False
+        self._owing: set[int] = set()
+        """Hosts given back with a retry queued, which the page limit has already paid for."""
         self._notices = 0
         self.ledger = Ledger(run.log, self._sync_by)
         self._dispatcher = Dispatcher(run, self.ledger, hungry=self._sync_soon, failed=self._fail)
@@ -141,8 +144,8 @@ class Worker:
         slice_size = min(most, 1 << (MAX_TASKS // (len(dispatcher.hosts) + 64)).bit_length() - 1)
         refills, robots = {}, []
         # A retry, or a redirect that leads back, is queued again by this commit.
-        requeued = {outcome.task.host for outcome in commit.outcomes if outcome.state is State.QUEUED}
-        requeued.update(capture.host for capture in commit.captures if capture.redirect_to)
+        retried = {outcome.task.host for outcome in commit.outcomes if outcome.state is State.QUEUED}
+        requeued = retried | {capture.host for capture in commit.captures if capture.redirect_to}
         for host in list(dispatcher.hosts.values()):
             closed = not host.awaits_address and dispatcher.turns.closure(host, now) is not None
             leaves = self._should_leave(host, closed, now)
@@ -150,6 +153,8 @@ class Worker:
                 commit.hosts.append(host.record(now))
                 host.changed = False
             if leaves:
+                if settings.max_pages and not closed and (host.id in retried or _owes_retry(host)):
+                    self._owing.add(host.id)
                 commit.releases.append(dispatcher.let_go(host, now))
                 continue
             if host.awaits_robots:
@@ -165,7 +170,8 @@ class Worker:
         per_server = max(16, int(2 * settings.delay / settings.ip_gap_s)) if settings.ip_gap_s else MAX_HOSTS
         newcomers = min(room, MAX_TASKS // slice_size // 2)
         unresolved = min(room, dispatcher.addresses.room)
-        return Ask(refills, newcomers, per_server, unresolved, slice_size, robots, MAX_TASKS)
+        needed = (*self._owing, *(stored_url(href).host_id for href in robots))
+        return Ask(refills, newcomers, per_server, unresolved, slice_size, robots, MAX_TASKS, needed)
 
     def _should_leave(self, host: HeldHost, closed: bool, now: float) -> bool:
         lane = host.lane
@@ -187,6 +193,7 @@ class Worker:
             if host := hosts.get(outcome.task.host):
                 host.busy.discard(outcome.task.id)
         new = {lease.record.id: dispatcher.hold(lease, now) for lease in grant.hosts}
+        self._owing.difference_update(new)
         asked.update((host.id, ask.tasks_per_host) for host in new.values() if host.lane)
         for file in grant.robots:
             if file.host in new:
@@ -215,7 +222,7 @@ class Worker:
         quiet = self.ledger.clean and not dispatcher.gate.in_flight
         if quiet and not grant.pending:
             self.stop(Ending.DEFERRED if State.DEFERRED in grant.totals else Ending.FINISHED)
-        elif quiet and grant.limit_reached and not any(map(_owes_retry, hosts)):
+        elif quiet and grant.limit_reached and not self._owing and not any(map(_owes_retry, hosts)):
             self.stop(Ending.MAX_PAGES)
         elif grant.more_to_do:
             self._sync_soon()

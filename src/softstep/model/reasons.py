@@ -18,12 +18,13 @@ class State(IntEnum):
     DEPTH = 13
     URL_LIMIT = 14
     REDIRECT_LIMIT = 15
+    QUEUE_FULL = 16
+    NO_HTTPS = 17
 
     # Skips decided when the URL's turn came.
     ROBOTS = 30
     PRIVATE_ADDRESS = 31
     HOST_LIMIT = 32
-    NO_HTTPS = 33
 
     @property
     def label(self) -> str:
@@ -40,6 +41,7 @@ SKIPS = {
     State.DEPTH: "deeper than --max-depth",
     State.URL_LIMIT: "the URL is too long, too deep or has too many parameters",
     State.REDIRECT_LIMIT: "at the end of too many redirects in a row",
+    State.QUEUE_FULL: "its host's queue was at --max-queue-per-host",
     State.ROBOTS: "robots.txt disallows it",
     State.PRIVATE_ADDRESS: "its host has a non-public address; --allow-private permits it",
     State.HOST_LIMIT: "its host has reached --max-pages-per-host",

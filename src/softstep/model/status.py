@@ -24,7 +24,7 @@ class Status:
     skipped: dict[str, int]
     skipped_types: dict[str, int]
     over_cap: int
-    """Links not kept because their host already held as many URLs as it may."""
+    """Links left out because their host already held as many URLs as it may."""
     hosts: int
     bytes: int
     elapsed_s: float

@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 import can_ada
 
+_MAX_HOST_CHARS = 1000
+"""Far beyond what DNS allows."""
 _UNRESERVED = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-._~"
 # Escapes that servers read as the character itself. Those that can separate (/ ; ? & = +) stay distinct.
 _SAME_IN_PATH = frozenset(_UNRESERVED + "!$&'()*+,=:@[]|")
@@ -68,6 +70,8 @@ def parse_url(text: str, base: str | None = None, encoding: str = "utf-8") -> Ur
     if scheme != "https:" and scheme != "http:":
         return None
     host = parsed.hostname
+    if len(host) > _MAX_HOST_CHARS:
+        return None
     if host[-1] == ".":
         host = host.rstrip(".")
         if not host or not can_ada.can_parse(f"http://{host}"):

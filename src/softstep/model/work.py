@@ -187,6 +187,8 @@ class Ask(NamedTuple):
     """Files on other hosts that held hosts are waiting for."""
     pages: int
     """How much of the page limit to hold in reserve."""
+    needed: tuple[int, ...] = ()
+    """Hosts that other work is waiting for, to be leased whatever the room."""
 
 
 class NextDue(NamedTuple):

@@ -48,11 +48,12 @@ class Resolver:
         return None
 
     async def look_up(self, host: str) -> Answer:
+        import pycares
         from aiodns import DNSResolver, error
 
         if self._channel is None:
             # With a name server of the user's choice, the system's search domains do not apply.
-            own = {"domains": ["."]} if self._name_servers else {}
+            own = {"flags": pycares.ARES_FLAG_NOSEARCH | pycares.ARES_FLAG_EDNS} if self._name_servers else {}
             self._channel = DNSResolver(self._name_servers or None, None, timeout=2.0, tries=3, **own)
         try:
             async with asyncio.timeout(TIMEOUT_S):

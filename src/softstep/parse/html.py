@@ -5,7 +5,7 @@ A page's tree can take a thousand times its bytes, so a large page is read as a 
 
 import re
 from collections.abc import Iterator
-from typing import cast
+from typing import NamedTuple
 
 import turbohtml
 from turbohtml import Document, Element, Token, TokenType
@@ -19,7 +19,11 @@ MAX_TITLE_CHARS = 1000
 FOLLOWED_RELATIONS = frozenset({"next", "prev", "previous", "canonical", "alternate"})
 
 _SLICE_CHARS = 1 << 16
-_TAGS = ("area", "base", "frame", "iframe", "link", "meta", "title")
+_TAGS = ("area", "base", "frame", "iframe", "link", "meta")
+_STREAMED = frozenset({"a", *_TAGS})
+_START_TAG = TokenType.START_TAG
+_SMALL_BYTES = 3 * MAX_TREE_TAGS
+"""Too few for too many tags."""
 
 
 class Markup:
@@ -36,7 +40,7 @@ class Markup:
         self._robot_names = ("robots", token.lower())
         self._body, self._charset = body, charset
         self.tree: Document | None = None
-        if len(body) < 2 * MAX_TREE_TAGS or (len(body) <= MAX_TREE_BYTES and body.count(b"<") <= MAX_TREE_TAGS):
+        if len(body) <= _SMALL_BYTES or (len(body) <= MAX_TREE_BYTES and body.count(b"<") <= MAX_TREE_TAGS):
             self._read_tree()
         else:
             self._read_tokens()
@@ -46,38 +50,23 @@ class Markup:
     def _read_tree(self) -> None:
         self.tree = tree = _tree(self._body, self._charset)
         self.encoding = tree.encoding or "utf-8"
-        self.hrefs = cast(list[str], tree.xpath("//a/@href"))
+        self.hrefs = [href for anchor in tree.iter_elements("a") if (href := anchor.attr("href")) is not None]
+        self.title = _title(tree)
         for element in tree.iter_elements(_TAGS):
-            tag = element.tag
-            if tag != "title":
-                self._note(tag, element)
-            elif self.title is None and element.namespace is turbohtml.Namespace.HTML:
-                self.title = _tidy(element.text)
+            self._note(element.tag, element)
 
     def _read_tokens(self) -> None:
-        title: list[str] | None = None
-        for token in self.tokens():
-            if token.type is TokenType.START_TAG and len(self.hrefs) <= MAX_LINKS:
-                tag = token.tag
-                if tag == "a":
-                    if (href := token.attr("href")) is not None:
-                        self.hrefs.append(href)
-                elif tag == "title":
-                    title = [] if self.title is None else None
-                elif tag in _TAGS:
-                    self._note(tag, token)
-            elif title is not None:
-                if token.type is TokenType.TEXT:
-                    title.append(token.data or "")
-                else:
-                    self.title, title = _tidy("".join(title)), None
-
-    def tokens(self) -> Iterator[Token]:
-        text, self.encoding = decode(self._body, self._charset)
-        tokenizer = turbohtml.Tokenizer()
-        for at in range(0, len(text), _SLICE_CHARS):
-            yield from tokenizer.feed(text[at : at + _SLICE_CHARS])
-        yield from tokenizer.close()
+        text, start = decode(self._body, self._charset)
+        self.encoding = start.encoding
+        self.title = _title(start.tree)
+        for tokens in token_slices(text):
+            for token in [token for token in tokens if token.tag in _STREAMED and token.type is _START_TAG]:
+                if token.tag != "a":
+                    self._note(token.tag or "", token)
+                elif (href := token.attr("href")) is not None:
+                    self.hrefs.append(href)
+            if len(self.hrefs) > MAX_LINKS:
+                return
 
     def _note(self, tag: str, element: Element | Token) -> None:
         href = None
@@ -111,18 +100,35 @@ def _tree(body: bytes, charset: str | None) -> Document:
         return turbohtml.parse(body, detect_encoding=True, positions=False)
 
 
-def decode(body: bytes, charset: str | None) -> tuple[str, str]:
-    """A page's text and the name of its encoding, chosen as for a tree from the page's first part."""
+class _Start(NamedTuple):
+    tree: Document
+    encoding: str
+
+
+def decode(body: bytes, charset: str | None) -> tuple[str, _Start]:
+    """A large page's text, in the encoding that its first part shows, and that part."""
     from turbohtml import detect
 
-    start = body[: 2 * MAX_TREE_TAGS]
+    start = body[:_SMALL_BYTES]
     if len(start) < len(body):  # end the sample between characters
         start = start[: start.rfind(b">") + 1] or start
-    encoding = _tree(start, charset).encoding or "utf-8"
+    tree = _tree(start, charset)
+    encoding = tree.encoding or "utf-8"
     if start.isascii() and not charset and b"charset" not in start.lower() and not body.isascii():
         encoding = (detect.detect(body).encoding or encoding).removesuffix("-SIG")
-    return detect.native_decode(body, encoding).removeprefix("\ufeff"), encoding  # type: ignore[attr-defined]
+    text: str = detect.native_decode(body, encoding)  # type: ignore[attr-defined]
+    return text.removeprefix("\ufeff"), _Start(tree, encoding)
 
 
-def _tidy(text: str) -> str:
-    return " ".join(text[: 10 * MAX_TITLE_CHARS].split())[:MAX_TITLE_CHARS]
+def token_slices(text: str) -> Iterator[Iterator[Token]]:
+    tokenizer = turbohtml.Tokenizer()
+    for at in range(0, len(text), _SLICE_CHARS):
+        yield tokenizer.feed(text[at : at + _SLICE_CHARS])
+    yield tokenizer.close()
+
+
+def _title(tree: Document) -> str | None:
+    for element in tree.iter_elements("title"):
+        if element.namespace is turbohtml.Namespace.HTML:
+            return " ".join(element.text[: 10 * MAX_TITLE_CHARS].split())[:MAX_TITLE_CHARS]
+    return None

@@ -93,7 +93,7 @@ def _group_name(value: str, token: str) -> str | None:
 
 
 def _seconds(value: str) -> float:
-    match = re.match(r"[0-9]*[.,]?[0-9]+", value)
+    match = re.match(r"[0-9]*[.,]?[0-9]+(?:[eE][-+]?[0-9]+)?", value)
     seconds = float(match[0].replace(",", ".")) if match else 0.0
     return min(seconds, MAX_CRAWL_DELAY_S) if math.isfinite(seconds) else MAX_CRAWL_DELAY_S
 

@@ -19,6 +19,7 @@ MAX_SLOW_GAP_S = 30.0
 REST_S = 3600.0
 """How long a host in trouble is left alone, and the longest pause that a run waits out."""
 
+SUSPECT_FAILURES = 3
 PATIENCE = 8
 PROVEN_PATIENCE = 20
 PROVEN_ANSWERS = 50

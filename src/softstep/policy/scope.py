@@ -14,12 +14,14 @@ from softstep.model.media import type_by_name
 from softstep.model.patterns import compile_patterns
 from softstep.model.reasons import Flag, Kind, State
 from softstep.model.settings import Settings
-from softstep.model.url import Url, fingerprint
+from softstep.model.url import Url, fingerprint, host_id
 
 MAX_URL_CHARS = 4096
 MAX_PATH_SEGMENTS = 40
 MAX_PARAMETERS = 40
 MAX_HOPS = 20
+
+_LOWER_HALF = (1 << 32) - 1
 
 Verdict = tuple[State, str | None]
 ADMITTED: Verdict = (State.QUEUED, None)
@@ -27,9 +29,13 @@ ADMITTED: Verdict = (State.QUEUED, None)
 
 def root_of(seed: Url, scope: str) -> int:
     if scope == "domain":
-        return fingerprint(registered_domain(seed.host))
-    path = seed.path.partition("?")[0]
-    return fingerprint(without_www(seed.host) + (path[: path.rindex("/") + 1] if scope == "prefix" else "/"))
+        return _root(registered_domain(seed.host), "")
+    return _root(without_www(seed.host), seed.path.partition("?")[0].rpartition("/")[0] if scope == "prefix" else "")
+
+
+def _root(site: str, directory: str) -> int:
+    """A site's roots share their upper half, so that one search rules out most links to other sites."""
+    return host_id(site) & ~_LOWER_HALF | fingerprint(site + directory) & _LOWER_HALF
 
 
 def is_directory_redirect(seed: Url, target: Url) -> bool:
@@ -69,6 +75,8 @@ class Scope:
         """QUEUED, or the reason to skip. Depth comes last, so that a shorter path alone can undo that skip."""
         if hops > MAX_HOPS:
             return State.REDIRECT_LIMIT, None
+        if len(url.href) > MAX_URL_CHARS and (hops or not flags & Flag.SEED):
+            return State.URL_LIMIT, f"more than {MAX_URL_CHARS} characters"
         if flags & Flag.SEED:
             return ADMITTED
         if not self.contains(url):
@@ -89,13 +97,17 @@ class Scope:
         scope = self._settings.scope
         if scope == "prefix":
             site, path = without_www(url.host), url.path.partition("?")[0][:MAX_URL_CHARS]
-            return self._is_under_root(site + path.rpartition("/")[0]) or self._is_root(fingerprint(f"{site}{path}/"))
+            least = host_id(site) & ~_LOWER_HALF
+            at = bisect_left(self._roots, least)
+            if at == len(self._roots) or self._roots[at] > least | _LOWER_HALF:
+                return False
+            return self._is_under_root(site, path.rpartition("/")[0]) or self._is_root(_root(site, path))
         if scope in ("host", "domain"):
             return self._is_root(root_of(url, scope))
         return scope != "seeds"
 
-    def _find_root_above(self, directory: str) -> bool:
-        while not self._is_root(fingerprint(directory + "/")):
+    def _find_root_above(self, site: str, directory: str) -> bool:
+        while not self._is_root(_root(site, directory)):
             directory, slash, _ = directory.rpartition("/")
             if not slash:
                 return False
@@ -106,8 +118,6 @@ class Scope:
 
 
 def _excess(url: Url) -> str | None:
-    if len(url.href) > MAX_URL_CHARS:
-        return f"more than {MAX_URL_CHARS} characters"
     path, _, query = url.path.partition("?")
     if path.count("/") > MAX_PATH_SEGMENTS:
         return f"more than {MAX_PATH_SEGMENTS} path segments"

@@ -25,7 +25,7 @@ def status(db: Database, *, running: bool) -> Status:
             duplicates=facts.tally(db, "duplicates"),
             skipped={State(state).label: n for state, n in totals.items() if FIRST_SKIP <= state < ERRAND},
             skipped_types=reading.skipped_types(db),
-            over_cap=facts.tally(db, "over_cap"),
+            over_cap=facts.tally(db, "over_cap") + totals.get(State.QUEUE_FULL, 0),
             hosts=reading.hosts_asked(db),
             bytes=facts.tally(db, "bytes"),
             elapsed_s=elapsed_s,

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from softstep.model.packing import unpack_links
 from softstep.model.reasons import FIRST_LATE_SKIP, FIRST_SKIP, Flag, Kind, State
 from softstep.model.url import fingerprint, stored_url
-from softstep.model.work import URGENT_BAND, Found, Outcome, RobotsFile
+from softstep.model.work import LAST_BAND, URGENT_BAND, Found, Outcome, RobotsFile
 from softstep.store import facts
 from softstep.store.database import Batch, Database, batch_of
 
@@ -24,7 +24,8 @@ _OFFER = f"""
 INSERT INTO url (host, fp, url, kind, flags, state, band, depth, hops, source, detail)
 SELECT * FROM batch WHERE true
 ON CONFLICT (host, fp) DO UPDATE SET
-    (state, kind, hops, detail) = (
+    (url, state, kind, hops, detail) = (
+        CASE WHEN {_TAKES_OVER} THEN excluded.url ELSE url.url END,
         CASE WHEN {_TAKES_OVER} THEN excluded.state ELSE url.state END,
         CASE WHEN {_TAKES_OVER} THEN excluded.kind ELSE url.kind END,
         CASE WHEN {_TAKES_OVER} THEN excluded.hops ELSE url.hops END,
@@ -54,34 +55,38 @@ def offer(db: Database, found: Sequence[Found], max_queue_per_host: int | None =
 
 
 def _within_caps(db: Database, found: Sequence[Found], max_queued: int) -> Sequence[Found]:
-    """Leave out, and count, the new URLs of hosts that hold as many as they may."""
-    offered = Counter((each.host, each.state >= FIRST_SKIP) for each in found)
-    room = {place: MAX_SKIPPED_PER_HOST if place[1] else max_queued for place in offered}
+    """A new URL is skipped if its host's queue is full, and only counted if its skips are full too."""
+    offered = Counter(each.host for each in found)
+    room = {host: [max_queued, MAX_SKIPPED_PER_HOST] for host in offered}
     for host, state, n in db.all(
         "SELECT census.host, state, n FROM batch CROSS JOIN census WHERE census.host = batch.host AND state < 100",
-        batch=batch_of("host", {host for host, _ in offered}),
+        batch=batch_of("host", list(offered)),
     ):
-        if state not in (State.FETCHED, State.FAILED) and (host, state >= FIRST_SKIP) in room:
-            room[host, state >= FIRST_SKIP] -= n
-    tight = {place for place, n in offered.items() if n > room[place]}
+        if state not in (State.FETCHED, State.FAILED):
+            room[host][state >= FIRST_SKIP] -= n
+    tight = {host for host, n in offered.items() if n > min(room[host])}
     if not tight:
         return found
     known = {
-        (host, fp)
-        for host, fp in db.all(
-            "SELECT url.host, url.fp FROM batch CROSS JOIN url WHERE url.host = batch.host AND url.fp = batch.fp",
-            batch=Batch("host, fp", [each[:2] for each in found if (each.host, each.state >= FIRST_SKIP) in tight]),
+        (host, fp): state
+        for host, fp, state in db.all(
+            """SELECT url.host, url.fp, state FROM batch CROSS JOIN url
+            WHERE url.host = batch.host AND url.fp = batch.fp""",
+            batch=Batch("host, fp", [each[:2] for each in found if each.host in tight]),
         )
     }
     kept, over = [], Counter[int]()
     for each in found:
-        place = (each.host, each.state >= FIRST_SKIP)
-        if place in tight and each[:2] not in known and not each.flags & Flag.SEED:
-            if room[place] <= 0:
+        before, left = known.get(each[:2]), room[each.host]
+        if each.host in tight and before in (None, State.QUEUE_FULL) and not each.flags & Flag.SEED:
+            if each.state < FIRST_SKIP and left[0] <= 0:
+                each = each._replace(state=+State.QUEUE_FULL)
+            skipped = each.state >= FIRST_SKIP
+            if before is None and left[skipped] <= 0:
                 over[each.host] += 1
                 continue
-            room[place] -= 1
-            known.add(each[:2])
+            left[skipped] -= before is None or not skipped
+            known[each[:2]] = each.state
         kept.append(each)
     db.run(
         "UPDATE host SET over_cap = over_cap + batch.n FROM batch WHERE host.id = batch.id",
@@ -140,7 +145,7 @@ def pass_on_shorter_paths(db: Database, max_depth: int | None) -> bool:
 
 def requeue(db: Database, hosts: Sequence[int], state: State) -> None:
     db.run(
-        f"""UPDATE url SET state = {State.QUEUED}, tries = 0, detail = NULL
+        f"""UPDATE url SET state = {State.QUEUED}, band = CASE WHEN tries > 0 THEN {LAST_BAND} ELSE band END
         WHERE host IN (SELECT batch.id FROM batch CROSS JOIN census
                        WHERE census.host = batch.id AND census.state % 100 = ? AND n > 0)
         AND state = ?""",

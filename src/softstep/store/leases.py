@@ -121,10 +121,19 @@ class Leases:
                 min(ask.hosts_per_server, ask.hosts),
                 batch=Batch("name", [row for row in servers if row[0] not in full]),
             )
+        held = self._held.copy()
         for _, host, server in sorted(candidates):
-            if len(taken) < ask.hosts and self._held[server] < ask.hosts_per_server:
+            if len(taken) < ask.hosts and held[server] < ask.hosts_per_server:
                 taken[host] = server
-                self._held[server] += 1
+                held[server] += 1
+        for host, server in db.all(
+            """SELECT host.id, host.server FROM batch CROSS JOIN host LEFT JOIN server ON server.name = host.server
+            WHERE host.id = batch.id AND host.due_at <= ? AND (server.owner IS NULL OR server.owner = ?)""",
+            horizon,
+            self.worker,
+            batch=batch_of("id", set(ask.needed) - taken.keys()),
+        ):
+            taken[host] = server
         if ask.unresolved > 0:
             # Typed seeds go first, because the address guard waits for them.
             for sql in (
@@ -133,9 +142,9 @@ class Leases:
             ):
                 if rows := db.all(sql, horizon, ask.unresolved):
                     taken.update((host, None) for (host,) in rows)
-                    self._held[None] += len(rows)
                     break
         self._server_of.update(taken)
+        self._held.update(taken.values())
         return taken
 
     def _load(self, hosts: Iterable[int], now: float) -> list[HostLease]:

@@ -66,10 +66,11 @@ def add_seeds(db: Database, seeds: Sequence[SeedRow]) -> int:
             SET seed_scheme = min(coalesce(host.seed_scheme, 'https'), excluded.seed_scheme)""",
             batch=Batch("id, name, scheme", [(s.url.host_id, s.url.host, s.url.origin.partition(":")[0]) for s in new]),
         )
-        frontier.offer(db, [_found(seed) for seed in new])
+        frontier.offer(db, [_found(s) for s in seeds if s.url.fp not in known or (s.typed and not s.flags)])
         db.run(
             f"""UPDATE url SET state = {State.QUEUED}, tries = 0, detail = NULL FROM batch
-            WHERE url.host = batch.host AND url.fp = batch.fp AND state = {State.FAILED}""",
+            WHERE url.host = batch.host AND url.fp = batch.fp AND (state = {State.FAILED} OR state = {State.NO_HTTPS}
+                AND NOT EXISTS (SELECT 1 FROM host WHERE id = url.host AND answered > 0))""",
             batch=Batch("host, fp", [key for key in keys.rows if key[1] in known]),
         )
         typed = batch_of("id", {seed.url.host_id for seed in seeds if seed.typed})
@@ -140,15 +141,21 @@ def rejudge(db: Database, judge: Callable[[Standing], tuple[Kind, State, str | N
             )
 
 
-def lengthen_gaps(db: Database, earlier: Settings, settings: Settings) -> None:
-    """A longer delay also applies after the last requests of the run before."""
+def change_gaps(db: Database, earlier: Settings, settings: Settings) -> None:
+    """A new delay also applies after the last requests of the run before. What a site asked for stays."""
+    more_s, now = settings.delay - earlier.delay, db.now()
     with db.transaction():
-        for table, more_s in (
-            ("host", settings.delay - earlier.delay),
-            ("server", settings.ip_gap_s - earlier.ip_gap_s),
-        ):
-            if more_s > 0:
-                db.run(f"UPDATE {table} SET ready_at = ready_at + ? WHERE ready_at + ? > ?", more_s, more_s, db.now())
+        if more_s > 0:
+            db.run("UPDATE host SET ready_at = ready_at + ? WHERE ready_at + ? > ?", more_s, more_s, now)
+        elif more_s < 0:
+            db.run(
+                """UPDATE host SET ready_at = ready_at + ?, due_at = due_at + ?, gap_s = ?
+                WHERE ready_at > ? AND waiting = 'delay' AND gap_s = ?""",
+                *(more_s, more_s, settings.delay, now, earlier.delay),
+            )
+            db.run("UPDATE server SET due_at = due_at + ? WHERE due_at > ?", more_s, now)
+        if more_s := settings.ip_gap_s - earlier.ip_gap_s:
+            db.run("UPDATE server SET ready_at = ready_at + ? WHERE ready_at + ? > ?", more_s, max(more_s, 0), now)
 
 
 def forget_addresses(db: Database) -> None:

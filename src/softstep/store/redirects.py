@@ -7,6 +7,7 @@ once more. Otherwise the loop is recorded.
 from softstep.model.reasons import Flag, State
 from softstep.model.url import stored_url
 from softstep.model.work import URGENT_BAND, Capture
+from softstep.store import facts
 from softstep.store.database import Batch, Database
 
 LOOP = "redirect loop"
@@ -55,3 +56,5 @@ def _follow(db: Database, start: Capture) -> None:
     else:
         for step in steps:
             db.run("UPDATE capture SET error = ? WHERE id = ?", LOOP, step[1])
+        if flags & Flag.SEED:
+            facts.add_notices(db, [f"the seed {requested} ends in a redirect loop"])
