@@ -30,12 +30,12 @@ def retry_after_s(head: Head, *, now: float) -> float:
     for value in head.headers.get("retry-after", "").splitlines():
         if re.fullmatch(r"[0-9]+(\.[0-9]*)?", value):
             waits.append(float(value))
-        elif (until := _date(value)) is not None:
-            waits.append(until - (_date(head.first("date") or "") or now))
+        elif (until := http_date(value)) is not None:
+            waits.append(until - (http_date(head.first("date") or "") or now))
     return min(max(waits), MAX_WAIT_S)
 
 
-def _date(value: str) -> float | None:
+def http_date(value: str) -> float | None:
     from email.utils import parsedate_to_datetime
 
     try:

@@ -4,23 +4,40 @@ A page's tree can take a thousand times its bytes, so a large page is read as a 
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import turbohtml
 from turbohtml import Document, Element, Token, TokenType
 
+from softstep.parse.assets import MAX_LINKS as MAX_LINKS
+from softstep.parse.assets import is_file, srcset_references, style_references
 from softstep.parse.headers import refresh_target
 
 MAX_TREE_BYTES = 3_000_000
 MAX_TREE_TAGS = 40_000
-MAX_LINKS = 100_000
+MAX_FEEDS = 100
 MAX_TITLE_CHARS = 1000
 FOLLOWED_RELATIONS = frozenset({"next", "prev", "previous", "canonical", "alternate"})
 
 _SLICE_CHARS = 1 << 16
 _TAGS = ("area", "base", "frame", "iframe", "link", "meta")
 _STREAMED = frozenset({"a", *_TAGS})
+_FEED_TYPES = ("application/rss+xml", "application/atom+xml", "application/rdf+xml")
+_ASSET_RELATIONS = frozenset(
+    {"stylesheet", "icon", "apple-touch-icon", "apple-touch-icon-precomposed", "mask-icon", "preload", "modulepreload"}
+)
+_ASSET_ATTRIBUTES = {
+    "script": ("src",),
+    "img": ("src", "srcset"),
+    "image": ("src", "href", "xlink:href"),
+    "source": ("src", "srcset"),
+    "video": ("poster",),
+    "input": ("src",),
+    "link": ("href", "imagesrcset"),
+    **dict.fromkeys(("body", "table", "td", "th"), ("background",)),
+}
 _START_TAG = TokenType.START_TAG
 _SMALL_BYTES = 3 * MAX_TREE_TAGS
 """Too few for too many tags."""
@@ -29,13 +46,17 @@ _SMALL_BYTES = 3 * MAX_TREE_TAGS
 class Markup:
     """Links are as the page wrote them, repeats included."""
 
-    def __init__(self, body: bytes, charset: str | None, token: str = "") -> None:
+    def __init__(self, body: bytes, charset: str | None, token: str = "", assets: bool = False) -> None:
         self.title: str | None = None
         self.base: str | None = None
         self.canonical: str | None = None
         self.directives: set[str] = set()
         """The words of meta robots that are for every robot or for `token`."""
         self.hrefs: list[str] = []
+        self.feeds: list[str] = []
+        self.assets: list[str] = []
+        """What a browser would load to show the page. Empty unless asked for."""
+        self._wants_assets = assets
         self.encoding = "utf-8"
         self._robot_names = ("robots", token.lower())
         self._body, self._charset = body, charset
@@ -54,12 +75,18 @@ class Markup:
         self.title = _title(tree)
         for element in tree.iter_elements(_TAGS):
             self._note(element.tag, element)
+        if self._wants_assets:
+            for element in tree.iter_elements():
+                self._add_assets(_assets(element.tag, element))
+                if element.tag == "style":
+                    self._add_assets(style_references(element.text))
 
     def _read_tokens(self) -> None:
         text, start = decode(self._body, self._charset)
         self.encoding = start.encoding
         self.title = _title(start.tree)
-        for tokens in token_slices(text):
+        slices = token_slices(text)
+        for tokens in self._noting_assets(slices) if self._wants_assets else slices:
             for token in [token for token in tokens if token.tag in _STREAMED and token.type is _START_TAG]:
                 if token.tag != "a":
                     self._note(token.tag or "", token)
@@ -68,13 +95,36 @@ class Markup:
             if len(self.hrefs) > MAX_LINKS:
                 return
 
+    def _noting_assets(self, slices: Iterator[Iterator[Token]]) -> Iterator[Iterable[Token]]:
+        style: list[str] | None = None
+        for tokens in map(list, slices):
+            for token in tokens:
+                if style is not None:
+                    if token.type is TokenType.TEXT:
+                        style.append(token.data or "")
+                        continue
+                    self._add_assets(style_references("".join(style)))
+                    style = None
+                if token.type is _START_TAG:
+                    self._add_assets(_assets(token.tag or "", token))
+                    style = [] if token.tag == "style" else None
+            yield tokens
+        self._add_assets(style_references("".join(style or ())))
+
+    def _add_assets(self, references: Iterator[str]) -> None:
+        self.assets += islice(filter(is_file, references), MAX_LINKS - len(self.assets))
+
     def _note(self, tag: str, element: Element | Token) -> None:
         href = None
         if tag == "link":
             relations = (element.attr("rel") or "").lower().split()
             if not FOLLOWED_RELATIONS.isdisjoint(relations) and "stylesheet" not in relations:
-                if "html" in (element.attr("type") or "html"):
+                media_type = (element.attr("type") or "html").strip().lower()
+                if "html" in media_type:
                     href = element.attr("href")
+                elif media_type.startswith(_FEED_TYPES) and "alternate" in relations:
+                    if (feed := element.attr("href")) and len(self.feeds) < MAX_FEEDS:
+                        self.feeds.append(feed)
                 if "canonical" in relations and self.canonical is None:
                     self.canonical = href
         elif tag == "meta":
@@ -90,6 +140,18 @@ class Markup:
             href = element.attr("href" if tag == "area" else "src")
         if href is not None:
             self.hrefs.append(href)
+
+
+def _assets(tag: str, element: Element | Token) -> Iterator[str]:
+    if (style := element.attr("style")) and "(" in style:
+        yield from style_references(style)
+    if tag == "link" and _ASSET_RELATIONS.isdisjoint((element.attr("rel") or "").lower().split()):
+        return
+    if tag == "input" and (element.attr("type") or "").lower() != "image":
+        return
+    for name in _ASSET_ATTRIBUTES.get(tag, ()):
+        if value := element.attr(name):
+            yield from srcset_references(value) if name.endswith("srcset") else [value.strip()]
 
 
 def _tree(body: bytes, charset: str | None) -> Document:
