@@ -12,8 +12,11 @@ from softstep.crawl.held import HeldHost
 from softstep.model.hosts import registered_domain
 from softstep.model.settings import Settings
 from softstep.net.dns import Answer, Resolver
-from softstep.policy.guard import is_public
+from softstep.net.proxy import Proxies
+from softstep.policy.guard import is_local_name, is_public
 
+UNSEEN = "~"
+"""Starts the stand-in address of a name that only the proxy can resolve. Such hosts are paced by their domain."""
 MAX_LOOKUPS = 512
 MAX_ADDRESSES = 4
 STALE_S = 30.0
@@ -24,12 +27,14 @@ class Addresses:
     def __init__(
         self,
         settings: Settings,
+        proxies: Proxies,
         *,
         resolved: Callable[[HeldHost], None],
         trust: Callable[[list[str]], None],
         failed: Callable[[BaseException], None],
     ) -> None:
         self._resolver = Resolver(settings.dns, settings.resolve)
+        self._proxies = proxies
         self._allow_private = settings.allow_private
         self._resolved, self._trust, self._failed = resolved, trust, failed
         self._lookups: set[asyncio.Task[None]] = set()
@@ -71,6 +76,9 @@ class Addresses:
         if answer.error:
             if in_background:  # one lost look-up does not stop a host that works
                 host.resolved_until = time.monotonic() + STALE_S
+            elif self._proxies.covers(host.name) and self._may_go_unseen(host):
+                host.addresses, host.typed, host.dns_error = [UNSEEN + registered_domain(host.name)], False, None
+                host.leaving |= host.addresses[0] != host.address
             else:
                 host.dns_error = answer.error
             return
@@ -88,6 +96,9 @@ class Addresses:
         host.domain = host.domain or registered_domain(host.name)
         host.dns_error = None
         host.leaving |= pinned != host.address
+
+    def _may_go_unseen(self, host: HeldHost) -> bool:
+        return self._allow_private or host.typed or host.address.startswith(UNSEEN) or not is_local_name(host.name)
 
     async def close(self) -> None:
         for lookup in self._lookups:

@@ -5,30 +5,36 @@ This is the only caller of the fetcher, and it calls it only with a ticket from 
 
 import asyncio
 import math
-import sys
+import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import closing, suppress
 from functools import partial
 
-from softstep.crawl import capturing
 from softstep.crawl.addresses import Addresses
+from softstep.crawl.capturing import Body
+from softstep.crawl.cookies import Cookies
 from softstep.crawl.held import HeldHost
 from softstep.crawl.ledger import Ledger
 from softstep.crawl.links import Linker
 from softstep.crawl.opening import Run
-from softstep.crawl.robots import FRESH_S
+from softstep.crawl.replies import Replies
+from softstep.crawl.requests import Requests
 from softstep.crawl.turns import Turn, Turns
 from softstep.crawl.visit import Visitor
 from softstep.model.errors import storage_failure
-from softstep.model.reasons import Flag, Kind, State, Wait, explain_wait
-from softstep.model.reply import Cut, Fault, Reply, Request
-from softstep.model.url import parse_url
-from softstep.model.work import Capture, HostLease, Release, RobotsFile
+from softstep.model.reasons import Kind, Wait, explain_wait
+from softstep.model.reply import Fault, Reply
+from softstep.model.work import Capture, Grant, HostLease, Release
 from softstep.net.fetch import Fetcher, fit_concurrency
-from softstep.parse import headers, robots
+from softstep.net.proxy import Proxies
+from softstep.parse import headers
 from softstep.policy import pace
 from softstep.policy.gate import Gate, Ticket
 from softstep.policy.pace import Blame, Gap, Signs
+
+_SLOW_TO_READ_BYTES = 16_000_000
 
 
 class Dispatcher:
@@ -36,11 +42,15 @@ class Dispatcher:
         self, run: Run, ledger: Ledger, *, hungry: Callable[[], None], failed: Callable[[BaseException], None]
     ) -> None:
         self._settings = settings = run.settings
-        self._identity, self._spool = run.identity, str(run.folder.path)
+        self._spool = str(run.folder.path)
         self._ledger, self._hungry, self._failed = ledger, hungry, failed
         self._loop = asyncio.get_running_loop()
         linker = Linker(run.scope)
-        self._visitor = Visitor(settings, linker)
+        proxies = Proxies(settings.proxy)
+        self._requests = Requests(settings, run.identity, proxies)
+        self._replies = Replies(settings, ledger, Visitor(settings, linker), self._spool)
+        self._cookies = Cookies()
+        self._closed = False
         self.turns = Turns(settings, ledger, linker)
         self.hosts: dict[int, HeldHost] = {}
         self.send_until = -math.inf
@@ -62,15 +72,26 @@ class Dispatcher:
             failed=failed,
         )
         self.addresses = Addresses(
-            settings, resolved=self._resolved, trust=lambda found: ledger.commit.trusted.extend(found), failed=failed
+            settings,
+            proxies,
+            resolved=self._resolved,
+            trust=lambda found: ledger.commit.trusted.extend(found),
+            failed=failed,
         )
         self._timer: asyncio.TimerHandle | None = None
         self._timer_at = math.inf
 
-    def hold(self, lease: HostLease, now: float) -> HeldHost:
+    def hold(self, grant: Grant, now: float) -> list[HeldHost]:
+        restored = self._cookies.restore(grant.cookies)
+        hosts = [self._hold(lease, now) for lease in grant.hosts]
+        restored.clear()  # from here on, the hosts keep their jars alive
+        return hosts
+
+    def _hold(self, lease: HostLease, now: float) -> HeldHost:
         record = lease.record
         self.hosts[record.id] = host = HeldHost(lease, self._settings.token, now)
         if record.server:
+            host.jars = self._cookies.jars_of(host.name)
             gap = Gap(self._settings.delay, Wait.DELAY)
             if record.waiting != Wait.DELAY and record.gap_s > gap.seconds:
                 gap = Gap(record.gap_s, Wait(record.waiting))
@@ -140,17 +161,12 @@ class Dispatcher:
         self.pump()
 
     def _send(self, host: HeldHost, turn: Turn, ticket: Ticket) -> None:
-        url, kind, task, charged = turn
-        shown, secret = self._identity.headers(url, kind, task.found_on if task else None, host.seed_scheme)
-        request = Request(url, host.address, shown, self._settings.max_size or sys.maxsize, secret)
-        if kind is Kind.ROBOTS:
-            request.max_bytes, host.robots_in_flight = robots.MAX_BYTES, True
-        else:
-            request.wanted = self._visitor.wanted
-        if task:
-            host.busy.add(task.id)
-        self._ledger.charge(charged)
-        host.pages_in_flight += charged
+        host.robots_in_flight = turn.kind is Kind.ROBOTS
+        if turn.task:
+            host.busy.add(turn.task.id)
+        self._ledger.charge(turn.charged)
+        host.pages_in_flight += turn.charged
+        request = self._requests.request_for(host, turn)
         self._fetcher.start(request, partial(self._may_send, ticket), partial(self._replied, host, turn, ticket))
 
     def _may_send(self, ticket: Ticket) -> bool:
@@ -160,33 +176,71 @@ class Dispatcher:
         return now < self.send_until
 
     def _replied(self, host: HeldHost, turn: Turn, ticket: Ticket, reply: Reply) -> None:
-        now = time.monotonic()
-        host.pages_in_flight -= turn.charged
-        host.changed = True
-        if turn.kind is Kind.ROBOTS:
-            host.robots_in_flight = False
         if reply.fault is Fault.WITHDRAWN:
+            self._landed(host, turn)
             self._ledger.charge(-turn.charged)
             if turn.task:
                 host.busy.remove(turn.task.id)
                 host.queue.appendleft(turn.task)
-            self.gate.ended(ticket, ticket.lane.gap, now)
-        else:
-            try:
-                self._take(host, turn, ticket, reply, now)
-                reply.payload.close()
-            except OSError as error:
-                raise storage_failure(self._spool, error) from error
-
-    def _take(self, host: HeldHost, turn: Turn, ticket: Ticket, reply: Reply, now: float) -> None:
+            self.gate.ended(ticket, ticket.lane.gap, time.monotonic())
+            return
         blamed = pace.blame(reply)
+        read = partial(self._read, turn, reply, blamed)
+        take = partial(self._take, host, turn, ticket, reply, blamed)
+        if reply.payload.size <= _SLOW_TO_READ_BYTES:
+            take(*read())
+        else:
+            threading.Thread(target=self._read_aside, args=(read, take), daemon=True).start()
+
+    def _read(self, turn: Turn, reply: Reply, blamed: Blame) -> tuple[Capture, Body | None]:
+        try:
+            with closing(reply.payload):
+                return self._replies.read(turn, reply, blamed)
+        except OSError as error:
+            raise storage_failure(self._spool, error) from error
+
+    def _read_aside(
+        self, read: Callable[[], tuple[Capture, Body | None]], take: Callable[[Capture, Body | None], None]
+    ) -> None:
+        """On a thread that a stop does not wait for. The host keeps its ticket meanwhile."""
+
+        def finish() -> None:
+            try:
+                if not self._closed:
+                    take(*result.result())
+                    self.pump()
+            except Exception as error:
+                self._failed(error)
+
+        result: Future[tuple[Capture, Body | None]] = Future()
+        try:
+            result.set_result(read())
+        except Exception as error:
+            result.set_exception(error)
+        with suppress(RuntimeError):  # the run has ended
+            self._loop.call_soon_threadsafe(finish)
+
+    def _landed(self, host: HeldHost, turn: Turn) -> None:
+        host.pages_in_flight -= turn.charged
+        host.changed = True
+        if turn.kind is Kind.ROBOTS:
+            host.robots_in_flight = False
+
+    def _take(
+        self,
+        host: HeldHost,
+        turn: Turn,
+        ticket: Ticket,
+        reply: Reply,
+        blamed: Blame,
+        capture: Capture,
+        body: Body | None,
+    ) -> None:
+        now = time.monotonic()
+        self._landed(host, turn)
         if reply.fault is Fault.CONNECT:
             self.addresses.try_next(host)
-        if turn.kind is Kind.ROBOTS:
-            capture = self._take_robots(host, turn, reply, blamed, now)
-        else:
-            capture = self._take_page(host, turn, reply, blamed, now)
-        self._ledger.add_capture(capture, now)
+        self._replies.take(host, turn, reply, blamed, capture, body, now)
 
         pause_s = 0.0
         if reply.head and "retry-after" in reply.head.headers and reply.head.status >= 300:
@@ -205,63 +259,6 @@ class Dispatcher:
         else:
             self.line_up(host)
 
-    def _take_page(self, host: HeldHost, turn: Turn, reply: Reply, blamed: Blame, now: float) -> Capture:
-        task, ledger = turn.task, self._ledger
-        assert task is not None
-        capture = capturing.bare_capture(reply, task.id, turn.kind)
-        if now - reply.elapsed_s >= host.failed_at:  # requests that were in flight together fail as one
-            host.failures = pace.count_failures(host.failures, blamed, task.tries)
-            if host.failures:
-                host.failed_at = now
-        host.answered += blamed is Blame.NOTHING
-        host.pages += turn.charged
-        ledger.commit.pages += turn.charged
-        if blamed is Blame.NOTHING or (blamed is not Blame.HOST and task.tries >= self._settings.retries):
-            if reply.head:
-                body = capturing.read_body(reply, capture, self._spool)
-                self._visitor.visit(task, turn.url, reply.head, body, capture, ledger.commit)
-            ledger.settle(host, task, State.FETCHED if reply.head else State.FAILED, now, flags=Flag.COUNTED)
-        else:
-            capture.retried = True
-            ledger.settle(host, task, State.QUEUED, now, _problem(capture), flags=Flag.COUNTED, tries=task.tries + 1)
-        if pace.is_hopeless(host.failures, host.answered):
-            host.rest(pace.REST_S, f"gave up after {host.failures} failures in a row: {_problem(capture)}", now)
-        return capture
-
-    def _take_robots(self, host: HeldHost, turn: Turn, reply: Reply, blamed: Blame, now: float) -> Capture:
-        href, head = turn.url.href, reply.head
-        capture = capturing.bare_capture(reply, None, Kind.ROBOTS)
-        file = RobotsFile(href, host.id, "", None, None, 0, FRESH_S)
-        if head and blamed is Blame.NOTHING and reply.cut is not Cut.TIME:
-            body = capturing.read_body(reply, capture, self._spool, keep=True)
-            if (location := headers.location(head)) and (target := parse_url(location, href)):
-                capture.redirect_to = target.href
-                file = file._replace(redirect_to=target.href)
-            elif head.status < 300:
-                text = robots.robots_text(body.data, cut=bool(capture.truncated))
-                file = file._replace(text=text, error=capture.error)
-        else:
-            file = file._replace(error="timed out" if reply.cut is Cut.TIME else _problem(capture))
-        host.failures = 0
-        if file.error:
-            tries = host.robots.tries(href) + 1
-            capture.retried = tries <= self._robots_retries(host, reply)
-            if capture.retried:
-                host.failures = tries
-            file = file._replace(tries=host.failures, fresh_s=0 if capture.retried else pace.REST_S)
-        host.robots.add(file, now)
-        self._ledger.commit.robots.append(file)
-        if turn.task:
-            self._ledger.settle(host, turn.task, State.QUEUED if capture.retried else State.FETCHED, now)
-        return capture
-
-    def _robots_retries(self, host: HeldHost, reply: Reply) -> int:
-        other_addresses = len(host.addresses) - 1 if reply.fault is Fault.CONNECT else 0
-        guessing = bool(host.queue and host.queue[0].flags & Flag.GUESSED_SCHEME)
-        if reply.fault is Fault.CERTIFICATE or (guessing and not reply.head):
-            return other_addresses
-        return self._settings.retries + other_addresses
-
     def _keep_crawl_delay(self, host: HeldHost, now: float) -> None:
         assert host.lane is not None
         gap = Gap(host.robots.crawl_delay_s, Wait.CRAWL_DELAY)
@@ -277,12 +274,8 @@ class Dispatcher:
             host.rest(left_s, explain_wait(gap.reason, host.name, gap.seconds), now)
 
     async def close(self) -> None:
-        self.send_until = -math.inf
+        self.send_until, self._closed = -math.inf, True
         if self._timer:
             self._timer.cancel()
         self._fetcher.close()
         await self.addresses.close()
-
-
-def _problem(capture: Capture) -> str:
-    return capture.error or f"answered {capture.status}"

@@ -7,6 +7,7 @@ that a fresh copy never brings one back.
 import math
 from collections import deque
 
+from softstep.crawl.cookies import Jar
 from softstep.crawl.robots import RobotsBook
 from softstep.model.hosts import server_of
 from softstep.model.reasons import Wait
@@ -37,6 +38,7 @@ class HeldHost:
         self.pages_in_flight = 0
         self.rest_until, self.trouble = now + record.rest_s, record.trouble
         self.robots = RobotsBook(token)
+        self.jars: dict[str, Jar] = {}
         self.robots_in_flight = False
         self.awaits_robots: str | None = None
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from softstep.crawl.held import HeldHost
 from softstep.crawl.request_log import RequestLog
-from softstep.model.reasons import State
+from softstep.model.reasons import Kind, State
 from softstep.model.work import Capture, Commit, Outcome, Task
 
 COMMIT_EVERY_S = 0.4
@@ -55,11 +55,13 @@ class Ledger:
         self.commit.captures.append(capture)
         if capture.records:
             self.commit.record_bytes += capture.records.response.size
-        if capture.address or capture.sent:
-            self.requests += 1
-            self.errors += capture.status is None or capture.status == 429 or capture.status >= 500
-            if self._log:
-                self._log.write(capture)
+
+    def add_request(self, capture: Capture, now: float) -> None:
+        self.add_capture(capture, now)
+        self.requests += 1
+        self.errors += capture.status is None or capture.status == 429 or capture.status >= 500
+        if self._log:
+            self._log.write(capture)
 
     def settle(
         self,
@@ -71,11 +73,12 @@ class Ledger:
         *,
         flags: int = 0,
         tries: int | None = None,
+        kind: Kind | None = None,
     ) -> None:
         self.touch(now)
         host.busy.add(task.id)
         host.more_queued = True
-        self.commit.outcomes.append(Outcome(task, state, flags, task.tries if tries is None else tries, detail))
+        self.commit.outcomes.append(Outcome(task, state, flags, task.tries if tries is None else tries, detail, kind))
 
     def hand_over(self) -> Commit:
         commit, self.commit = self.commit, Commit()

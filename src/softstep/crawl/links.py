@@ -81,7 +81,7 @@ class Linker:
             if mark is None or mark >> 1 > depth:
                 offer = self.offer(url, Kind.PAGE, depth=depth, source=task.id)
                 found.append(offer)
-                mark = 2 * depth + (offer.state in (State.QUEUED, State.DEPTH))
+                mark = 2 * depth + (offer.state in (State.QUEUED, State.DEPTH) and offer.kind == Kind.PAGE)
                 if mark & 1 or url.href == url.key:  # another spelling may pass where this one did not
                     seen[fp] = mark
             links += times
@@ -96,6 +96,19 @@ class Linker:
         capture.outer_links = pack([number for fp, host in outer.items() for number in (host, fp)])
         return found
 
+    def assets(self, task: Task, targets: list[tuple[Url, int]]) -> list[Found]:
+        """They share their page's depth. Each stylesheet on the way counts as a hop."""
+        found, hops = [], task.hops + 1 if task.kind == Kind.ASSET else 0
+        for url, _ in targets:
+            if ~url.fp not in self._seen:
+                self._seen[~url.fp] = 0
+                found.append(self.offer(url, Kind.ASSET, depth=task.depth, source=task.id, hops=hops))
+        return found
+
+    def sitemaps(self, urls: Iterable[Url], source: int | None, nesting: int = 0) -> list[Found]:
+        """A sitemap's depth is the number of indexes above it."""
+        return [self.offer(url, Kind.SITEMAP, depth=nesting, source=source) for url in urls]
+
     def redirect(self, task: Task, target: Url, capture: Capture) -> Found:
         """A redirect's target takes the place of its source: same depth, same band, one more hop."""
         if target.host_id == task.host:
@@ -107,7 +120,12 @@ class Linker:
         return found._replace(band=min(task.band, found.band))
 
     def offer(self, url: Url, kind: Kind, *, depth: int, source: int | None, hops: int = 0, flags: int = 0) -> Found:
-        state, detail = self.scope.judge(url, kind, depth=depth, hops=hops, flags=flags)
-        band = URGENT_BAND if flags & Flag.SEED else USUAL_BAND
+        kind, state, detail = self.scope.judge(url, kind, depth=depth, hops=hops, flags=flags)
+        # An index may name thousands of sitemaps, so those wait until their URLs are needed.
+        band = (
+            URGENT_BAND
+            if flags & Flag.SEED
+            else USUAL_BAND + (kind is Kind.CHECK or (kind is Kind.SITEMAP and depth > 0))
+        )
         href = url.href[: MAX_URL_CHARS + 1]  # enough to stay over the limit
         return Found(url.host_id, url.fp, href, +kind, flags, +state, band, depth, hops, source, detail, url.host)

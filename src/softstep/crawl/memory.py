@@ -34,12 +34,18 @@ class Memory:
                     f"this crawl sends a {name} header, whose value is not stored. Give --header again "
                     f"('{name}: env:VARIABLE' is remembered), or --header none"
                 )
+        if _WITHHELD in (self.settings.proxy or ""):
+            raise UsageError(
+                "this crawl's proxy needs a password, which is not stored. Give --proxy again, or --proxy none"
+            )
 
     def shown(self) -> dict[str, object]:
         """The settings that are not the default, without secrets."""
         values = dict(self._values)
         if headers := values.get("header"):
             values["header"] = tuple(f"{h.partition(':')[0]}: {_WITHHELD}" if holds_secret(h) else h for h in headers)
+        if "@" in (proxy := values.get("proxy") or ""):
+            values["proxy"] = f"{proxy.partition('//')[0]}//{_WITHHELD}@{proxy.rpartition('@')[2]}"
         return values
 
     def save(self, first_seed: Url) -> None:

@@ -3,9 +3,10 @@
 import time
 from typing import NamedTuple
 
+from softstep.crawl.addresses import UNSEEN
 from softstep.crawl.held import HeldHost
 from softstep.crawl.ledger import Ledger
-from softstep.crawl.links import Linker
+from softstep.crawl.links import Base, Linker
 from softstep.crawl.robots import Missing, Unreachable
 from softstep.model.reasons import Flag, Kind, State
 from softstep.model.settings import Settings
@@ -35,7 +36,9 @@ class Turns:
 
     def may_connect(self, host: HeldHost) -> bool | None:
         """The address guard. None while a typed seed's look-up could still allow it."""
-        return self._settings.allow_private or host.trusted or is_public(host.address) or host.trusted
+        if self._settings.allow_private or host.trusted or host.address.startswith(UNSEEN):
+            return True
+        return is_public(host.address) or host.trusted
 
     def closure(self, host: HeldHost, now: float) -> tuple[State, str] | None:
         """What becomes of all the host's URLs, if it cannot be asked anything."""
@@ -82,15 +85,26 @@ class Turns:
                     queue.appendleft(paid)
                     continue
             url = stored_url(task.url)
-            if task.kind != Kind.ROBOTS and isinstance(missing := host.robots.rules(url.origin, now), Missing):
-                robots = stored_url(missing.url)
+            rules = None if task.kind == Kind.ROBOTS else host.robots.rules(url.origin, now)
+            if isinstance(rules, Missing):
+                robots = stored_url(rules.url)
                 if robots.host_id == host.id:
                     return Turn(robots, Kind.ROBOTS, None)
-                host.awaits_robots = missing.url
+                host.awaits_robots = rules.url
                 return self._hop_for_another(host)
+            if isinstance(rules, Robots) and rules.sitemaps and task.kind == Kind.PAGE:
+                self._offer_sitemaps(rules, url, now)
             queue.popleft()
             return Turn(url, Kind(task.kind), task, is_new_page(task))
         return None
+
+    def _offer_sitemaps(self, rules: Robots, page: Url, now: float) -> None:
+        """Once for each reading of the rules, and only for a site whose pages we are crawling."""
+        if not self._settings.no_sitemaps and self._linker.scope.contains(page):
+            sitemaps = self._linker.resolve(rules.sitemaps, Base(f"{page.origin}/robots.txt"))
+            self._ledger.commit.found += self._linker.sitemaps((url for url, _ in sitemaps), None)
+            self._ledger.touch(now)
+            rules.sitemaps.clear()
 
     def _hop_for_another(self, host: HeldHost) -> Turn | None:
         """Two hosts' robots.txt may redirect to each other, so one that waits still serves the other."""
@@ -124,6 +138,8 @@ class Turns:
                 self._linker.offer(plain, Kind.PAGE, depth=0, source=None, flags=Flag.SEED)
             )
             settle(host, task, State.NO_HTTPS, now, rules.reason)
+        elif task.kind == Kind.CHECK and not rules.reason.startswith("answered"):
+            self._close(host, task, State.FAILED, rules.reason, now)  # a dead site is what the check is for
         else:
             settle(host, task, State.DEFERRED, now, rules.reason)
         return True

@@ -192,7 +192,7 @@ class Worker:
         for outcome in commit.outcomes:
             if host := hosts.get(outcome.task.host):
                 host.busy.discard(outcome.task.id)
-        new = {lease.record.id: dispatcher.hold(lease, now) for lease in grant.hosts}
+        new = {host.id: host for host in dispatcher.hold(grant, now)}
         self._owing.difference_update(new)
         asked.update((host.id, ask.tasks_per_host) for host in new.values() if host.lane)
         for file in grant.robots:

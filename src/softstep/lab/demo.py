@@ -46,7 +46,9 @@ def run_demo(path: str | os.PathLike[str], watcher: Watcher | None = None) -> De
         home, forbidden, copy = (
             village.url_of(place, server.port) for place in (village.HOME, village.FORBIDDEN, village.COPY)
         )
-        crawler = Crawler(folder.path, scope="domain", resolve=f"*.{village.DOMAIN}={ADDRESS}", max_time=MAX_TIME_S)
+        crawler = Crawler(
+            folder.path, scope="domain", resolve=f"*.{village.DOMAIN}={ADDRESS}", proxy="direct", max_time=MAX_TIME_S
+        )
         summary = crawler.run(home, watcher=watcher)
     if summary.failure:
         raise SoftstepError(f"the demo could not reach its own server. {summary.failure}")

@@ -4,6 +4,11 @@ import re
 
 HTML = frozenset({"text/html", "application/xhtml+xml"})
 GENERIC = frozenset({"", "application/octet-stream", "application/unknown", "unknown/unknown", "*/*"})
+LISTINGS = (
+    *("application/xml", "text/xml", "application/rss+xml", "application/atom+xml", "application/rdf+xml"),
+    *("application/gzip", "application/x-gzip", "text/plain"),
+)
+"""What a sitemap or a feed may be sent as."""
 
 _OFFICE = "application/vnd.openxmlformats-officedocument."
 _OPEN_DOCUMENT = "application/vnd.oasis.opendocument."
@@ -120,3 +125,8 @@ def sniff(declared: str, start: bytes) -> str:
     if re.search(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]", text):
         return "application/octet-stream"
     return "text/html" if re.search(rb"<(?:html|body|a\s+href)", text) else "text/plain"
+
+
+def wanted_types(names: tuple[str, ...]) -> tuple[str, ...]:
+    """The starts of the media types that `--types` asks for. HTML is always among them: it holds the links."""
+    return tuple(start for name in ("html", *names) for start in GROUPS.get(name, (name.removesuffix("*"),)))

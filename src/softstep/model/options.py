@@ -6,8 +6,11 @@ from collections.abc import Callable
 
 from softstep.model.errors import suggestion
 from softstep.model.hosts import plain_address
+from softstep.model.media import GROUPS
 from softstep.model.units import parse_duration, parse_size
 from softstep.model.url import parse_url
+
+DIRECT = "direct"
 
 Reader = Callable[[object], object]
 
@@ -129,3 +132,19 @@ def fixed_address(value: object) -> str:
     if url is None or ":" in host:
         raise ValueError("expected HOST=ADDR, such as example.org=192.0.2.1")
     return f"{wildcard}{url.host}={plain}"
+
+
+def media_type(value: object) -> str:
+    name = text(value).lower()
+    if name not in GROUPS and not re.fullmatch(r"[\w.+-]+/(\*|[\w.+-]+)", name):
+        raise ValueError(f"expected a media type or one of {', '.join(GROUPS)}{suggestion(name, GROUPS)}")
+    return name
+
+
+def proxy(value: object) -> str:
+    if (written := text(value)) == DIRECT:
+        return written
+    scheme, _, rest = written.rpartition("://")
+    if scheme not in ("", "http", "https", "socks4", "socks4a", "socks5", "socks5h") or not parse_url(f"http://{rest}"):
+        raise ValueError("expected a URL such as http://proxy.example:3128 or socks5h://127.0.0.1:1080, or direct")
+    return f"{scheme or 'http'}://{rest}"

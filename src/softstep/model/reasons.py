@@ -20,6 +20,7 @@ class State(IntEnum):
     REDIRECT_LIMIT = 15
     QUEUE_FULL = 16
     NO_HTTPS = 17
+    SETTING = 18
 
     # Skips decided when the URL's turn came.
     ROBOTS = 30
@@ -37,11 +38,12 @@ FIRST_LATE_SKIP = 30
 SKIPS = {
     State.SCOPE: "outside the crawl's scope; --scope widens it",
     State.EXCLUDED: "ruled out by --include or --exclude",
-    State.TYPE: "its name says that it is not a type that the crawl downloads",
+    State.TYPE: "its name says that it is not a type that the crawl downloads; --types adds more",
     State.DEPTH: "deeper than --max-depth",
     State.URL_LIMIT: "the URL is too long, too deep or has too many parameters",
     State.REDIRECT_LIMIT: "at the end of too many redirects in a row",
     State.QUEUE_FULL: "its host's queue was at --max-queue-per-host",
+    State.SETTING: "the crawl's settings leave out its kind",
     State.ROBOTS: "robots.txt disallows it",
     State.PRIVATE_ADDRESS: "its host has a non-public address; --allow-private permits it",
     State.HOST_LIMIT: "its host has reached --max-pages-per-host",

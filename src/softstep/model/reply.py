@@ -120,6 +120,11 @@ class Request:
     """Sent, but never recorded."""
     wanted: Callable[[Head, bytes], bool] | None = None
     """Given the head and the body's first bytes: is the rest worth downloading?"""
+    method: str = "GET"
+    proxy: str = ""
+    """With one, there is no address: the proxy finds its own."""
+    cookies: list[str] = field(default_factory=list)
+    """Lines of a Netscape cookie file, of which those that apply are sent."""
 
 
 @dataclass(slots=True)
@@ -135,6 +140,8 @@ class Reply:
     cut: Cut | None = None
     fault: Fault | None = None
     detail: str = ""
+    cookies: list[str] | None = None
+    """The request's, as the answer has changed them. None if it set none."""
 
     @property
     def status(self) -> int | None:

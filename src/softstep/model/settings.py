@@ -47,6 +47,16 @@ class Settings:
         _WHAT, (), "GLOB", options.pattern, "fetch only URLs that match: /path*, a whole URL with *, or re:REGEX"
     )
     exclude: tuple[str, ...] = _option(_WHAT, (), "GLOB", options.pattern, "leave out URLs that match")
+    types: tuple[str, ...] = _option(
+        _WHAT,
+        (),
+        "TYPE,...",
+        options.media_type,
+        "beside HTML: pdf, image, video, audio, document, a media type or all",
+    )
+    assets: bool = _option(_WHAT, False, None, options.switch, "also the stylesheets, scripts, images and fonts")
+    check_links: bool = _option(_WHAT, False, None, options.switch, "ask whether the links not followed work")
+    no_sitemaps: bool = _option(_WHAT, False, None, options.switch, "ignore the sitemaps that robots.txt names")
 
     max_pages: int | None = _option(_LIMITS, None, "N", options.count(1), "pages in the whole crawl")
     max_pages_per_host: int | None = _option(_LIMITS, None, "N", options.count(1), "pages from one host")
@@ -85,6 +95,9 @@ class Settings:
     dns: tuple[str, ...] = _option(_NETWORK, (), "ADDR[:PORT]", options.name_server, "a name server to ask")
     resolve: tuple[str, ...] = _option(
         _NETWORK, (), "HOST=ADDR", options.fixed_address, "a fixed address for a host, or for *.domain"
+    )
+    proxy: str | None = _option(
+        _NETWORK, None, "URL", options.proxy, "a proxy, or direct (http_proxy, https_proxy, all_proxy, no_proxy)"
     )
     ca_file: str | None = _option(_NETWORK, None, "FILE", options.path, "the certificate authorities to trust")
 
@@ -132,6 +145,8 @@ def _read(name: str, value: object) -> object:
     values = list(value) if repeatable and isinstance(value, list | tuple | set | frozenset) else [value]
     if option.clearable and [str(each).lower() for each in values] == ["none"]:
         return () if repeatable else None
+    if name == "types":
+        values = [part for each in values for part in str(each).split(",") if part.strip()]
     read = []
     for each in values:
         try:

@@ -7,6 +7,7 @@ moments, so that the two sides need not share a clock.
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from softstep.model.cookie import Cookie
 from softstep.model.reasons import Kind, State
 from softstep.model.reply import Payload
 
@@ -105,6 +106,8 @@ class Outcome(NamedTuple):
     flags: int
     tries: int
     detail: str | None = None
+    kind: Kind | None = None
+    """What it turned out to be, if that is known."""
 
 
 class RobotsFile(NamedTuple):
@@ -167,6 +170,7 @@ class Commit:
     robots: list[RobotsFile] = field(default_factory=list)
     hosts: list[HostRecord] = field(default_factory=list)
     releases: list[Release] = field(default_factory=list)
+    cookies: list[Cookie] = field(default_factory=list)
     trusted: list[str] = field(default_factory=list)
     moved_roots: list[tuple[int, int]] = field(default_factory=list)
     """For each seed that turned out to be a directory: its scope root before and after."""
@@ -212,3 +216,4 @@ class Grant(NamedTuple):
     more_to_do: bool
     """The store has housekeeping left that another commit would carry on with."""
     next_due: NextDue | None
+    cookies: list[Cookie]

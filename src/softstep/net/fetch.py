@@ -25,7 +25,7 @@ _GO_ON: int = pycurl.PREREQFUNC_OK
 _ABORT: int = pycurl.PREREQFUNC_ABORT
 _FAULTS = {
     pycurl.E_COULDNT_CONNECT: Fault.CONNECT,
-    pycurl.E_COULDNT_RESOLVE_PROXY: Fault.PROXY,
+    97: Fault.PROXY,  # CURLE_PROXY
     pycurl.E_OPERATION_TIMEDOUT: Fault.TIMEOUT,
     pycurl.E_SSL_CONNECT_ERROR: Fault.TLS,
     pycurl.E_PEER_FAILED_VERIFICATION: Fault.CERTIFICATE,
@@ -66,7 +66,8 @@ class _Transfer:
     def __init__(self, timeout_s: float | None, ca_file: str | None, spool: str) -> None:
         self.spool = spool
         self.lines: list[bytes] = []
-        self.address = ""
+        self.options: dict[int, object] = {}
+        self.has_cookies = False
         self.curl = curl = pycurl.Curl()
         curl.setopt(pycurl.HEADERFUNCTION, self.lines.append)
         curl.setopt(pycurl.WRITEFUNCTION, self._receive)
@@ -75,13 +76,16 @@ class _Transfer:
         curl.setopt(pycurl.HTTP_CONTENT_DECODING, 0)
         curl.setopt(pycurl.PATH_AS_IS, 1)
         curl.setopt(pycurl.NOSIGNAL, 1)
-        curl.setopt(pycurl.PROXY, "")
+        curl.setopt(pycurl.COOKIEFILE, "")  # turns the cookie engine on
+        curl.setopt(pycurl.NOPROXY, "")
+        curl.setopt(pycurl.SUPPRESS_CONNECT_HEADERS, 1)
         curl.setopt(pycurl.BUFFERSIZE, 1 << 17)
         curl.setopt(pycurl.TIMEOUT_MS, int(min(timeout_s or 0, 2e6) * 1000))
         curl.setopt(pycurl.CONNECTTIMEOUT_MS, int(max(CONNECT_TIMEOUT_S, min(timeout_s or 0, 2e6) / 3) * 1000))
         if ca_file:
             curl.setopt(pycurl.CAINFO, ca_file)
             curl.unsetopt(pycurl.CAPATH)
+            curl.setopt(pycurl.PROXY_CAINFO, ca_file)
 
     def begin(self, request: Request, may_send: Callable[[], bool], done: Callable[[Reply], None]) -> None:
         self.request, self.may_send, self.done = request, may_send, done
@@ -94,10 +98,26 @@ class _Transfer:
         self.at, self.began = time.time(), time.monotonic()
         curl = self.curl
         curl.setopt(pycurl.URL, request.url.href)
-        curl.setopt(pycurl.HTTPHEADER, [line.encode() for line in request.headers + request.secret_headers])
-        if request.address != self.address:
-            self.address = address = request.address
-            curl.setopt(pycurl.CONNECT_TO, [f"::[{address}]:" if ":" in address else f"::{address}:"])
+        headers, own_cookies = request.headers, None
+        if secrets := request.secret_headers:  # the user's cookies join the site's in one header
+            own_cookies = "; ".join(line[8:] for line in secrets if line[:7].lower() == "cookie:").encode() or None
+            headers = headers + [line for line in secrets if line[:7].lower() != "cookie:"]
+        curl.setopt(pycurl.HTTPHEADER, [line.encode() for line in headers])
+        address = f"[{request.address}]" if ":" in request.address else request.address
+        for option, setting in (
+            (pycurl.CONNECT_TO, [f"::{address}:"] if address else []),
+            (pycurl.PROXY, request.proxy),
+            (pycurl.NOBODY, request.method == "HEAD"),
+            (pycurl.COOKIE, own_cookies),
+        ):
+            if self.options.get(option) != setting:
+                self.options[option] = setting
+                curl.setopt(option, setting)
+        if self.has_cookies:
+            curl.setopt(pycurl.COOKIELIST, "ALL")
+        for line in request.cookies:
+            curl.setopt(pycurl.COOKIELIST, line.encode("latin-1"))
+        self.has_cookies = bool(request.cookies)
 
     def _before_sending(self, *_: object) -> int:
         if self.sent:  # a kept connection died, and libcurl is about to ask again without telling us
@@ -130,8 +150,15 @@ class _Transfer:
             raise storage_failure(self.spool, self.broken)
         head = self.head or _final_head(self.lines)
         reply = Reply(self.request, self.at, time.monotonic() - self.began, self.sent, head, self.payload, self.cut)
+        if head is None or self.lines[0][9:10] == b"1" or self.lines[-1].strip():
+            self.has_cookies = True  # an interim, a broken or a trailing header may have set some
+        if head and "set-cookie" in head.headers:
+            self.has_cookies = True
+            reply.cookies = [line.decode("latin-1") for line in self.curl.getinfo_raw(pycurl.INFO_COOKIELIST)]
         if self.withdrawn:
             reply.fault = Fault.WITHDRAWN
+        elif self.request.proxy and (refusal := self._refusal_by_proxy(code, message, head)):
+            reply.head, reply.fault, reply.detail = None, Fault.PROXY, refusal
         elif head is None:
             reply.fault = _FAULTS.get(code, Fault.DROPPED)
             reply.detail = self._detail(code, message)
@@ -142,6 +169,14 @@ class _Transfer:
         elif code and not self.cut:
             reply.cut, reply.fault, reply.detail = Cut.DISCONNECT, Fault.DROPPED, message
         return reply
+
+    def _refusal_by_proxy(self, code: int, message: str, head: Head | None) -> str | None:
+        if head:
+            return "it wants a user name and password (407)" if head.status == 407 else None
+        if code in (pycurl.E_COULDNT_CONNECT, pycurl.E_COULDNT_RESOLVE_PROXY):
+            return self._detail(code, message)
+        status = self.curl.getinfo(pycurl.HTTP_CONNECTCODE)
+        return f"it answered {status}" if status >= 300 else None
 
     def _detail(self, code: int, message: str) -> str:
         if code == pycurl.E_COULDNT_CONNECT and (number := self.curl.getinfo(pycurl.OS_ERRNO)):

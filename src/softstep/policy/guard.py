@@ -31,3 +31,8 @@ def is_public(text: str) -> bool:
         elif number >> 125 != 1:  # global unicast is 2000::/3
             return False
     return not any(address in network for network in _not_public())
+
+
+def is_local_name(host: str) -> bool:
+    """All that can be told of a name whose address we cannot see."""
+    return "." not in host or host.endswith((".localhost", ".local", ".internal", ".lan", ".home.arpa"))

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from softstep.model.hosts import registered_domain, without_www
-from softstep.model.media import type_by_name
+from softstep.model.media import type_by_name, wanted_types
 from softstep.model.patterns import compile_patterns
 from softstep.model.reasons import Flag, Kind, State
 from softstep.model.settings import Settings
@@ -20,11 +20,12 @@ MAX_URL_CHARS = 4096
 MAX_PATH_SEGMENTS = 40
 MAX_PARAMETERS = 40
 MAX_HOPS = 20
+MAX_SITEMAP_NESTING = 3
 
 _LOWER_HALF = (1 << 32) - 1
 
-Verdict = tuple[State, str | None]
-ADMITTED: Verdict = (State.QUEUED, None)
+Verdict = tuple[Kind, State, str | None]
+_CHECKED: Verdict = (Kind.CHECK, State.QUEUED, None)
 
 
 def root_of(seed: Url, scope: str) -> int:
@@ -62,6 +63,7 @@ class Scope:
         self._roots = array("q", sorted_roots)
         self._moved: Counter[int] = Counter()
         self._is_under_root = lru_cache(maxsize=4096)(self._find_root_above)
+        self._types = wanted_types(settings.types)
         self._include = compile_patterns(settings.include)
         self._exclude = compile_patterns(settings.exclude)
 
@@ -72,26 +74,50 @@ class Scope:
         self._is_under_root.cache_clear()
 
     def judge(self, url: Url, kind: Kind, *, depth: int, hops: int = 0, flags: int = 0) -> Verdict:
-        """QUEUED, or the reason to skip. Depth comes last, so that a shorter path alone can undo that skip."""
+        """What the URL is to be requested as, and QUEUED or the reason to skip it.
+
+        Depth comes last, so that a shorter path alone can undo that skip.
+        """
+        settings = self._settings
+        if kind is Kind.CHECK:
+            kind = Kind.PAGE
         if hops > MAX_HOPS:
-            return State.REDIRECT_LIMIT, None
+            return kind, State.REDIRECT_LIMIT, None
         if len(url.href) > MAX_URL_CHARS and (hops or not flags & Flag.SEED):
-            return State.URL_LIMIT, f"more than {MAX_URL_CHARS} characters"
+            return kind, State.URL_LIMIT, f"more than {MAX_URL_CHARS} characters"
         if flags & Flag.SEED:
-            return ADMITTED
-        if not self.contains(url):
-            return State.SCOPE, None
+            return kind, State.QUEUED, None
+        outside = kind is Kind.PAGE and not self.contains(url)
+        if outside and not settings.check_links:
+            return kind, State.SCOPE, None
         if self._exclude and (pattern := self._exclude(url)):
-            return State.EXCLUDED, f"--exclude {pattern}"
-        if self._include and not self._include(url):
-            return State.EXCLUDED, "no --include matches"
-        if media := type_by_name(url.path):
-            return State.TYPE, media
+            return kind, State.EXCLUDED, f"--exclude {pattern}"
+        if url.path == "/robots.txt":
+            return kind, State.TYPE, "text/plain"  # the gate asks for it anyway
         if excess := _excess(url):
-            return State.URL_LIMIT, excess
-        if self._settings.max_depth is not None and depth > self._settings.max_depth:
-            return State.DEPTH, None
-        return ADMITTED
+            return kind, State.URL_LIMIT, excess
+        if kind is not Kind.PAGE:
+            return kind, *self._judge_anywhere(kind, depth)
+        if outside:
+            return _CHECKED
+        if self._include and not self._include(url):
+            return _CHECKED if settings.check_links else (kind, State.EXCLUDED, "no --include matches")
+        if (media := type_by_name(url.path)) and not media.startswith(self._types):
+            return _CHECKED if settings.check_links else (kind, State.TYPE, media)
+        if settings.max_depth is not None and depth > settings.max_depth:
+            return kind, State.DEPTH, None
+        return kind, State.QUEUED, None
+
+    def _judge_anywhere(self, kind: Kind, depth: int) -> tuple[State, str | None]:
+        """Assets and sitemaps serve a page or a site that is in scope, and so may be anywhere."""
+        settings = self._settings
+        if kind is Kind.ASSET:
+            return (State.QUEUED, None) if settings.assets else (State.SETTING, "an asset, without --assets")
+        if settings.scope == "seeds" or settings.max_depth == 0 or (settings.no_sitemaps and not depth):
+            return State.SETTING, "a sitemap"
+        if depth > MAX_SITEMAP_NESTING:
+            return State.URL_LIMIT, f"a sitemap under more than {MAX_SITEMAP_NESTING} indexes"
+        return State.QUEUED, None
 
     def contains(self, url: Url) -> bool:
         scope = self._settings.scope

@@ -61,7 +61,7 @@ class Crawl:
             row = reading.url_row(db, wanted)
             number = (row and row.capture) or reading.robots_capture(db, wanted)
             capture = reading.capture_row(db, number) if number else None
-            if capture is None or capture.status is None:
+            if capture is None or capture.digest is None:
                 raise UsageError(f"{wanted.href} is not in the archive; softstep why tells what became of it")
             yield from decoded_body(db, self._folder.archive, capture)
 

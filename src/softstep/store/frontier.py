@@ -13,8 +13,10 @@ from softstep.model.url import fingerprint, stored_url
 from softstep.model.work import LAST_BAND, URGENT_BAND, Found, Outcome, RobotsFile
 from softstep.store import facts
 from softstep.store.database import Batch, Database, batch_of
+from softstep.store.schema import ERRAND
 
 MAX_SKIPPED_PER_HOST = 200_000
+MAX_SITEMAPS_PER_HOST = 2000
 _RAISED_PER_COMMIT = 200
 
 _SKIP_UNDONE = f"""(url.state >= {FIRST_SKIP} AND url.state < {FIRST_LATE_SKIP}
@@ -57,14 +59,18 @@ def offer(db: Database, found: Sequence[Found], max_queue_per_host: int | None =
 def _within_caps(db: Database, found: Sequence[Found], max_queued: int) -> Sequence[Found]:
     """A new URL is skipped if its host's queue is full, and only counted if its skips are full too."""
     offered = Counter(each.host for each in found)
-    room = {host: [max_queued, MAX_SKIPPED_PER_HOST] for host in offered}
+    room = {host: [max_queued, MAX_SKIPPED_PER_HOST, MAX_SITEMAPS_PER_HOST] for host in offered}
     for host, state, n in db.all(
-        "SELECT census.host, state, n FROM batch CROSS JOIN census WHERE census.host = batch.host AND state < 100",
+        "SELECT census.host, state, n FROM batch CROSS JOIN census WHERE census.host = batch.host",
         batch=batch_of("host", list(offered)),
     ):
-        if state not in (State.FETCHED, State.FAILED):
+        if state >= ERRAND:
+            room[host][2] -= n
+        elif state not in (State.FETCHED, State.FAILED):
             room[host][state >= FIRST_SKIP] -= n
-    tight = {host for host, n in offered.items() if n > min(room[host])}
+    tight = {host for host, n in offered.items() if n > min(room[host][:2])}
+    sitemaps = Counter(each.host for each in found if each.kind == Kind.SITEMAP)
+    tight.update(host for host, n in sitemaps.items() if n > room[host][2])
     if not tight:
         return found
     known = {
@@ -81,11 +87,11 @@ def _within_caps(db: Database, found: Sequence[Found], max_queued: int) -> Seque
         if each.host in tight and before in (None, State.QUEUE_FULL) and not each.flags & Flag.SEED:
             if each.state < FIRST_SKIP and left[0] <= 0:
                 each = each._replace(state=+State.QUEUE_FULL)
-            skipped = each.state >= FIRST_SKIP
-            if before is None and left[skipped] <= 0:
+            share = 2 if each.kind == Kind.SITEMAP else int(each.state >= FIRST_SKIP)
+            if before is None and left[share] <= 0:
                 over[each.host] += 1
                 continue
-            left[skipped] -= before is None or not skipped
+            left[share] -= before is None or not share
             known[each[:2]] = each.state
         kept.append(each)
     db.run(
@@ -99,17 +105,20 @@ def _within_caps(db: Database, found: Sequence[Found], max_queued: int) -> Seque
 def settle(db: Database, outcomes: list[Outcome], latest: dict[int, int]) -> None:
     """Record where each task stands. A link check that was asked for as more in the meantime stays queued."""
     rows = [
-        (task.id, task.kind, task.depth, +state, flags, tries, detail, latest.get(task.id))
-        for task, state, flags, tries, detail in outcomes
+        (task.id, task.kind, task.depth, +state, flags, tries, detail, latest.get(task.id), +(kind or task.kind))
+        for task, state, flags, tries, detail, kind in outcomes
     ]
     db.run(
         f"""UPDATE url SET
             state = CASE WHEN url.kind = batch.kind THEN batch.state ELSE {State.QUEUED} END,
             band = CASE WHEN batch.state = {State.QUEUED} THEN {URGENT_BAND} ELSE url.band END,
+            kind = CASE WHEN url.kind = batch.kind THEN batch.becomes ELSE url.kind END,
             flags = url.flags | batch.flags, tries = batch.tries, detail = batch.detail,
             capture = coalesce(batch.capture, url.capture)
         FROM batch WHERE url.id = batch.id""",
-        batch=Batch("id, kind, depth, state, flags, tries, detail, capture", sorted(rows, key=lambda row: row[0])),
+        batch=Batch(
+            "id, kind, depth, state, flags, tries, detail, capture, becomes", sorted(rows, key=lambda row: row[0])
+        ),
     )
     # Its depth may have shrunk after its worker took it.
     db.run(

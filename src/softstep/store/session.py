@@ -11,7 +11,7 @@ from softstep.model.reasons import State
 from softstep.model.settings import Settings
 from softstep.model.version import __version__
 from softstep.model.work import Ask, Commit, Grant, RobotsFile, Task
-from softstep.store import archive, facts, frontier, leases, redirects
+from softstep.store import archive, cookies, facts, frontier, leases, redirects
 from softstep.store.captures import Filing
 from softstep.store.database import Batch, Database, batch_of
 from softstep.store.schema import ERRAND
@@ -56,6 +56,7 @@ class Session:
             "INSERT INTO trusted SELECT * FROM batch WHERE true ON CONFLICT DO NOTHING",
             batch=batch_of("address", commit.trusted),
         )
+        cookies.save(db, commit.cookies)
         db.run("INSERT INTO root_move SELECT * FROM batch", batch=Batch("old, new", commit.moved_roots))
         facts.add_notices(db, commit.notices)
         facts.add(db, {"pages": commit.pages, "elapsed_ms": round(commit.elapsed_s * 1000)})
@@ -89,8 +90,9 @@ class Session:
             ),
         )
         tasks = self._best_tasks(ask.refills | dict.fromkeys(resolved, ask.tasks_per_host))
+        jars = cookies.load(db, (lease.record.name for lease in hosts if lease.record.server))
         next_due = self._leases.next_due(now)
-        return Grant(hosts, tasks, robots, pages, limit_reached, totals, pending or more, more, next_due)
+        return Grant(hosts, tasks, robots, pages, limit_reached, totals, pending or more, more, next_due, jars)
 
     def _moved_robots(self, wanted: list[str], now: float) -> list[RobotsFile]:
         rows = self._db.all(

@@ -1,0 +1,120 @@
+"""What does a reply mean for its URL and its host? Done, another try, or a host to give up on."""
+
+from softstep.crawl import capturing, cookies
+from softstep.crawl.capturing import Body
+from softstep.crawl.held import HeldHost
+from softstep.crawl.ledger import Ledger
+from softstep.crawl.robots import FRESH_S
+from softstep.crawl.turns import Turn
+from softstep.crawl.visit import Visitor
+from softstep.model.reasons import Flag, Kind, State
+from softstep.model.reply import Cut, Fault, Reply
+from softstep.model.settings import Settings
+from softstep.model.url import parse_url
+from softstep.model.work import Capture, RobotsFile
+from softstep.parse import headers, robots
+from softstep.policy import pace
+from softstep.policy.pace import Blame
+
+_HEAD_REFUSED = (405, 501)
+
+
+class Replies:
+    def __init__(self, settings: Settings, ledger: Ledger, visitor: Visitor, spool: str) -> None:
+        self._retries, self._ledger, self._visitor, self._spool = settings.retries, ledger, visitor, spool
+
+    def read(self, turn: Turn, reply: Reply, blamed: Blame) -> tuple[Capture, Body | None]:
+        """The slow part, which changes nothing and may run on any thread. Raises OSError if the disk fails."""
+        task, kind = turn.task, turn.kind
+        if kind is Kind.ROBOTS:
+            capture = capturing.bare_capture(reply, None, kind)
+            capture.retried = blamed is not Blame.NOTHING or reply.cut is Cut.TIME
+        else:
+            assert task is not None
+            capture = capturing.bare_capture(reply, task.id, kind)
+            capture.retried = blamed is Blame.HOST or (blamed is not Blame.NOTHING and task.tries < self._retries)
+            capture.retried |= reply.request.method == "HEAD" and reply.status in _HEAD_REFUSED
+        if capture.retried or not reply.head:
+            return capture, None
+        if kind is Kind.CHECK:  # an answer without its body would replay as an empty page
+            capture.note = "only checked, so it is not in the archive"
+            return capture, Body(b"", "", None)
+        keep = not kind.is_page or bool(task and task.flags & Flag.SEED)
+        return capture, capturing.read_body(reply, capture, self._spool, keep=keep)
+
+    def take(
+        self, host: HeldHost, turn: Turn, reply: Reply, blamed: Blame, capture: Capture, body: Body | None, now: float
+    ) -> None:
+        if reply.cookies is not None:
+            self._ledger.commit.cookies += cookies.update(host.jars, reply.request.cookies, reply.cookies)
+        if turn.kind is Kind.ROBOTS:
+            self._take_robots(host, turn, reply, capture, body, now)
+        else:
+            self._take_page(host, turn, reply, capture, body, now)
+            self._judge_host(host, turn, reply, blamed, capture, now)
+        self._ledger.add_request(capture, now)
+
+    def _take_page(
+        self, host: HeldHost, turn: Turn, reply: Reply, capture: Capture, body: Body | None, now: float
+    ) -> None:
+        task, ledger = turn.task, self._ledger
+        assert task is not None
+        if reply.head and body:
+            self._visitor.visit(task, turn.url, reply.head, body, capture, ledger.commit)
+        if capture.kind.is_page:
+            host.pages += turn.charged
+            ledger.commit.pages += turn.charged
+        else:  # a seed may turn out to be a sitemap, which is no page
+            ledger.charge(-turn.charged)
+        if capture.retried:
+            ledger.settle(host, task, State.QUEUED, now, _problem(capture), flags=Flag.COUNTED, tries=task.tries + 1)
+        else:
+            state = State.FETCHED if reply.head else State.FAILED
+            ledger.settle(host, task, state, now, flags=Flag.COUNTED, kind=capture.kind)
+
+    def _judge_host(
+        self, host: HeldHost, turn: Turn, reply: Reply, blamed: Blame, capture: Capture, now: float
+    ) -> None:
+        assert turn.task is not None
+        host.answered += blamed is Blame.NOTHING
+        if now - reply.elapsed_s >= host.failed_at:  # requests that were in flight together fail as one
+            host.failures = pace.count_failures(host.failures, blamed, turn.task.tries)
+            if host.failures:
+                host.failed_at = now
+        if pace.is_hopeless(host.failures, host.answered):
+            host.rest(pace.REST_S, f"gave up after {host.failures} failures in a row: {_problem(capture)}", now)
+
+    def _take_robots(
+        self, host: HeldHost, turn: Turn, reply: Reply, capture: Capture, body: Body | None, now: float
+    ) -> None:
+        href, head = turn.url.href, reply.head
+        file = RobotsFile(href, host.id, "", None, None, 0, FRESH_S)
+        if not (head and body):
+            file = file._replace(error="timed out" if reply.cut is Cut.TIME else _problem(capture))
+        elif (location := headers.location(head)) and (target := parse_url(location, href)):
+            capture.redirect_to = target.href
+            file = file._replace(redirect_to=target.href)
+        elif head.status < 300:
+            file = file._replace(text=robots.robots_text(body.data, cut=bool(capture.truncated)), error=capture.error)
+        host.failures = 0
+        if file.error:
+            tries = host.robots.tries(href) + 1
+            capture.retried = tries <= self._robots_retries(host, reply)
+            if capture.retried:
+                host.failures = tries
+            file = file._replace(tries=host.failures, fresh_s=0 if capture.retried else pace.REST_S)
+        host.robots.add(file, now)
+        self._ledger.commit.robots.append(file)
+        if turn.task:
+            self._ledger.settle(host, turn.task, State.QUEUED if capture.retried else State.FETCHED, now)
+
+    def _robots_retries(self, host: HeldHost, reply: Reply) -> int:
+        other_addresses = len(host.addresses) - 1 if reply.fault is Fault.CONNECT else 0
+        guessing = bool(host.queue and host.queue[0].flags & Flag.GUESSED_SCHEME)
+        if reply.fault is Fault.CERTIFICATE or (guessing and not reply.head):
+            return other_addresses
+        return self._retries + other_addresses
+
+
+def _problem(capture: Capture) -> str:
+    return capture.error or f"answered {capture.status}"
