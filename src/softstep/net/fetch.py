@@ -78,7 +78,6 @@ class _Transfer:
         curl.setopt(pycurl.NOSIGNAL, 1)
         curl.setopt(pycurl.COOKIEFILE, "")  # turns the cookie engine on
         curl.setopt(pycurl.NOPROXY, "")
-        curl.setopt(pycurl.SUPPRESS_CONNECT_HEADERS, 1)
         curl.setopt(pycurl.BUFFERSIZE, 1 << 17)
         curl.setopt(pycurl.TIMEOUT_MS, int(min(timeout_s or 0, 2e6) * 1000))
         curl.setopt(pycurl.CONNECTTIMEOUT_MS, int(max(CONNECT_TIMEOUT_S, min(timeout_s or 0, 2e6) / 3) * 1000))
@@ -126,6 +125,7 @@ class _Transfer:
             self.withdrawn = True
             return _ABORT
         self.sent = True
+        self.lines.clear()  # a proxy's answer to CONNECT
         self.at, self.began = time.time(), time.monotonic()
         return _GO_ON
 
@@ -148,7 +148,7 @@ class _Transfer:
     def reply(self, code: int, message: str) -> Reply:
         if self.broken:
             raise storage_failure(self.spool, self.broken)
-        head = self.head or _final_head(self.lines)
+        head = (self.head or _final_head(self.lines)) if self.sent else None
         reply = Reply(self.request, self.at, time.monotonic() - self.began, self.sent, head, self.payload, self.cut)
         if head is None or self.lines[0][9:10] == b"1" or self.lines[-1].strip():
             self.has_cookies = True  # an interim, a broken or a trailing header may have set some
