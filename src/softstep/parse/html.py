@@ -21,6 +21,11 @@ MAX_FEEDS = 100
 MAX_TITLE_CHARS = 1000
 FOLLOWED_RELATIONS = frozenset({"next", "prev", "previous", "canonical", "alternate"})
 
+MAX_ATTRIBUTES = 200_000
+"""Of one tag, on a large page."""
+
+_MAX_COPIED_CHARS = 1 << 24
+_RAW_TEXT = frozenset({"script", "style", "textarea", "title", "xmp", "iframe", "noembed", "noframes"})
 _SLICE_CHARS = 1 << 16
 _TAGS = ("area", "base", "frame", "iframe", "link", "meta")
 _STREAMED = frozenset({"a", *_TAGS})
@@ -69,9 +74,18 @@ class Markup:
         del self.hrefs[MAX_LINKS:]
 
     def _read_tree(self) -> None:
-        self.tree = tree = _tree(self._body, self._charset)
+        tree = _tree(self._body, self._charset)
+        anchors = list(tree.iter_elements("a"))
+        size = len(self._body)
+        if (len(anchors) * size > _MAX_COPIED_CHARS and _is_inflated(anchors, "href")) or (
+            self._wants_assets and _is_inflated(tree.iter_elements(), "style", limit=2 * size)
+        ):
+            del tree, anchors
+            self._read_tokens()
+            return
+        self.tree = tree
         self.encoding = tree.encoding or "utf-8"
-        self.hrefs = [href for anchor in tree.iter_elements("a") if (href := anchor.attr("href")) is not None]
+        self.hrefs = [href for anchor in anchors if (href := anchor.attr("href")) is not None]
         self.title = _title(tree)
         for element in tree.iter_elements(_TAGS):
             self._note(element.tag, element)
@@ -85,7 +99,8 @@ class Markup:
         text, start = decode(self._body, self._charset)
         self.encoding = start.encoding
         self.title = _title(start.tree)
-        slices = token_slices(text)
+        # The tokenizer takes what is inside noscript for text, as a browser with scripts does. We run none.
+        slices = token_slices(re.sub(r"<(?i:noscript)(?=[\s/>])", "<span", text))
         for tokens in self._noting_assets(slices) if self._wants_assets else slices:
             for token in [token for token in tokens if token.tag in _STREAMED and token.type is _START_TAG]:
                 if token.tag != "a":
@@ -95,9 +110,9 @@ class Markup:
             if len(self.hrefs) > MAX_LINKS:
                 return
 
-    def _noting_assets(self, slices: Iterator[Iterator[Token]]) -> Iterator[Iterable[Token]]:
+    def _noting_assets(self, slices: Iterator[list[Token]]) -> Iterator[list[Token]]:
         style: list[str] | None = None
-        for tokens in map(list, slices):
+        for tokens in slices:
             for token in tokens:
                 if style is not None:
                     if token.type is TokenType.TEXT:
@@ -122,9 +137,8 @@ class Markup:
                 media_type = (element.attr("type") or "html").strip().lower()
                 if "html" in media_type:
                     href = element.attr("href")
-                elif media_type.startswith(_FEED_TYPES) and "alternate" in relations:
-                    if (feed := element.attr("href")) and len(self.feeds) < MAX_FEEDS:
-                        self.feeds.append(feed)
+                elif media_type.startswith(_FEED_TYPES) and "alternate" in relations and len(self.feeds) < MAX_FEEDS:
+                    self.feeds += filter(None, [element.attr("href")])
                 if "canonical" in relations and self.canonical is None:
                     self.canonical = href
         elif tag == "meta":
@@ -140,6 +154,15 @@ class Markup:
             href = element.attr("href" if tag == "area" else "src")
         if href is not None:
             self.hrefs.append(href)
+
+
+def _is_inflated(elements: Iterable[Element], name: str, limit: int = _MAX_COPIED_CHARS) -> bool:
+    """A formatting tag left open is copied into every later block, with its attributes, however long."""
+    for count, element in enumerate(elements):
+        limit -= len(element.attr(name) or "")
+        if limit < 0 or count > 2 * MAX_TREE_TAGS:
+            return True
+    return False
 
 
 def _assets(tag: str, element: Element | Token) -> Iterator[str]:
@@ -182,11 +205,21 @@ def decode(body: bytes, charset: str | None) -> tuple[str, _Start]:
     return text.removeprefix("\ufeff"), _Start(tree, encoding)
 
 
-def token_slices(text: str) -> Iterator[Iterator[Token]]:
+def token_slices(text: str) -> Iterator[list[Token]]:
     tokenizer = turbohtml.Tokenizer()
+    separators, in_raw_text = 0, False
     for at in range(0, len(text), _SLICE_CHARS):
-        yield tokenizer.feed(text[at : at + _SLICE_CHARS])
-    yield tokenizer.close()
+        part = text[at : at + _SLICE_CHARS]
+        if tokens := list(tokenizer.feed(part)):
+            separators, in_raw_text = 0, tokens[-1].type is _START_TAG and tokens[-1].tag in _RAW_TEXT
+            yield tokens
+        elif not in_raw_text:
+            # An attribute takes far more memory than its bytes, so a tag that has too many is given up.
+            separators += sum(map(part.count, " \t\r\n\f/\"'"))
+            if separators > MAX_ATTRIBUTES:
+                yield list(tokenizer.close())
+                tokenizer, separators = turbohtml.Tokenizer(), 0
+    yield list(tokenizer.close())
 
 
 def _title(tree: Document) -> str | None:

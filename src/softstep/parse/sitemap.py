@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from softstep.model.reply import CHUNK_BYTES
@@ -120,16 +120,17 @@ def _text_entries(data: bytearray, *, cut: bool) -> Iterator[Entry]:
 
 
 def _xml_entries(data: bytearray, at: int, tag: bytes, codec: codecs.CodecInfo) -> Iterator[Entry]:
-    marks = re.compile(rb"(?is)<(?:!--.*?(?:-->|\Z)|!\[CDATA\[.*?(?:\]\]>|\Z)|((?:[\w.-]{1,40}:)?%b)[\s>])|\Z" % tag)
+    marks = re.compile(rb"(?is)<(?:!--.*?(?:-->|\Z)|!\[CDATA\[.*?(?:\]\]>|\Z)|((?:[\w.-]{1,40}:)?%b)[\s>])" % tag)
     begin, tags = None, 0
-    for mark in marks.finditer(data, at):
+    for mark in chain(marks.finditer(data, at), [None]):
         tags += 1
-        if mark[1] or mark.start() == len(data):
+        if mark is None or mark[1]:
+            end = mark.start() if mark else len(data)
             if begin is not None:
-                part = bytes(data[begin : min(mark.start(), begin + MAX_ENTRY_BYTES)])
+                part = bytes(data[begin : min(end, begin + MAX_ENTRY_BYTES)])
                 tags += part.count(b"<") + 10  # a new parser costs about as much as ten tags
                 yield from _EntryReader(codec.decode(part, "replace")[0]).entries()
-            begin = mark.start()
+            begin = end
         if tags > MAX_TAGS:
             raise _TooMuchMarkupError
 
