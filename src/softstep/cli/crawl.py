@@ -1,6 +1,8 @@
 """`crawl`."""
 
 import gc
+import os
+import re
 from argparse import ArgumentParser, Namespace
 from contextlib import closing
 
@@ -10,8 +12,10 @@ from softstep.cli.flags import add_json, add_settings, given_settings
 from softstep.cli.summary import status_lines
 from softstep.cli.terminal import quoted, say, show_json
 from softstep.cli.tuning import tune_process
+from softstep.model.errors import UsageError
 from softstep.model.progress import Ending, Summary
 from softstep.model.status import Status
+from softstep.parse.config import Config, read_config
 
 _ENDINGS = {
     Ending.FINISHED: "Finished.",
@@ -30,27 +34,33 @@ _ADVICE = {
 
 
 def crawl_arguments(parser: ArgumentParser) -> None:
-    parser.usage = "%(prog)s [URL ...] [-o CRAWL] [FLAG ...]"
+    parser.usage = "%(prog)s [URL ...] [-i FILE] [-o CRAWL] [FLAG ...]"
     parser.epilog = "A crawl remembers its settings, and flags given later replace them. The value none clears one."
     parser.add_argument("seeds", nargs="*", metavar="URL", help="where to start")
     parser.add_argument("-o", "--output", metavar="CRAWL", help="the crawl's folder (default: HOST.crawl)")
+    parser.add_argument("-i", "--input", action="append", metavar="FILE", help="a list or table of seeds; - is stdin")
+    parser.add_argument("--column", metavar="NAME", help="the table's column of URLs, by name or number")
+    parser.add_argument("--config", action="append", metavar="FILE", help="settings in TOML; flags win over it")
     add_json(parser)
     add_settings(parser)
 
 
 def crawl(arguments: Namespace) -> int:
     tune_process()
-    crawler = softstep.Crawler(arguments.output, **given_settings(arguments))
+    asked = _asked(arguments)
+    crawler = softstep.Crawler(asked.output, **asked.settings)
     gc.freeze()  # what was imported is never garbage
     with closing(Display()) as display:
         try:
-            summary = crawler.run(arguments.seeds, watcher=display)
+            summary = crawler.run(asked.seeds, input=asked.input, column=asked.column, watcher=display)
         except KeyboardInterrupt:
             if display.folder is None:
+                if asked.input is not None:
+                    say("Stopped while loading the seeds. The same command loads the rest.")
                 raise
             summary = Summary(display.folder, Ending.STOPPED, 0, None)
     status = softstep.open_crawl(summary.folder).status()
-    if arguments.json:
+    if asked.json:
         show_json(status)
     if summary.failure:
         advice = next(text for sign, text in _ADVICE.items() if sign in summary.failure)
@@ -58,6 +68,26 @@ def crawl(arguments: Namespace) -> int:
         return 1
     _close(summary, status)
     return 130 if summary.ending is Ending.STOPPED else 0
+
+
+def _asked(arguments: Namespace) -> Config:
+    """The config file, with the flags laid over it."""
+    for name in ("input", "config"):
+        if len(getattr(arguments, name) or ()) > 1:
+            raise UsageError(f"give --{name} once; join the files into one")
+    for seed in arguments.seeds:
+        if re.search(r"\.(txt|csv|tsv|gz|toml)$", seed, re.IGNORECASE) and os.path.isfile(seed):
+            flag = "--config" if seed.lower().endswith(".toml") else "-i"
+            raise UsageError(f"{seed} is a file, not a URL; to read it, give {flag} {quoted(seed)}")
+    file = read_config(arguments.config[0]) if arguments.config else Config()
+    return Config(
+        seeds=arguments.seeds or file.seeds,
+        input=arguments.input[0] if arguments.input else file.input,
+        column=file.column if arguments.column is None else arguments.column,
+        output=file.output if arguments.output is None else arguments.output,
+        json=arguments.json or file.json,
+        settings={**file.settings, **given_settings(arguments)},
+    )
 
 
 def _close(summary: Summary, status: Status) -> None:

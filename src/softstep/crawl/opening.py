@@ -4,15 +4,16 @@ Whatever can be refused is refused before anything is written.
 """
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from typing import Any
 
 from softstep.crawl.identity import Identity
 from softstep.crawl.memory import Memory
 from softstep.crawl.request_log import RequestLog
+from softstep.crawl.seed_spool import by_host
 from softstep.model.errors import UsageError
 from softstep.model.progress import Start
 from softstep.model.reasons import Flag, Kind, State
@@ -27,6 +28,10 @@ from softstep.store.folder import Folder
 
 _SEEDS_AT_ONCE = 20_000
 _JUDGING = (
+    "types",
+    "assets",
+    "check_links",
+    "no_sitemaps",
     "scope",
     "include",
     "exclude",
@@ -36,7 +41,7 @@ _JUDGING = (
     "allow_private",
     "token",
 )
-_RESOLVING = ("dns", "resolve")
+_RESOLVING = ("dns", "resolve", "proxy")
 
 
 @dataclass(frozen=True)
@@ -51,9 +56,21 @@ class Run:
     start: Start
 
 
+@dataclass(frozen=True)
+class Intake:
+    typed: Iterator[Seed]
+    listed: Iterator[Seed]
+    list_name: str | None
+    stopped: Callable[[], bool]
+    notice: Callable[[str], None]
+
+    def until_stopped(self, seeds: Iterator[Seed]) -> Iterator[Seed]:
+        return takewhile(lambda _: not self.stopped(), seeds)
+
+
 @contextmanager
-def open_run(path: str | os.PathLike[str] | None, given: Mapping[str, Any], seeds: Iterator[Seed]) -> Iterator[Run]:
-    first = next(seeds, None)
+def open_run(path: str | os.PathLike[str] | None, given: Mapping[str, Any], intake: Intake) -> Iterator[Run]:
+    first = next(intake.typed, None) or next(intake.listed, None)
     if path is not None:
         folder = Folder(path)
     elif first:
@@ -65,11 +82,13 @@ def open_run(path: str | os.PathLike[str] | None, given: Mapping[str, Any], seed
     elif not os.path.exists(folder.database):
         _check(Settings(**given), folder)
     with ExitStack() as stack:
+        spool = stack.enter_context(ExitStack())
+        listed = intake.until_stopped(spool.enter_context(by_host(intake.until_stopped(intake.listed))))
         db = folder.open_to_write(beside=given.get("log"))
         stack.callback(folder.unlock)
         stack.callback(db.close)
         first_href = facts.recall(db, "first_seed")
-        if first and first_href and path is None and not opening.has_seed(db, first.url):
+        if first and first_href not in (None, first.url.href) and path is None and not opening.has_seed(db, first.url):
             raise UsageError(
                 f"{folder.path} holds a crawl of {first_href}; give -o with a new folder, or with this one"
             )
@@ -87,10 +106,18 @@ def open_run(path: str | os.PathLike[str] | None, given: Mapping[str, Any], seed
         opening.change_gaps(db, memory.earlier, settings)
         if any(getattr(settings, name) != getattr(memory.earlier, name) for name in _RESOLVING):
             opening.forget_addresses(db)
+        if intake.list_name:
+            facts.remember(db, "unfinished_list", intake.list_name)
+        elif unfinished := facts.recall(db, "unfinished_list"):
+            intake.notice(f"only some of the seeds from {unfinished} were loaded; give -i again for the rest")
         memory.save(first_seed)
         logins: dict[str, str] = {}
-        scope = _take_in(db, settings, chain([first], seeds) if first else (), logins)
-        memory.check_logins(logins)
+        scope = _take_in(db, settings, chain([first], intake.typed, listed) if first else (), logins)
+        spool.close()
+        if intake.list_name and not intake.stopped():
+            facts.remember(db, "unfinished_list", None)
+        if not (intake.list_name and intake.stopped()):
+            memory.check_logins(logins)
         words = describe(settings.scope, first_seed, opening.seed_count(db) - 1)
         start = Start(folder.path, bool(first_href), words, memory.shown())
         yield Run(folder, db, settings, scope, Identity(settings, logins), log, first_seed, start)
@@ -134,12 +161,11 @@ def _take_in(db: Database, settings: Settings, seeds: Iterable[Seed], logins: di
             scope.move_root(*move)
 
     def judge(url: opening.Standing) -> tuple[Kind, State, str | None]:
-        kind = Kind(url.kind)
-        return kind, *scope.judge(stored_url(url.url), kind, depth=url.depth, hops=url.hops, flags=url.flags)
+        return scope.judge(stored_url(url.url), Kind(url.kind), depth=url.depth, hops=url.hops, flags=url.flags)
 
     grounds = repr([opening.seed_count(db), *(getattr(settings, name) for name in _JUDGING)])
     if facts.recall(db, "judged_by") != grounds:
-        if has_links:
+        if has_links or State.PRIVATE_ADDRESS in facts.totals(db):
             facts.remember(db, "judged_by", None)
             opening.rejudge(db, judge)
         facts.remember(db, "judged_by", grounds)

@@ -1,6 +1,7 @@
 """What does a user mean by a seed?"""
 
 import re
+from math import log10
 from typing import NamedTuple
 
 from softstep.model.url import Url, parse_url, userinfo
@@ -13,22 +14,40 @@ class Seed(NamedTuple):
     login: str | None
     typed: bool
     """Given by name, not in a list: its address is trusted even if it is private."""
+    weight: float | None = None
+    """From 0 to 1, the best, if its list ranks it. The scales are fixed, so that lists can be compared."""
 
 
-def read_seed(text: str, *, typed: bool) -> Seed:
+_SCHEME = re.compile(r"https?:", re.IGNORECASE)
+_OTHER_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*://|(mailto|javascript|data|tel):", re.IGNORECASE)
+_HOST_START = re.compile(r"(//)?[\w\[]")
+_HOST = re.compile(r"[\w.-]+|\[.*\]")
+
+
+def rank_weight(rank: float) -> float:
+    """1 for the first, and an eighth less for each power of ten."""
+    return max(1 - log10(max(rank, 1)) / 8, 0.0)
+
+
+def traffic_weight(visits: float) -> float:
+    """0 for none, and a twelfth more for each power of ten."""
+    return min(log10(1 + visits) / 12, 1.0)
+
+
+def read_seed(text: str, *, typed: bool, weight: float | None = None) -> Seed:
     """Raises ValueError, with the reason."""
     text = text.strip()
-    guessed = not re.match(r"https?:", text, re.IGNORECASE)
+    guessed = not _SCHEME.match(text)
     if guessed:
-        if re.match(r"[a-z][a-z0-9+.-]*://|(mailto|javascript|data|tel):", text, re.IGNORECASE):
+        if _OTHER_SCHEME.match(text):
             raise ValueError("only http and https URLs can be crawled")
-        if not re.match(r"(//)?[\w\[]", text):
+        if not _HOST_START.match(text):
             raise ValueError("it is not a URL")
         text = "https://" + text.removeprefix("//")
     url = parse_url(text)
-    if url is None or not re.fullmatch(r"[\w.-]+|\[.*\]", url.host):
+    if url is None or not _HOST.fullmatch(url.host):
         raise ValueError("it is not a URL")
-    return Seed(url, guessed, userinfo(text), typed)
+    return Seed(url, guessed, userinfo(text), typed, weight)
 
 
 def without_login(text: str) -> str:
