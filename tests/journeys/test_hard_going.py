@@ -85,3 +85,11 @@ def test_https_gets_another_chance_when_a_seed_without_a_scheme_failed(serve, so
     assert "bad certificate" in softstep.crawl(f"a.test:{site.port}", *RESOLVE, code=1).stderr
     softstep.crawl(f"a.test:{site.port}", "--ca-file", "ca.pem")
     assert site.targets() == ["/"]
+
+
+def test_assets_turned_on_later_are_found_in_the_stored_pages(serve, softstep):
+    css = Answer("a { background: url(b.png) }", headers={"Content-Type": "text/css"})
+    site = serve({"/": '<link rel="stylesheet" href="a.css"><img src="a.png">', "/a.css": css})
+    softstep.crawl(site.url())
+    softstep.crawl("--assets")
+    assert sorted(site.targets()) == ["/", "/a.css", "/a.png", "/b.png"]

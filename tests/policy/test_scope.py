@@ -23,4 +23,4 @@ CASES = [
 @pytest.mark.parametrize(("name", "seed", "link", "state"), CASES)
 def test_links_are_judged(name, seed, link, state):
     scope = Scope(Settings(scope=name), [root_of(parse_url(seed), name)])
-    assert scope.judge(parse_url(link, seed), Kind.PAGE, depth=1)[0] is state
+    assert scope.judge(parse_url(link, seed), Kind.PAGE, depth=1)[1] is state

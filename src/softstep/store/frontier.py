@@ -19,6 +19,8 @@ MAX_SKIPPED_PER_HOST = 200_000
 MAX_SITEMAPS_PER_HOST = 2000
 _RAISED_PER_COMMIT = 200
 
+TASK_COLUMNS = "url.id, url.host, url.url, url.kind, url.flags, url.band, url.depth, url.hops, url.tries, parent.url"
+
 _SKIP_UNDONE = f"""(url.state >= {FIRST_SKIP} AND url.state < {FIRST_LATE_SKIP}
     AND excluded.state IN ({State.QUEUED}, {State.DEPTH}) AND excluded.state <> url.state)"""
 _TAKES_OVER = f"({_SKIP_UNDONE} OR url.kind = {Kind.CHECK} AND excluded.kind <> url.kind AND excluded.state = 0)"

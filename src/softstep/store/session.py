@@ -113,8 +113,7 @@ class Session:
             Task(*row)
             for count, hosts in by_count.items()
             for row in self._db.all(
-                f"""SELECT url.id, url.host, url.url, url.kind, url.flags, url.band, url.depth, url.hops, url.tries,
-                    parent.url
+                f"""SELECT {frontier.TASK_COLUMNS}
                 FROM batch CROSS JOIN url LEFT JOIN url AS parent ON parent.id = url.source
                 WHERE url.id IN (SELECT id FROM url AS queued WHERE host = batch.id AND state = {State.QUEUED}
                                  ORDER BY band, depth, id LIMIT ?)""",
