@@ -6,6 +6,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 PEERS_VENV ?= .venv-bench
+REPLAY_VENV ?= .venv-replay
 # Tests mostly wait on polite gaps, so more workers than cores pay off.
 WORKERS ?= 4
 ARGS ?=
@@ -27,8 +28,9 @@ help:
 demo: $(VENV)/.installed
 	$(BIN)/softstep demo $(ARGS)
 
-test: $(VENV)/.installed-test
-	$(BIN)/python -m pytest -n $(WORKERS) $(ARGS)
+# With CI=true, a skipped test is a failure (tests/no_skips.py).
+test: $(VENV)/.installed-test $(REPLAY_VENV)/.installed
+	REPLAY_VENV=$(abspath $(REPLAY_VENV)) $(BIN)/python -m pytest -p no_skips -n $(WORKERS) $(ARGS)
 
 lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .
@@ -42,7 +44,7 @@ bench: $(VENV)/.installed $(PEERS_VENV)/.installed
 	$(BIN)/python -m bench --peers $(PEERS_VENV)/bin/python $(ARGS)
 
 # pip is the last thing that venv makes, so an attempt that failed halfway is made again.
-$(VENV)/bin/pip $(PEERS_VENV)/bin/pip:
+$(VENV)/bin/pip $(PEERS_VENV)/bin/pip $(REPLAY_VENV)/bin/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "softstep needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(@:/bin/pip=)
 
@@ -57,3 +59,8 @@ $(VENV)/.installed-%: $(RECIPE) | $(VENV)/bin/pip
 $(PEERS_VENV)/.installed: bench/requirements.txt | $(PEERS_VENV)/bin/pip
 	$(PEERS_VENV)/bin/python $(INSTALL) -r $<
 	@touch $@
+
+# pywb lags behind new Pythons, which must not keep the other tests from running.
+$(REPLAY_VENV)/.installed: tests/requirements-replay.txt | $(REPLAY_VENV)/bin/pip
+	$(REPLAY_VENV)/bin/python $(INSTALL) -r $< && touch $@ \
+		|| echo "pywb could not be installed in $(REPLAY_VENV); going on without the replay tests" >&2
