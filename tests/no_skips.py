@@ -1,6 +1,6 @@
 """A pytest plug-in: with CI=true, a skipped test fails, so that a missing program cannot pass for a green run.
 
-Test data from the optional `shared` folder beside the repository is the exception. Such a skip's reason names it.
+Optional test data is the exception. Such a skip's reason says "../shared" or "beside the repository".
 """
 
 import os
@@ -8,7 +8,7 @@ import re
 
 import pytest
 
-OPTIONAL_DATA = re.compile(r"\bshared\b")
+OPTIONAL_DATA = re.compile(r"\.\./shared|beside the repository")
 
 
 def _judged(report):
