@@ -57,7 +57,7 @@ class Identity:
         headers = [line for line in headers if line.partition(":")[0].lower() not in self._own_names] + self._open
         if not secure and seed_scheme == "https":
             return headers, []
-        if (login := self._logins.get(url.host)) and "authorization" not in self._own_names:
+        if (login := self._logins.get(url.authority)) and "authorization" not in self._own_names:
             return headers, [*self._secret, f"Authorization: Basic {b64encode(unquote_to_bytes(login)).decode()}"]
         return headers, self._secret
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import chain, islice, takewhile
 from typing import Any
 
+from softstep.crawl import rereading
 from softstep.crawl.identity import Identity
 from softstep.crawl.memory import Memory
 from softstep.crawl.request_log import RequestLog
@@ -118,6 +119,10 @@ def open_run(path: str | os.PathLike[str] | None, given: Mapping[str, Any], inta
             facts.remember(db, "unfinished_list", None)
         if not (intake.list_name and intake.stopped()):
             memory.check_logins(logins)
+        if facts.recall(db, "has_assets") != settings.assets:
+            if settings.assets:
+                rereading.find_assets(db, folder.archive, settings, scope)
+            facts.remember(db, "has_assets", settings.assets)
         words = describe(settings.scope, first_seed, opening.seed_count(db) - 1)
         start = Start(folder.path, bool(first_href), words, memory.shown())
         yield Run(folder, db, settings, scope, Identity(settings, logins), log, first_seed, start)
@@ -147,7 +152,7 @@ def _take_in(db: Database, settings: Settings, seeds: Iterable[Seed], logins: di
         facts.remember(db, "roots_for", settings.scope)
     has_links, seeds = facts.tally(db, "captures") > 0, iter(seeds)
     while batch := list(islice(seeds, _SEEDS_AT_ONCE)):
-        logins.update((seed.url.host, seed.login) for seed in batch if seed.login)
+        logins.update((seed.url.authority, seed.login) for seed in batch if seed.login)
         opening.add_seeds(
             db,
             [

@@ -45,6 +45,11 @@ class Url(NamedTuple):
         return self.origin + self.path
 
     @property
+    def authority(self) -> str:
+        """The host, with its port unless that is the scheme's own."""
+        return self.origin.partition("//")[2]
+
+    @property
     def target(self) -> str:
         """The path and query as they go on the wire."""
         return self.href[len(self.origin) :]

@@ -21,6 +21,9 @@ CONNECT_TIMEOUT_S = 10.0
 MAX_IDLE_CONNECTIONS = 4096
 SPARE_FILES = 128
 
+_SAMPLE_BYTES = 1024
+"""Enough of an unwanted body to tell its type."""
+_MANY_COOKIES = 20
 _GO_ON: int = pycurl.PREREQFUNC_OK
 _ABORT: int = pycurl.PREREQFUNC_ABORT
 _FAULTS = {
@@ -104,7 +107,8 @@ class _Transfer:
         curl.setopt(pycurl.HTTPHEADER, [line.encode() for line in headers])
         address = f"[{request.address}]" if ":" in request.address else request.address
         for option, setting in (
-            (pycurl.CONNECT_TO, [f"::{address}:"] if address else []),
+            (pycurl.CONNECT_TO, [f"::{address}:"] if address else None),
+            (pycurl.REQUEST_TARGET, _exact_target(request)),
             (pycurl.PROXY, request.proxy),
             (pycurl.NOBODY, request.method == "HEAD"),
             (pycurl.COOKIE, own_cookies),
@@ -134,8 +138,7 @@ class _Transfer:
         if self.head is None:
             self.head = head = _final_head(self.lines)
             if head and request.wanted and not request.wanted(head, data):
-                self.cut = Cut.UNWANTED
-                return 0
+                data, self.cut = data[:_SAMPLE_BYTES], Cut.UNWANTED
         if len(data) > (room := request.max_bytes - self.payload.size):
             data, self.cut = data[:room], Cut.LENGTH
         try:
@@ -182,6 +185,14 @@ class _Transfer:
         if code == pycurl.E_COULDNT_CONNECT and (number := self.curl.getinfo(pycurl.OS_ERRNO)):
             return os.strerror(number).lower()
         return "the server closed it without an answer" if code in (0, pycurl.E_ABORTED_BY_CALLBACK) else message
+
+
+def _exact_target(request: Request) -> str | None:
+    """libcurl would put a path's escapes in upper case, and some sites insist on their own spelling."""
+    url = request.url
+    if "%" not in url.href:
+        return None
+    return url.href if request.proxy.startswith("http") and url.href.startswith("http:") else url.target
 
 
 def _final_head(lines: list[bytes]) -> Head | None:
@@ -292,5 +303,8 @@ class Fetcher:
         transfer = self._active.pop(curl)
         reply, done = transfer.reply(code, message), transfer.done
         del transfer.payload
-        self._idle.append(transfer)
+        if transfer.has_cookies and sum(line[:11].lower() == b"set-cookie:" for line in transfer.lines) > _MANY_COOKIES:
+            curl.close()  # libcurl's count of one answer's cookies outlives the answer, and blocks the next request's
+        else:
+            self._idle.append(transfer)
         done(reply)

@@ -150,6 +150,10 @@ def _plain(start: bytes, chunks: Iterator[bytes]) -> Iterator[bytes]:
     return chunks
 
 
+def _unsupported(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    yield from _plain(*_peek(chunks, 512))
+
+
 def _is_zlib(start: bytes) -> bool:
     return len(start) > 1 and start[0] & 0x8F == 8 and int.from_bytes(start[:2]) % 31 == 0 and not _is_text(start)
 
@@ -168,4 +172,5 @@ _DECODERS: dict[str, Callable[[Iterator[bytes]], Iterator[bytes]]] = {
     "deflate": _deflate,
     "br": _brotli,
     "zstd": _zstd,
+    **dict.fromkeys(("compress", "x-compress", "dcb", "dcz", "exi", "aes128gcm", "pack200-gzip"), _unsupported),
 }

@@ -74,7 +74,7 @@ def exchange(reply: Reply, payload_digest: str, spool: str) -> Records:
         shared += f"WARC-IP-Address: {request.address}\r\n"
     if reply.head.lines[0].startswith(b"HTTP/2"):
         shared += "WARC-Protocol: h2\r\n"
-    lines = [f"GET {url.target} HTTP/1.1", f"Host: {url.origin.partition('//')[2]}", *request.headers, "", ""]
+    lines = [f"GET {url.target} HTTP/1.1", f"Host: {url.authority}", *request.headers, "", ""]
     asked = _small_record(
         "request",
         _record_id(),
