@@ -51,7 +51,7 @@ class Dispatcher:
         self._replies = Replies(settings, ledger, Visitor(settings, linker), self._spool)
         self._cookies = Cookies()
         self._closed = False
-        self.turns = Turns(settings, ledger, linker)
+        self.turns = Turns(settings, ledger, linker, proxies)
         self.hosts: dict[int, HeldHost] = {}
         self.send_until = -math.inf
         """The end of our leases by this process's own clock, less a margin."""

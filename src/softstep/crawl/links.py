@@ -16,6 +16,7 @@ from softstep.policy.scope import MAX_URL_CHARS, Scope
 
 _PARSED_LINKS = 30_000
 _SEEN_LINKS = 400_000
+_HOPS_PER_STYLESHEET = 4
 _CACHED_CHARS = 500
 _CHARS_PER_PAGE = 8_000_000
 """A long base makes every short link long."""
@@ -97,8 +98,8 @@ class Linker:
         return found
 
     def assets(self, task: Task, targets: list[tuple[Url, int]]) -> list[Found]:
-        """They share their page's depth. Each stylesheet on the way counts as a hop."""
-        found, hops = [], task.hops + 1 if task.kind == Kind.ASSET else 0
+        """They share their page's depth. Each stylesheet on the way counts as several hops."""
+        found, hops = [], task.hops + _HOPS_PER_STYLESHEET if task.kind == Kind.ASSET else 0
         for url, _ in targets:
             if ~url.fp not in self._seen:
                 self._seen[~url.fp] = 0

@@ -14,6 +14,7 @@ from softstep.crawl import rereading
 from softstep.crawl.identity import Identity
 from softstep.crawl.memory import Memory
 from softstep.crawl.request_log import RequestLog
+from softstep.crawl.requests import downloaded_types
 from softstep.crawl.seed_spool import by_host
 from softstep.model.errors import UsageError
 from softstep.model.progress import Start
@@ -173,5 +174,6 @@ def _take_in(db: Database, settings: Settings, seeds: Iterable[Seed], logins: di
         if has_links or State.PRIVATE_ADDRESS in facts.totals(db):
             facts.remember(db, "judged_by", None)
             opening.rejudge(db, judge)
+            opening.requeue_stopped_downloads(db, downloaded_types(settings))
         facts.remember(db, "judged_by", grounds)
     return scope

@@ -61,11 +61,11 @@ class Replies:
         assert task is not None
         if reply.head and body:
             self._visitor.visit(task, turn.url, reply.head, body, capture, ledger.commit)
-        if capture.kind.is_page:
-            host.pages += turn.charged
-            ledger.commit.pages += turn.charged
-        else:  # a seed may turn out to be a sitemap, which is no page
-            ledger.charge(-turn.charged)
+        # A seed may turn out to be a sitemap, which is no page, and a sitemap to be a page.
+        counts = capture.kind.is_page and not task.flags & Flag.COUNTED
+        ledger.charge(counts - turn.charged)
+        host.pages += counts
+        ledger.commit.pages += counts
         if capture.retried:
             ledger.settle(host, task, State.QUEUED, now, _problem(capture), flags=Flag.COUNTED, tries=task.tries + 1)
         else:

@@ -4,6 +4,7 @@ import sys
 from functools import partial
 
 from softstep.crawl import cookies
+from softstep.crawl.addresses import UNSEEN
 from softstep.crawl.capturing import MAX_PARSED_BYTES
 from softstep.crawl.held import HeldHost
 from softstep.crawl.identity import Identity
@@ -21,11 +22,15 @@ SMALL_BYTES = 65536
 _ASSET_TYPES = ("text/css", "text/javascript", "application/javascript", "image/", "font/")
 
 
+def downloaded_types(settings: Settings) -> tuple[str, ...]:
+    return media.wanted_types(settings.types) + (_ASSET_TYPES if settings.assets else ())
+
+
 class Requests:
     def __init__(self, settings: Settings, identity: Identity, proxies: Proxies) -> None:
         self._identity, self._proxies = identity, proxies
         self._max_bytes = settings.max_size or sys.maxsize
-        types = media.wanted_types(settings.types) + (_ASSET_TYPES if settings.assets else ())
+        types = downloaded_types(settings)
         self._wanted = partial(_is_wanted, types)
         self._wanted_of_seed = partial(_is_wanted, types + media.LISTINGS)
 
@@ -35,6 +40,8 @@ class Requests:
         request = Request(url, host.address, shown, self._max_bytes, secret, cookies=cookies.lines_in(host.jars))
         if proxy := self._proxies.of(url.origin, url.host):
             request.proxy, request.address = proxy, ""
+        elif host.address.startswith(UNSEEN):  # a robots.txt hop to a scheme that has no proxy
+            request.proxy, request.address = self._proxies.either(), ""
         if kind is Kind.ROBOTS or task is None:
             request.max_bytes = robots.MAX_BYTES
         elif kind is Kind.PAGE and task.flags & Flag.SEED:

@@ -13,6 +13,7 @@ from softstep.model.settings import Settings
 from softstep.model.url import Url, stored_url
 from softstep.model.work import Capture, RobotsFile, Task
 from softstep.net.dns import UNKNOWN_HOST
+from softstep.net.proxy import Proxies
 from softstep.parse.robots import Robots
 from softstep.policy.guard import is_public
 from softstep.policy.pace import REST_S, SUSPECT_FAILURES
@@ -31,8 +32,8 @@ def is_new_page(task: Task) -> bool:
 
 
 class Turns:
-    def __init__(self, settings: Settings, ledger: Ledger, linker: Linker) -> None:
-        self._settings, self._ledger, self._linker = settings, ledger, linker
+    def __init__(self, settings: Settings, ledger: Ledger, linker: Linker, proxies: Proxies) -> None:
+        self._settings, self._ledger, self._linker, self._proxies = settings, ledger, linker, proxies
 
     def may_connect(self, host: HeldHost) -> bool | None:
         """The address guard. None while a typed seed's look-up could still allow it."""
@@ -100,7 +101,7 @@ class Turns:
 
     def _offer_sitemaps(self, rules: Robots, page: Url, now: float) -> None:
         """Once for each reading of the rules, and only for a site whose pages we are crawling."""
-        if not self._settings.no_sitemaps and self._linker.scope.contains(page):
+        if self._settings.scope == "seeds" or self._linker.scope.contains(page):
             sitemaps = self._linker.resolve(rules.sitemaps, Base(f"{page.origin}/robots.txt"))
             self._ledger.commit.found += self._linker.sitemaps((url for url, _ in sitemaps), None)
             self._ledger.touch(now)
@@ -116,6 +117,10 @@ class Turns:
 
     def _settled(self, host: HeldHost, task: Task, now: float) -> bool:
         settle, href = self._ledger.settle, task.url
+        slash = href.index("/", 8)
+        if host.address.startswith(UNSEEN) and not self._proxies.of(href[:slash], host.name):
+            self._close(host, task, State.FAILED, UNKNOWN_HOST, now)
+            return True
         if task.kind == Kind.ROBOTS:
             if fresh := host.robots.is_fresh(href, now):
                 settle(host, task, State.FETCHED, now)
@@ -124,7 +129,6 @@ class Turns:
         if limit is not None and host.pages >= limit and not task.flags & Flag.COUNTED:
             settle(host, task, State.HOST_LIMIT, now)
             return True
-        slash = href.index("/", 8)
         rules = host.robots.rules(href[:slash], now)
         if isinstance(rules, Robots):
             if rules.allows(href[slash:]):

@@ -7,7 +7,7 @@ from softstep.model.hosts import without_www
 from softstep.model.reasons import Flag, Kind, State
 from softstep.model.reply import Head
 from softstep.model.settings import Settings
-from softstep.model.url import Url, parse_url
+from softstep.model.url import Url, parse_url, stored_url
 from softstep.model.work import Capture, Commit, Found, Task
 from softstep.parse import headers
 from softstep.parse.html import FOLLOWED_RELATIONS, MAX_LINKS, Markup
@@ -50,9 +50,11 @@ class Visitor:
             return linker.assets(task, linker.resolve(css_references(body.data, body.charset), Base(url.href)))
         if task.kind != Kind.PAGE and linker.scope.judge(url, Kind.PAGE, depth=0)[:2] != (Kind.PAGE, State.QUEUED):
             return []
+        if task.kind == Kind.SITEMAP and task.hops and markup:  # a missing sitemap, sent on to a real page
+            capture.kind = Kind.PAGE
 
         found, base = [], _base(url, markup, capture)
-        if markup and assets:
+        if markup and assets and task.kind != Kind.ASSET:  # or a site that answers any path would breed them
             found += linker.assets(task, linker.resolve(markup.assets, base))
         directives = markup.directives if markup else set()
         if "x-robots-tag" in head.headers:
@@ -67,7 +69,7 @@ class Visitor:
             if markup.canonical and (canonical := linker.resolve([markup.canonical], base)):
                 capture.canonical = canonical[0][0].href
             # Only a seed's feeds: many sites have another for the comments on each page.
-            if task.flags & Flag.SEED and markup.feeds:
+            if task.flags & Flag.SEED and markup.feeds and linker.scope.contains(url):
                 feeds = [feed for feed, _ in linker.resolve(markup.feeds, base) if _same_site(feed, url)]
                 found += linker.sitemaps(feeds, task.id)
         if "link" in head.headers or "refresh" in head.headers:
@@ -92,12 +94,14 @@ class Visitor:
         capture.note = listing.note or capture.note
         if is_seed:
             capture.kind = Kind.SITEMAP
-            self._move_root(url, url._replace(path="/"), commit)
+            source = stored_url(task.found_on) if task.hops and task.found_on else url
+            seed = url if _same_site(source, url) and self._linker.scope.contains(url) else source
+            self._move_root(seed, seed._replace(path="/"), commit)
         linker, base = self._linker, Base(url.href)
         nested = [each for each, _ in linker.resolve(listing.sitemaps, base)]
         pages = linker.resolve([entry.href for entry in listing.pages], base)
         if capture.kind is Kind.PAGE:
-            return linker.follow(task, url, pages, capture)
+            return linker.follow(task, url, pages, capture) + linker.sitemaps(nested, task.id, 1)
         return linker.follow(task._replace(depth=0), url, pages, capture) + linker.sitemaps(
             nested, task.id, task.depth + 1
         )

@@ -28,6 +28,9 @@ class Proxies:
         address = self._by_scheme.get(origin.partition(":")[0], "")
         return "" if address and self._is_exempt(origin.partition("//")[2], host) else address
 
+    def either(self) -> str:
+        return next(iter(self._by_scheme.values()))
+
     def covers(self, host: str) -> bool:
         return bool(self._by_scheme) and not self._is_exempt(host, host)
 

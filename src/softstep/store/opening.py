@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from softstep.model.reasons import FIRST_SKIP, Flag, Kind, State
+from softstep.model.reply import Cut
 from softstep.model.settings import Settings
 from softstep.model.url import Url
 from softstep.model.work import URGENT_BAND, Found
@@ -139,6 +140,20 @@ def rejudge(db: Database, judge: Callable[[Standing], tuple[Kind, State, str | N
                 "FROM batch WHERE url.id = batch.id",
                 batch=Batch("id, kind, state, detail", changes),
             )
+
+
+def requeue_stopped_downloads(db: Database, types: tuple[str, ...]) -> None:
+    """Those that were stopped for their type, if it is among `types` now."""
+    rows = db.all(
+        """SELECT url.id, content_type FROM capture CROSS JOIN url
+        WHERE truncated = ? AND url.id = capture.page AND url.capture = capture.id""",
+        Cut.UNWANTED.value,
+    )
+    with db.transaction():
+        db.run(
+            f"UPDATE url SET state = {State.QUEUED} WHERE id IN (SELECT id FROM batch)",
+            batch=batch_of("id", [page for page, media_type in rows if (media_type or "").startswith(types)]),
+        )
 
 
 def change_gaps(db: Database, earlier: Settings, settings: Settings) -> None:
