@@ -100,6 +100,7 @@ class _Transfer:
         self.at, self.began = time.time(), time.monotonic()
         curl = self.curl
         curl.setopt(pycurl.URL, request.url.href)
+        curl.setopt(pycurl.REQUEST_TARGET, _exact_target(request))
         headers, own_cookies = request.headers, None
         if secrets := request.secret_headers:  # the user's cookies join the site's in one header
             own_cookies = "; ".join(line[8:] for line in secrets if line[:7].lower() == "cookie:").encode() or None
@@ -108,7 +109,6 @@ class _Transfer:
         address = f"[{request.address}]" if ":" in request.address else request.address
         for option, setting in (
             (pycurl.CONNECT_TO, [f"::{address}:"] if address else None),
-            (pycurl.REQUEST_TARGET, _exact_target(request)),
             (pycurl.PROXY, request.proxy),
             (pycurl.NOBODY, request.method == "HEAD"),
             (pycurl.COOKIE, own_cookies),
@@ -187,11 +187,9 @@ class _Transfer:
         return "the server closed it without an answer" if code in (0, pycurl.E_ABORTED_BY_CALLBACK) else message
 
 
-def _exact_target(request: Request) -> str | None:
+def _exact_target(request: Request) -> str:
     """libcurl would put a path's escapes in upper case, and some sites insist on their own spelling."""
     url = request.url
-    if "%" not in url.href:
-        return None
     return url.href if request.proxy.startswith("http") and url.href.startswith("http:") else url.target
 
 
