@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from softstep.crawl.crawler import Crawler
     from softstep.model.errors import SoftstepError, StorageError, UsageError
     from softstep.model.progress import Ending, Progress, Start, Summary, Watcher
-    from softstep.model.status import Status, Verification, Why
+    from softstep.model.status import Status, Trap, Verification, Why
     from softstep.results.crawl import Crawl, open_crawl
 
 __all__ = [
@@ -25,6 +25,7 @@ __all__ = [
     "Status",
     "StorageError",
     "Summary",
+    "Trap",
     "UsageError",
     "Verification",
     "Watcher",
@@ -37,7 +38,7 @@ _HOMES = {
     "crawl.crawler": ("Crawler",),
     "model.errors": ("SoftstepError", "StorageError", "UsageError"),
     "model.progress": ("Ending", "Progress", "Start", "Summary", "Watcher"),
-    "model.status": ("Status", "Verification", "Why"),
+    "model.status": ("Status", "Trap", "Verification", "Why"),
     "results.crawl": ("Crawl", "open_crawl"),
 }
 

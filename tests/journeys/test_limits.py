@@ -84,7 +84,7 @@ def test_depth_is_the_shortest_path_even_if_that_is_found_last(serve, tmp_path):
 
 def test_a_host_is_crawled_breadth_first(serve, tmp_path):
     site = serve(tree)
-    crawl(tmp_path, site.url(), max_pages=500)
+    crawl(tmp_path, site.url(), max_pages=500, traps="off")
     assert len(site.targets()) == 500
     assert site.targets() == sorted(site.targets(), key=lambda path: (len(path), path))
 

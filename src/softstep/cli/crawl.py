@@ -99,6 +99,7 @@ def _close(summary: Summary, status: Status) -> None:
         ending,
         *status_lines(status),
         "Next:",
+        *[f"  softstep traps {folder}"] * bool(status.parked),
         f"  softstep export {folder} > pages.jsonl",
         f"  softstep why {folder} URL",
         f"  softstep cat {folder} URL",

@@ -24,7 +24,13 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
             add(flag_of(name), action=switch, default=argparse.SUPPRESS, help=option.help)
             continue
         shown = show_size(default) if option.metavar == "SIZE" and isinstance(default, int) else default
-        note = "; repeatable" if default == () else "" if default is None else f" (default: {spell(shown)})"
+        note = (
+            "; repeatable"
+            if default == ()
+            else ""
+            if default is None or name == "max_pages_per_host"
+            else f" (default: {spell(shown)})"
+        )
         action = "append" if default == () else "store"
         add(flag_of(name), action=action, metavar=option.metavar, default=argparse.SUPPRESS, help=option.help + note)
 

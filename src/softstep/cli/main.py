@@ -23,6 +23,7 @@ COMMANDS = {
     "status": ("inspect", "how far a crawl has come, and what it is waiting for"),
     "why": ("inspect", "what became of a URL"),
     "cat": ("inspect", "write a stored page's body"),
+    "traps": ("traps", "what was held back as a trap or a mirror; allow or block it"),
     "verify": ("inspect", "check the archive and the database against each other"),
     "export": ("export", "write a table of the crawl"),
     "demo": ("demo", "crawl a small built-in web on this machine"),

@@ -16,9 +16,11 @@ from softstep.crawl.addresses import Addresses
 from softstep.crawl.capturing import Body
 from softstep.crawl.cookies import Cookies
 from softstep.crawl.held import HeldHost
+from softstep.crawl.judging import Judge
 from softstep.crawl.ledger import Ledger
 from softstep.crawl.links import Linker
 from softstep.crawl.opening import Run
+from softstep.crawl.renaming import Renamer
 from softstep.crawl.replies import Replies
 from softstep.crawl.requests import Requests
 from softstep.crawl.turns import Turn, Turns
@@ -45,13 +47,15 @@ class Dispatcher:
         self._spool = str(run.folder.path)
         self._ledger, self._hungry, self._failed = ledger, hungry, failed
         self._loop = asyncio.get_running_loop()
-        linker = Linker(run.scope)
+        linker = Linker(settings, run.scope)
+        self.judge = judge = Judge(settings, ledger)
+        renamer = Renamer(settings, ledger, linker, judge)
         proxies = Proxies(settings.proxy)
         self._requests = Requests(settings, run.identity, proxies)
-        self._replies = Replies(settings, ledger, Visitor(settings, linker), self._spool)
+        self._replies = Replies(settings, ledger, Visitor(settings, linker, judge), renamer, self._spool)
         self._cookies = Cookies()
         self._closed = False
-        self.turns = Turns(settings, ledger, linker, proxies)
+        self.turns = Turns(settings, ledger, linker, proxies, judge, renamer)
         self.hosts: dict[int, HeldHost] = {}
         self.send_until = -math.inf
         """The end of our leases by this process's own clock, less a margin."""
@@ -85,6 +89,8 @@ class Dispatcher:
         restored = self._cookies.restore(grant.cookies)
         hosts = [self._hold(lease, now) for lease in grant.hosts]
         restored.clear()  # from here on, the hosts keep their jars alive
+        for alias in grant.aliases:
+            self.hosts[alias.host].aliases[alias.origin] = alias
         return hosts
 
     def _hold(self, lease: HostLease, now: float) -> HeldHost:
@@ -102,6 +108,7 @@ class Dispatcher:
 
     def let_go(self, host: HeldHost, now: float) -> Release:
         del self.hosts[host.id]
+        self.judge.let_go(host.id)
         return Release(host.id, self.gate.leave(host.lane) - now if host.lane else 0.0)
 
     def review(self, host: HeldHost, now: float) -> None:

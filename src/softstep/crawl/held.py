@@ -9,6 +9,7 @@ from collections import deque
 
 from softstep.crawl.cookies import Jar
 from softstep.crawl.robots import RobotsBook
+from softstep.model.family import Alias
 from softstep.model.hosts import server_of
 from softstep.model.reasons import Wait
 from softstep.model.work import HostLease, HostRecord, Task
@@ -39,6 +40,7 @@ class HeldHost:
         self.rest_until, self.trouble = now + record.rest_s, record.trouble
         self.robots = RobotsBook(token)
         self.jars: dict[str, Jar] = {}
+        self.aliases: dict[str, Alias] = {}
         self.robots_in_flight = False
         self.awaits_robots: str | None = None
 

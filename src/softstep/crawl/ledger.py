@@ -4,12 +4,13 @@ Work is bounded in age, bytes and links, so that a kill repeats little and a slo
 """
 
 import math
+import time
 from collections.abc import Callable
 
 from softstep.crawl.held import HeldHost
 from softstep.crawl.request_log import RequestLog
 from softstep.model.reasons import Kind, State
-from softstep.model.work import Capture, Commit, Outcome, Task
+from softstep.model.work import Capture, Commit, Judgements, Outcome, Task
 
 COMMIT_EVERY_S = 0.4
 MAX_AGE_S = 0.9
@@ -74,11 +75,19 @@ class Ledger:
         flags: int = 0,
         tries: int | None = None,
         kind: Kind | None = None,
+        family: int | None = None,
     ) -> None:
         self.touch(now)
         host.busy.add(task.id)
         host.more_queued = True
-        self.commit.outcomes.append(Outcome(task, state, flags, task.tries if tries is None else tries, detail, kind))
+        self.commit.outcomes.append(
+            Outcome(task, state, flags, task.tries if tries is None else tries, detail, kind, family)
+        )
+
+    def judgements(self) -> Judgements:
+        """For adding to."""
+        self.touch(time.monotonic())
+        return self.commit.judgements
 
     def hand_over(self) -> Commit:
         commit, self.commit = self.commit, Commit()

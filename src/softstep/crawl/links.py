@@ -10,8 +10,10 @@ from typing import NamedTuple
 
 from softstep.model.packing import pack
 from softstep.model.reasons import Flag, Kind, State
-from softstep.model.url import Url, parse_url
-from softstep.model.work import URGENT_BAND, USUAL_BAND, Capture, Found, Task
+from softstep.model.settings import Settings
+from softstep.model.url import Url, parse_url, stored_url
+from softstep.model.work import Capture, Found, Task
+from softstep.policy.priority import band_of
 from softstep.policy.scope import MAX_URL_CHARS, Scope
 
 _PARSED_LINKS = 30_000
@@ -29,13 +31,27 @@ class Base(NamedTuple):
     encoding: str = "utf-8"
 
 
+class Lineage(NamedTuple):
+    """What a page passes on to its links."""
+
+    family: int | None = None
+    doubtful: bool = False
+    penalty: int = 0
+
+
+_VOUCHED = Lineage()
+_FAMILY = 0x7F << 2
+_LINEAGE = _FAMILY | 2
+
+
 class Linker:
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, settings: Settings, scope: Scope) -> None:
+        self._surveying, self._by_priority = settings.scope == "survey", settings.order == "priority"
         self.scope = scope
         self._parsed = defaultdict[str, dict[str, Url]](dict)
         self._parsed_count = 0
         self._seen: dict[int, int] = {}
-        """By fingerprint: twice the least depth offered, plus one if it is in scope."""
+        """By fingerprint: the least depth offered, then 7 bits of family, one for doubtful and one for in scope."""
 
     def move_root(self, old: int, new: int) -> None:
         self.scope.move_root(old, new)
@@ -69,28 +85,48 @@ class Linker:
             targets.append((url, times))
         return targets
 
-    def follow(self, task: Task, page: Url, targets: list[tuple[Url, int]], capture: Capture) -> list[Found]:
+    def count_unseen(self, page: Url, targets: list[tuple[Url, int]]) -> int:
+        """How many of the page's links on its own host have not been offered yet."""
+        seen = self._seen
+        return sum([url.host_id == page.host_id and url.fp != page.fp for url, _ in targets if url.fp not in seen])
+
+    def follow(
+        self, task: Task, page: Url, targets: list[tuple[Url, int]], capture: Capture, lineage: Lineage = _VOUCHED
+    ) -> list[Found]:
         """Offer a page's links, and record them in its capture."""
         seen, depth = self._seen, task.depth + 1
         if len(seen) > _SEEN_LINKS:
             seen.clear()
+        if self._surveying:
+            targets = [(url if url.host_id == page.host_id else stored_url(url.origin), n) for url, n in targets]
+        own = (lineage.family or 0) << 2
+        # A link is offered again if its path is shorter, or if this page vouches for it where the last did not.
+        too_deep, vouches = depth + 1 << 9, not lineage.doubtful
         found, inner, outer = [], dict[int, None](), dict[int, int]()
         links = crawlable = 0
         for url, times in targets:
-            fp = url.fp
+            fp, inside = url.fp, url.host_id == page.host_id
             mark = seen.get(fp)
-            if mark is None or mark >> 1 > depth:
-                offer = self.offer(url, Kind.PAGE, depth=depth, source=task.id)
-                found.append(offer)
-                mark = 2 * depth + (offer.state in (State.QUEUED, State.DEPTH) and offer.kind == Kind.PAGE)
-                if mark & 1 or url.href == url.key:  # another spelling may pass where this one did not
+            if mark is None or mark >= too_deep or (vouches and mark & _LINEAGE and mark & _LINEAGE != own * inside):
+                offer = self.offer(url, Kind.PAGE, depth=depth, source=task.id, penalty=lineage.penalty)
+                in_scope = offer.state in (State.QUEUED, State.DEPTH) and offer.kind == Kind.PAGE
+                family = lineage.family if inside and in_scope else None
+                doubtful = family is not None and lineage.doubtful
+                found.append(Found(*offer[:12], family, +doubtful, mark is None))
+                if mark is None:
+                    mark = depth << 9 | (family or 0) << 2 | doubtful << 1 | in_scope
+                else:
+                    kept = mark & _LINEAGE if doubtful else own if mark & _FAMILY == own and family else 0
+                    mark = min(mark >> 9, depth) << 9 | kept | in_scope
+                if in_scope or url.href == url.key:  # another spelling may pass where this one did not
                     seen[fp] = mark
             links += times
             crawlable += times * (mark & 1)
-            if url.host_id == page.host_id:
+            if inside:
                 inner[fp] = None
             else:
                 outer[fp] = url.host_id
+        seen[page.fp] = min(seen.get(page.fp, too_deep) >> 9, task.depth) << 9 | 1  # fetched: nothing to vouch for
         inner.pop(page.fp, None)
         capture.links, capture.crawlable = links, crawlable
         capture.inner_links = pack(inner)
@@ -116,17 +152,19 @@ class Linker:
             capture.inner_links = pack([target.fp])
         else:
             capture.outer_links = pack([target.host_id, target.fp])
+        return self.in_place_of(task, target)
+
+    def in_place_of(self, task: Task, target: Url) -> Found:
         flags = task.flags & Flag.SEED
         found = self.offer(target, Kind(task.kind), depth=task.depth, source=task.id, hops=task.hops + 1, flags=flags)
-        return found._replace(band=min(task.band, found.band))
+        if target.host_id == task.host:
+            found = found._replace(family=task.family, doubtful=task.doubtful, fresh=target.fp not in self._seen)
+        return found._replace(band=task.band if found.kind == task.kind else found.band)
 
-    def offer(self, url: Url, kind: Kind, *, depth: int, source: int | None, hops: int = 0, flags: int = 0) -> Found:
+    def offer(
+        self, url: Url, kind: Kind, *, depth: int, source: int | None, hops: int = 0, flags: int = 0, penalty: int = 0
+    ) -> Found:
         kind, state, detail = self.scope.judge(url, kind, depth=depth, hops=hops, flags=flags)
-        # An index may name thousands of sitemaps, so those wait until their URLs are needed.
-        band = (
-            URGENT_BAND
-            if flags & Flag.SEED
-            else USUAL_BAND + (kind is Kind.CHECK or (kind is Kind.SITEMAP and depth > 0))
-        )
+        band = band_of(kind, depth=depth, flags=flags, penalty=penalty if self._by_priority else 0)
         href = url.href[: MAX_URL_CHARS + 1]  # enough to stay over the limit
         return Found(url.host_id, url.fp, href, +kind, flags, +state, band, depth, hops, source, detail, url.host)

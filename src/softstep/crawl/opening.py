@@ -28,7 +28,7 @@ from softstep.store import facts, opening
 from softstep.store.database import Database
 from softstep.store.folder import Folder
 
-_SEEDS_AT_ONCE = 20_000
+_SEEDS_AT_ONCE = 4096
 _JUDGING = (
     "types",
     "assets",
@@ -38,7 +38,8 @@ _JUDGING = (
     "include",
     "exclude",
     "max_depth",
-    "max_pages_per_host",
+    "host_limit",
+    "traps",
     "max_queue_per_host",
     "allow_private",
     "token",

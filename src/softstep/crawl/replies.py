@@ -4,6 +4,7 @@ from softstep.crawl import capturing, cookies
 from softstep.crawl.capturing import Body
 from softstep.crawl.held import HeldHost
 from softstep.crawl.ledger import Ledger
+from softstep.crawl.renaming import Renamer
 from softstep.crawl.robots import FRESH_S
 from softstep.crawl.turns import Turn
 from softstep.crawl.visit import Visitor
@@ -20,7 +21,8 @@ _HEAD_REFUSED = (405, 501)
 
 
 class Replies:
-    def __init__(self, settings: Settings, ledger: Ledger, visitor: Visitor, spool: str) -> None:
+    def __init__(self, settings: Settings, ledger: Ledger, visitor: Visitor, renamer: Renamer, spool: str) -> None:
+        self._renamer = renamer
         self._retries, self._ledger, self._visitor, self._spool = settings.retries, ledger, visitor, spool
 
     def read(self, turn: Turn, reply: Reply, blamed: Blame) -> tuple[Capture, Body | None]:
@@ -61,6 +63,9 @@ class Replies:
         assert task is not None
         if reply.head and body:
             self._visitor.visit(task, turn.url, reply.head, body, capture, ledger.commit)
+            self._renamer.observe(host, task, turn.url, capture, body.data)
+        elif not capture.retried:
+            self._visitor.miss(task)
         # A seed may turn out to be a sitemap, which is no page, and a sitemap to be a page.
         counts = capture.kind.is_page and not task.flags & Flag.COUNTED
         ledger.charge(counts - turn.charged)

@@ -36,7 +36,7 @@ def stored_pages(db: Database, archive: Path, wanted: Callable[[str, str], bool]
 
 def find_assets(db: Database, archive: Path, settings: Settings, scope: Scope) -> None:
     """`--assets` has been turned on for a crawl that already has pages."""
-    visitor = Visitor(settings, Linker(scope))
+    visitor = Visitor(settings, Linker(settings, scope), None)
     for task, head, body in stored_pages(db, archive, lambda _, kind: kind in media.HTML or kind == "text/css"):
         commit = Commit()
         visitor.visit(

@@ -14,7 +14,7 @@ from softstep.model.seed import Seed
 from softstep.model.url import Url
 
 _BUCKETS = 256
-_HELD_SEEDS = 50_000
+_HELD_SEEDS = 10_000
 
 
 @contextmanager

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 from softstep.crawl.addresses import UNSEEN
 from softstep.crawl.held import HeldHost
+from softstep.crawl.judging import Judge
 from softstep.crawl.ledger import Ledger
 from softstep.crawl.links import Base, Linker
+from softstep.crawl.renaming import Renamer
 from softstep.crawl.robots import Missing, Unreachable
 from softstep.model.reasons import Flag, Kind, State
 from softstep.model.settings import Settings
@@ -32,7 +34,10 @@ def is_new_page(task: Task) -> bool:
 
 
 class Turns:
-    def __init__(self, settings: Settings, ledger: Ledger, linker: Linker, proxies: Proxies) -> None:
+    def __init__(
+        self, settings: Settings, ledger: Ledger, linker: Linker, proxies: Proxies, judge: Judge, renamer: Renamer
+    ) -> None:
+        self._judge, self._renamer, self._host_limit = judge, renamer, settings.host_limit
         self._settings, self._ledger, self._linker, self._proxies = settings, ledger, linker, proxies
 
     def may_connect(self, host: HeldHost) -> bool | None:
@@ -64,7 +69,7 @@ class Turns:
                 queue.append(task)
 
     def next_turn(self, host: HeldHost, now: float) -> Turn | None:
-        queue, limit = host.queue, self._settings.max_pages_per_host
+        queue, limit = host.queue, self._host_limit
         if host.failures >= SUSPECT_FAILURES and len(queue) > 1:
             # Neighbours fail together. A URL from the far end tells a broken section from a broken host.
             far = next((each for each in reversed(queue) if not each.tries), queue[0])
@@ -125,15 +130,21 @@ class Turns:
             if fresh := host.robots.is_fresh(href, now):
                 settle(host, task, State.FETCHED, now)
             return fresh
-        limit = self._settings.max_pages_per_host
+        limit = self._host_limit
         if limit is not None and host.pages >= limit and not task.flags & Flag.COUNTED:
             settle(host, task, State.HOST_LIMIT, now)
+            return True
+        if held := self._judge.holds_back(task):
+            settle(host, task, held[0], now, family=held[1].number)
+            return True
+        if self._renamer.diverted(host, task, now):
             return True
         rules = host.robots.rules(href[:slash], now)
         if isinstance(rules, Robots):
             if rules.allows(href[slash:]):
                 return False
             settle(host, task, State.ROBOTS, now)
+            self._judge.steer(task, [])
         elif not isinstance(rules, Unreachable):
             return False
         elif task.flags & Flag.GUESSED_SCHEME:

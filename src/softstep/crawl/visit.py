@@ -1,7 +1,8 @@
 """What follows from an answer? A redirect's target, a page's links, a stylesheet's assets, a sitemap's URLs."""
 
 from softstep.crawl.capturing import Body
-from softstep.crawl.links import Base, Linker
+from softstep.crawl.judging import Judge
+from softstep.crawl.links import Base, Lineage, Linker
 from softstep.model import media
 from softstep.model.hosts import without_www
 from softstep.model.reasons import Flag, Kind, State
@@ -15,8 +16,8 @@ from softstep.policy.scope import MAX_URL_CHARS, is_directory_redirect, root_of
 
 
 class Visitor:
-    def __init__(self, settings: Settings, linker: Linker) -> None:
-        self._settings, self._token, self._linker = settings, settings.token, linker
+    def __init__(self, settings: Settings, linker: Linker, judge: Judge | None) -> None:
+        self._settings, self._token, self._linker, self._judge = settings, settings.token, linker, judge
         self._types = media.wanted_types(settings.types)
 
     def visit(self, task: Task, url: Url, head: Head, body: Body, capture: Capture, commit: Commit) -> None:
@@ -29,8 +30,15 @@ class Visitor:
         else:
             self._tell_if_astray(task, url, commit)
             found = self._page(task, url, head, body, capture)
+        if self._judge:
+            self._judge.steer(task, found)
         commit.found += found
         commit.record_bytes += sum([len(each.url) for each in found])
+
+    def miss(self, task: Task) -> None:
+        """The task has ended without an answer."""
+        if self._judge:
+            self._judge.steer(task, [])
 
     def _page(self, task: Task, url: Url, head: Head, body: Body, capture: Capture) -> list[Found]:
         linker, assets, markup = self._linker, self._settings.assets, None
@@ -74,7 +82,12 @@ class Visitor:
                 found += linker.sitemaps(feeds, task.id)
         if "link" in head.headers or "refresh" in head.headers:
             targets += linker.resolve(_header_links(head), Base(url.href))
-        return found + linker.follow(task, url, targets, capture)
+        lineage = Lineage()
+        if self._judge:
+            lineage = self._judge.examine(task, url, markup, capture, linker.count_unseen(url, targets))
+        if capture.canonical and capture.canonical != url.href:  # it says that it is a copy, so its links may be too
+            lineage = lineage._replace(penalty=lineage.penalty + 1)
+        return found + linker.follow(task, url, targets, capture, lineage)
 
     def _listing(
         self, task: Task, url: Url, head: Head, body: Body, capture: Capture, commit: Commit

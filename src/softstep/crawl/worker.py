@@ -146,6 +146,7 @@ class Worker:
         # A retry, or a redirect that leads back, is queued again by this commit.
         retried = {outcome.task.host for outcome in commit.outcomes if outcome.state is State.QUEUED}
         requeued = retried | {capture.host for capture in commit.captures if capture.redirect_to}
+        requeued.update(host for host, *_ in (*commit.judgements.probes, *commit.judgements.releases))
         for host in list(dispatcher.hosts.values()):
             closed = not host.awaits_address and dispatcher.turns.closure(host, now) is not None
             leaves = self._should_leave(host, closed, now)
@@ -163,6 +164,7 @@ class Worker:
             if (wants_more or host.awaits_robots or host.id in requeued) and (host.lane or closed):
                 in_flight = host.lane.in_flight if host.lane else 0
                 refills[host.id] = (16 * slice_size if closed else slice_size) + (in_flight and settings.per_host)
+        commit.judgements.families = dispatcher.judge.changes(everything=last)
         if last:
             return _NOTHING
         room = 0 if self._limit_reached else MAX_HOSTS - len(dispatcher.hosts)
@@ -193,6 +195,7 @@ class Worker:
             if host := hosts.get(outcome.task.host):
                 host.busy.discard(outcome.task.id)
         new = {host.id: host for host in dispatcher.hold(grant, now)}
+        rejudged = dispatcher.judge.take(grant)
         self._owing.difference_update(new)
         asked.update((host.id, ask.tasks_per_host) for host in new.values() if host.lane)
         for file in grant.robots:
@@ -210,7 +213,7 @@ class Worker:
                 host.awaits_robots = None
             if host.id in asked:
                 host.refill(tasks[host.id], asked[host.id])
-            if host.id in asked or host.id in new:
+            if host.id in asked or host.id in new or host.id in rejudged:
                 dispatcher.review(host, now)
             else:
                 dispatcher.line_up(host)

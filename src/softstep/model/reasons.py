@@ -26,6 +26,8 @@ class State(IntEnum):
     ROBOTS = 30
     PRIVATE_ADDRESS = 31
     HOST_LIMIT = 32
+    ALIAS = 33
+    BLOCKED = 34
 
     @property
     def label(self) -> str:
@@ -44,6 +46,8 @@ SKIPS = {
     State.REDIRECT_LIMIT: "at the end of too many redirects in a row",
     State.QUEUE_FULL: "its host's queue was at --max-queue-per-host",
     State.SETTING: "the crawl's settings leave out its kind",
+    State.ALIAS: "its host redirects path for path, so the URL it would lead to was queued instead",
+    State.BLOCKED: "you blocked its family with softstep traps --block",
     State.ROBOTS: "robots.txt disallows it",
     State.PRIVATE_ADDRESS: "its host has a non-public address; --allow-private permits it",
     State.HOST_LIMIT: "its host has reached --max-pages-per-host",
@@ -76,6 +80,8 @@ class Flag:
     """Already charged to the page limits."""
     REVIVED = 8
     """Already given its one second request, to get out of a redirect loop."""
+    PROBE = 16
+    """Let through although its family is held back."""
 
 
 class Wait(StrEnum):

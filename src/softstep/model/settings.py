@@ -30,6 +30,10 @@ def _option(
     return field(default=default, metadata={"option": option})
 
 
+UNSET = 0
+"""The default of a limit that depends on the scope."""
+SURVEY_PAGES = 500
+
 _WHAT, _LIMITS, _MANNERS = "what to fetch", "limits", "manners"
 _IDENTITY, _NETWORK, _OUTPUT = "identity", "network", "output"
 
@@ -40,8 +44,8 @@ class Settings:
         _WHAT,
         "prefix",
         "SCOPE",
-        options.choice("seeds", "prefix", "host", "domain", "web"),
-        "seeds, prefix (under the seed's directory), host, domain or web",
+        options.choice("seeds", "prefix", "host", "domain", "web", "survey"),
+        "seeds, prefix (under the seed's directory), host, domain, web, or survey (hosts by their home pages)",
     )
     include: tuple[str, ...] = _option(
         _WHAT, (), "GLOB", options.pattern, "fetch only URLs that match: /path*, a whole URL with *, or re:REGEX"
@@ -57,9 +61,13 @@ class Settings:
     assets: bool = _option(_WHAT, False, None, options.switch, "also the stylesheets, scripts, images and fonts")
     check_links: bool = _option(_WHAT, False, None, options.switch, "ask whether the links not followed work")
     no_sitemaps: bool = _option(_WHAT, False, None, options.switch, "ignore the sitemaps that robots.txt names")
+    order: str = _option(_WHAT, "priority", "ORDER", options.choice("priority", "bfs"), "priority or bfs")
+    traps: str = _option(
+        _WHAT, "park", "MODE", options.choice("park", "report", "off"), "park, report (judge, but fetch on) or off"
+    )
 
     max_pages: int | None = _option(_LIMITS, None, "N", options.count(1), "pages in the whole crawl")
-    max_pages_per_host: int | None = _option(_LIMITS, None, "N", options.count(1), "pages from one host")
+    max_pages_per_host: int | None = _option(_LIMITS, UNSET, "N", options.count(1), "pages from one host", limit=True)
     max_depth: int | None = _option(_LIMITS, None, "N", options.count(0), "links away from a seed")
     max_time: float | None = _option(_LIMITS, None, "TIME", options.positive_duration, "length of this run")
     max_queue_per_host: int | None = _option(
@@ -111,6 +119,14 @@ class Settings:
     @property
     def ip_gap_s(self) -> float:
         return self.delay / 4 if self.ip_delay is None else self.ip_delay
+
+    @property
+    def host_limit(self) -> int | None:
+        return (
+            SURVEY_PAGES
+            if self.scope == "survey" and self.max_pages_per_host == UNSET
+            else self.max_pages_per_host or None
+        )
 
     @property
     def agent(self) -> str:

@@ -46,6 +46,21 @@ class Why:
 
 
 @dataclass(frozen=True)
+class Trap:
+    id: str
+    host: str
+    pattern: str
+    reason: str
+    """`barren`, `breeding`, `mirror`, `overgrown`, or `cleared` for one that has a ruling and is no longer suspect."""
+    fetched: int
+    parked: int
+    examples: list[str]
+    evidence: str
+    ruling: str | None
+    """`allow` or `block`, if the user has said."""
+
+
+@dataclass(frozen=True)
 class Verification:
     ok: bool
     records: int

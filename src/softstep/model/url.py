@@ -6,12 +6,15 @@ change to how they are made is a change of the stored format.
 """
 
 import re
+import struct
 from functools import lru_cache
 from hashlib import blake2b
 from typing import NamedTuple
 
 import can_ada
 
+_BLANK_DIGEST = blake2b(digest_size=8)
+_SIGNED = struct.Struct(">q").unpack
 _MAX_HOST_CHARS = 1000
 """Far beyond what DNS allows."""
 _UNRESERVED = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-._~"
@@ -57,7 +60,10 @@ class Url(NamedTuple):
 
 def fingerprint(text: str) -> int:
     """A signed 64-bit name for `text`. Cryptographic, so that no site can forge another's."""
-    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), signed=True)
+    digest = _BLANK_DIGEST.copy()
+    digest.update(text.encode())
+    number: int = _SIGNED(digest.digest())[0]
+    return number
 
 
 host_id = lru_cache(maxsize=4096)(fingerprint)

@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from softstep.model.cookie import Cookie
+from softstep.model.family import Alias, Family, Likeness, Survey
 from softstep.model.reasons import Kind, State
 from softstep.model.reply import Payload
 
 URGENT_BAND = 0
 """Seeds, retries and robots.txt hops."""
-USUAL_BAND = 4
-LAST_BAND = 7
+USUAL_BAND = 16
+LAST_BAND = 31
 
 
 class Found(NamedTuple):
@@ -32,6 +33,15 @@ class Found(NamedTuple):
     source: int | None
     detail: str | None
     host_name: str
+    family: int | None = None
+    """The family whose page led to it. None if anything else vouches for it too: another family, host or sitemap."""
+    doubtful: int = 0
+    """It is known only from pages that showed nothing new."""
+    fresh: bool = False
+    """This worker has not met it before."""
+
+    def new_in(self, host: int) -> bool:
+        return self.fresh and self.host == host and self.state == State.QUEUED and self.kind == Kind.PAGE
 
 
 class Task(NamedTuple):
@@ -47,6 +57,9 @@ class Task(NamedTuple):
     hops: int
     tries: int
     found_on: str | None
+    fp: int = 0
+    family: int | None = None
+    doubtful: int = 0
 
 
 class Records(NamedTuple):
@@ -89,6 +102,7 @@ class Capture:
     sets_cookie: bool = False
     canonical: str | None = None
     noindex: bool = False
+    noise: str | None = None
     links: int = 0
     crawlable: int = 0
     inner_links: bytes = b""
@@ -108,6 +122,8 @@ class Outcome(NamedTuple):
     detail: str | None = None
     kind: Kind | None = None
     """What it turned out to be, if that is known."""
+    family: int | None = None
+    """The family that holds it back."""
 
 
 class RobotsFile(NamedTuple):
@@ -161,6 +177,19 @@ class Release(NamedTuple):
 
 
 @dataclass(slots=True)
+class Judgements:
+    """What a worker has learned of its hosts. A family is named by its host and its number."""
+
+    families: list[Family] = field(default_factory=list)
+    releases: list[tuple[int, int]] = field(default_factory=list)
+    probes: list[tuple[int, int, int]] = field(default_factory=list)
+    """Families, each with how many of its URLs to let through."""
+    surveys: list[tuple[int, int]] = field(default_factory=list)
+    aliases: list[Alias] = field(default_factory=list)
+    likenesses: list[Likeness] = field(default_factory=list)
+
+
+@dataclass(slots=True)
 class Commit:
     """Results that become durable together."""
 
@@ -171,6 +200,7 @@ class Commit:
     hosts: list[HostRecord] = field(default_factory=list)
     releases: list[Release] = field(default_factory=list)
     cookies: list[Cookie] = field(default_factory=list)
+    judgements: Judgements = field(default_factory=Judgements)
     trusted: list[str] = field(default_factory=list)
     moved_roots: list[tuple[int, int]] = field(default_factory=list)
     """For each seed that turned out to be a directory: its scope root before and after."""
@@ -217,3 +247,7 @@ class Grant(NamedTuple):
     """The store has housekeeping left that another commit would carry on with."""
     next_due: NextDue | None
     cookies: list[Cookie]
+    aliases: list[Alias]
+    families: list[Family]
+    family_news: list[Family]
+    surveys: list[Survey]

@@ -36,7 +36,8 @@ def root_of(seed: Url, scope: str) -> int:
 
 def _root(site: str, directory: str) -> int:
     """A site's roots share their upper half, so that one search rules out most links to other sites."""
-    return host_id(site) & ~_LOWER_HALF | fingerprint(site + directory) & _LOWER_HALF
+    whole = host_id(site)
+    return whole & ~_LOWER_HALF | fingerprint(site + directory) & _LOWER_HALF if directory else whole
 
 
 def is_directory_redirect(seed: Url, target: Url) -> bool:
@@ -52,6 +53,7 @@ def describe(scope: str, seed: Url, others: int) -> str:
         "prefix": f"pages under {seed.host}{path[: path.rindex('/') + 1]}",
         "host": f"all pages of {seed.host}",
         "domain": f"all hosts of {registered_domain(seed.host) if scope == 'domain' else ''}",
+        "survey": "any host anywhere, entered at its home page",
     }.get(scope, "any page anywhere")
     more = f", and likewise for {others:,} more seed{'s' * (others > 1)}" if others else ""
     return f"{scope}: {first}{more if scope in ('prefix', 'host', 'domain') else ''}"

@@ -6,8 +6,9 @@ from contextlib import closing
 from typing import Any
 
 from softstep.model.errors import UsageError
+from softstep.model.family import Ruling
 from softstep.model.seed import read_seed, without_login
-from softstep.model.status import Status, Verification, Why
+from softstep.model.status import Status, Trap, Verification, Why
 from softstep.model.url import Url, stored_url
 from softstep.results import status
 from softstep.store import reading
@@ -64,6 +65,26 @@ class Crawl:
             if capture is None or capture.digest is None:
                 raise UsageError(f"{wanted.href} is not in the archive; softstep why tells what became of it")
             yield from decoded_body(db, self._folder.archive, capture)
+
+    def traps(self) -> list[Trap]:
+        from softstep.results.traps import traps
+
+        with self._database() as db:
+            return traps(db)
+
+    def allow(self, trap: str) -> None:
+        """Fetch a trap's URLs after all: at once if the crawl is running, and else in its next run."""
+        self._rule(trap, Ruling.ALLOW)
+
+    def block(self, trap: str) -> None:
+        """Exclude a trap's URLs, and all others of its pattern, for good."""
+        self._rule(trap, Ruling.BLOCK)
+
+    def _rule(self, trap: str, ruling: Ruling) -> None:
+        from softstep.results.traps import rule
+
+        with self._database() as db:
+            rule(db, trap, ruling)
 
     def verify(self) -> Verification:
         from softstep.results.verify import verify

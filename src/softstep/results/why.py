@@ -6,7 +6,7 @@ from softstep.model.units import show_time
 from softstep.model.url import Url
 from softstep.parse.robots import Robots
 from softstep.results.status import pace_of
-from softstep.store import facts, reading
+from softstep.store import facts, families, reading
 from softstep.store.database import Database
 
 _ROBOTS_HOPS = 5
@@ -31,6 +31,9 @@ def why(db: Database, url: Url) -> Why:
             return Why(row.url, "queued", host.waiting, pace_of(host), row.found_on)
         if state is State.DEFERRED:
             return Why(row.url, "queued", state.label, f"{row.detail}; the next run tries again", row.found_on)
+        if state is State.PARKED and (family := families.holding(db, url.host_id, url.fp)):
+            detail = f"{family.evidence}; softstep traps --allow {family.id} fetches it"
+            return Why(row.url, "parked", family.reason, detail, row.found_on)
         details = (SKIPS[state], _robots_line(db, row.url) if state is State.ROBOTS else row.detail)
         return Why(row.url, "skipped", state.label, ": ".join(filter(None, details)), row.found_on)
 

@@ -14,8 +14,8 @@ from softstep.store.database import Batch, Database, batch_of
 
 _COLUMNS = (
     "id, page, host, kind, at, elapsed_s, sent, retried, status, size, links, crawlable, warc, warc_offset, "
-    "warc_length, original, duplicate_of, sets_cookie, noindex, url, address, error, note, content_type, server, "
-    "title, digest, payload_digest, truncated, redirect_to, canonical, inner_links, outer_links"
+    "warc_length, original, duplicate_of, sets_cookie, noindex, url, address, error, note, noise, content_type, "
+    "server, title, digest, payload_digest, truncated, redirect_to, canonical, inner_links, outer_links"
 )
 
 
@@ -94,7 +94,7 @@ class Filing:
             rows.append((
                 number, c.page, c.host, +c.kind, c.at, c.elapsed_s, +c.sent, +c.retried, c.status, c.size, c.links,
                 c.crawlable, *filed.place, original, filed.duplicate_of, +c.sets_cookie, +c.noindex, c.url, c.address,
-                c.error, c.note, c.content_type, c.server, c.title, c.digest, payload_digest, c.truncated,
+                c.error, c.note, c.noise, c.content_type, c.server, c.title, c.digest, payload_digest, c.truncated,
                 c.redirect_to, c.canonical, c.inner_links, c.outer_links,
             ))  # fmt: skip
             if c.page and not c.retried:

@@ -7,6 +7,7 @@ but never queues a page that was fetched.
 from collections import Counter
 from collections.abc import Sequence
 
+from softstep.model.family import MIRROR
 from softstep.model.packing import unpack_links
 from softstep.model.reasons import FIRST_LATE_SKIP, FIRST_SKIP, Flag, Kind, State
 from softstep.model.url import fingerprint, stored_url
@@ -19,28 +20,36 @@ MAX_SKIPPED_PER_HOST = 200_000
 MAX_SITEMAPS_PER_HOST = 2000
 _RAISED_PER_COMMIT = 200
 
-TASK_COLUMNS = "url.id, url.host, url.url, url.kind, url.flags, url.band, url.depth, url.hops, url.tries, parent.url"
+TASK_COLUMNS = (
+    "url.id, url.host, url.url, url.kind, url.flags, url.band, url.depth, url.hops, url.tries, parent.url, url.fp, "
+    "url.family, url.doubtful"
+)
 
 _SKIP_UNDONE = f"""(url.state >= {FIRST_SKIP} AND url.state < {FIRST_LATE_SKIP}
     AND excluded.state IN ({State.QUEUED}, {State.DEPTH}) AND excluded.state <> url.state)"""
 _TAKES_OVER = f"({_SKIP_UNDONE} OR url.kind = {Kind.CHECK} AND excluded.kind <> url.kind AND excluded.state = 0)"
+_WAITING = f"url.state IN ({State.QUEUED}, {State.PARKED})"
+_PROBED = f"excluded.flags & {Flag.PROBE} <> 0"
+_VOUCHED = f"(excluded.doubtful = 0 AND url.family <> coalesce(excluded.family, -1) AND url.family <> {MIRROR})"
+_CLEARED = f"({_VOUCHED} OR excluded.doubtful < url.doubtful OR {_PROBED})"
+_OFFERED = "host, fp, url, kind, flags, state, band, depth, hops, source, detail, family, doubtful"
 _OFFER = f"""
-INSERT INTO url (host, fp, url, kind, flags, state, band, depth, hops, source, detail)
-SELECT * FROM batch WHERE true
+INSERT INTO url ({_OFFERED}) SELECT * FROM batch WHERE true
 ON CONFLICT (host, fp) DO UPDATE SET
-    (url, state, kind, hops, detail) = (
-        CASE WHEN {_TAKES_OVER} THEN excluded.url ELSE url.url END,
-        CASE WHEN {_TAKES_OVER} THEN excluded.state ELSE url.state END,
-        CASE WHEN {_TAKES_OVER} THEN excluded.kind ELSE url.kind END,
-        CASE WHEN {_TAKES_OVER} THEN excluded.hops ELSE url.hops END,
-        CASE WHEN {_TAKES_OVER} THEN excluded.detail ELSE url.detail END
-    ),
+    url = CASE WHEN {_TAKES_OVER} THEN excluded.url ELSE url.url END,
+    kind = CASE WHEN {_TAKES_OVER} THEN excluded.kind ELSE url.kind END,
+    hops = CASE WHEN {_TAKES_OVER} THEN excluded.hops ELSE url.hops END,
+    detail = CASE WHEN {_TAKES_OVER} THEN excluded.detail ELSE url.detail END,
+    state = CASE WHEN {_TAKES_OVER} THEN excluded.state WHEN {_WAITING} AND {_CLEARED} THEN {State.QUEUED}
+        ELSE url.state END,
+    family = CASE WHEN {_TAKES_OVER} OR {_PROBED} THEN excluded.family WHEN {_VOUCHED} THEN NULL ELSE url.family END,
+    doubtful = CASE WHEN {_TAKES_OVER} THEN excluded.doubtful ELSE min(url.doubtful, excluded.doubtful) END,
     source = CASE WHEN excluded.depth < url.depth THEN excluded.source ELSE url.source END,
     depth = min(url.depth, excluded.depth),
     band = min(url.band, excluded.band),
     flags = url.flags | excluded.flags
 WHERE excluded.depth < url.depth OR excluded.flags & ~url.flags <> 0
-    OR url.state = {State.QUEUED} AND excluded.band < url.band OR {_TAKES_OVER}
+    OR {_WAITING} AND (excluded.band < url.band OR {_CLEARED}) OR {_TAKES_OVER}
 """
 
 
@@ -54,8 +63,12 @@ def offer(db: Database, found: Sequence[Found], max_queue_per_host: int | None =
     )
     if max_queue_per_host is not None:
         found = _within_caps(db, found, max_queue_per_host)
-    columns = "host, fp, url, kind, flags, state, band, depth, hops, source, detail"
-    db.run(_OFFER, batch=Batch(columns, [each[:-1] for each in found]))
+    insert(db, found)
+
+
+def insert(db: Database, found: Sequence[Found]) -> None:
+    """As `offer`, for URLs whose hosts are known and which no cap holds back."""
+    db.run(_OFFER, batch=Batch(_OFFERED, [each[:11] + each[12:14] for each in found]))
 
 
 def _within_caps(db: Database, found: Sequence[Found], max_queued: int) -> Sequence[Found]:
@@ -107,8 +120,19 @@ def _within_caps(db: Database, found: Sequence[Found], max_queued: int) -> Seque
 def settle(db: Database, outcomes: list[Outcome], latest: dict[int, int]) -> None:
     """Record where each task stands. A link check that was asked for as more in the meantime stays queued."""
     rows = [
-        (task.id, task.kind, task.depth, +state, flags, tries, detail, latest.get(task.id), +(kind or task.kind))
-        for task, state, flags, tries, detail, kind in outcomes
+        (
+            task.id,
+            task.kind,
+            task.depth,
+            +state,
+            flags,
+            tries,
+            detail,
+            latest.get(task.id),
+            +(kind or task.kind),
+            family,
+        )
+        for task, state, flags, tries, detail, kind, family in outcomes
     ]
     db.run(
         f"""UPDATE url SET
@@ -116,10 +140,11 @@ def settle(db: Database, outcomes: list[Outcome], latest: dict[int, int]) -> Non
             band = CASE WHEN batch.state = {State.QUEUED} THEN {URGENT_BAND} ELSE url.band END,
             kind = CASE WHEN url.kind = batch.kind THEN batch.becomes ELSE url.kind END,
             flags = url.flags | batch.flags, tries = batch.tries, detail = batch.detail,
-            capture = coalesce(batch.capture, url.capture)
+            capture = coalesce(batch.capture, url.capture), family = coalesce(batch.family, url.family)
         FROM batch WHERE url.id = batch.id""",
         batch=Batch(
-            "id, kind, depth, state, flags, tries, detail, capture, becomes", sorted(rows, key=lambda row: row[0])
+            "id, kind, depth, state, flags, tries, detail, capture, becomes, family",
+            sorted(rows, key=lambda row: row[0]),
         ),
     )
     # Its depth may have shrunk after its worker took it.

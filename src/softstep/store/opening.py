@@ -50,24 +50,24 @@ def take_over(db: Database, archive: Path, earlier: Settings, longest_pause_s: f
         leases.revive_deferred(db, rested_by=float("inf"), ready_by=now + longest_pause_s)
 
 
-def add_seeds(db: Database, seeds: Sequence[SeedRow]) -> int:
-    """Returns how many are new. A known seed that was never answered is tried again."""
+def add_seeds(db: Database, seeds: Sequence[SeedRow]) -> None:
+    """A known seed that was never answered is tried again."""
     seeds = sorted(seeds, key=lambda seed: seed.url.host_id)
     keys = Batch("host, fp", [(seed.url.host_id, seed.url.fp) for seed in seeds])
     with db.transaction():
-        rows = db.all("SELECT seed.fp FROM batch CROSS JOIN seed WHERE seed.fp = batch.fp", batch=keys)
+        rows = db.all("SELECT fp FROM batch JOIN seed USING (host, fp)", batch=keys)
         known = {fp for (fp,) in rows}
         new = [seed for seed in seeds if seed.url.fp not in known]
         db.run(
             "INSERT INTO seed SELECT * FROM batch WHERE true ON CONFLICT DO NOTHING",
-            batch=Batch("fp, url, root", sorted((seed.url.fp, seed.url.href, seed.root) for seed in new)),
+            batch=Batch("host, fp, url, root", [(s.url.host_id, s.url.fp, s.url.href, s.root) for s in new]),
         )
         db.run(
             """INSERT INTO host (id, name, seed_scheme) SELECT * FROM batch WHERE true ON CONFLICT (id) DO UPDATE
             SET seed_scheme = min(coalesce(host.seed_scheme, 'https'), excluded.seed_scheme)""",
             batch=Batch("id, name, scheme", [(s.url.host_id, s.url.host, s.url.origin.partition(":")[0]) for s in new]),
         )
-        frontier.offer(db, [_found(s) for s in seeds if s.url.fp not in known or (s.typed and not s.flags)])
+        frontier.insert(db, [_found(s) for s in seeds if s.url.fp not in known or (s.typed and not s.flags)])
         db.run(
             f"""UPDATE url SET state = {State.QUEUED}, tries = 0, detail = NULL FROM batch
             WHERE url.host = batch.host AND url.fp = batch.fp AND (state = {State.FAILED} OR state = {State.NO_HTTPS}
@@ -77,7 +77,6 @@ def add_seeds(db: Database, seeds: Sequence[SeedRow]) -> int:
         typed = batch_of("id", {seed.url.host_id for seed in seeds if seed.typed})
         db.run("UPDATE host SET typed = 1, resolved_until = 0 WHERE id IN (SELECT id FROM batch)", batch=typed)
         frontier.requeue(db, [host for (host,) in typed.rows], State.PRIVATE_ADDRESS)
-    return len({seed.url.fp for seed in new})
 
 
 def _found(seed: SeedRow) -> Found:
@@ -86,7 +85,7 @@ def _found(seed: SeedRow) -> Found:
 
 
 def has_seed(db: Database, url: Url) -> bool:
-    return db.one("SELECT 1 FROM seed WHERE fp = ?", url.fp) is not None
+    return db.one("SELECT 1 FROM seed WHERE host = ? AND fp = ?", url.host_id, url.fp) is not None
 
 
 def seed_count(db: Database) -> int:
@@ -102,14 +101,15 @@ def root_moves(db: Database) -> list[tuple[int, int]]:
 
 
 def reroot(db: Database, root_of: Callable[[str], int]) -> None:
-    after = -(1 << 63)
-    while rows := db.all("SELECT fp, url FROM seed WHERE fp > ? ORDER BY fp LIMIT ?", after, _STEP_ROWS):
+    after = (-(1 << 63), 0)
+    step = "SELECT host, fp, url FROM seed WHERE (host, fp) > (?, ?) ORDER BY host, fp LIMIT ?"
+    while rows := db.all(step, *after, _STEP_ROWS):
         with db.transaction():
             db.run(
-                "UPDATE seed SET root = batch.root FROM batch WHERE seed.fp = batch.fp",
-                batch=Batch("fp, root", [(fp, root_of(url)) for fp, url in rows]),
+                "UPDATE seed SET root = batch.root FROM batch WHERE seed.host = batch.host AND seed.fp = batch.fp",
+                batch=Batch("host, fp, root", [(host, fp, root_of(url)) for host, fp, url in rows]),
             )
-        after = max(fp for fp, _ in rows)
+        after = max((host, fp) for host, fp, _ in rows)
 
 
 def rejudge(db: Database, judge: Callable[[Standing], tuple[Kind, State, str | None]]) -> None:
@@ -119,7 +119,8 @@ def rejudge(db: Database, judge: Callable[[Standing], tuple[Kind, State, str | N
         rows = db.all(
             f"""SELECT id, url, kind, flags, depth, hops, state FROM url WHERE id > ? AND id <= ?
             AND kind <> {Kind.ROBOTS} AND state <> {State.NO_HTTPS}
-            AND (state IN ({State.QUEUED}, {State.DEFERRED}) OR state >= {FIRST_SKIP} OR kind = {Kind.CHECK})""",
+            AND (state IN ({State.QUEUED}, {State.DEFERRED}, {State.PARKED})
+                OR state >= {FIRST_SKIP} OR kind = {Kind.CHECK})""",
             start,
             start + _STEP_ROWS,
         )

@@ -16,7 +16,9 @@ CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE tally (name TEXT PRIMARY KEY, n BIGINT NOT NULL);
 CREATE TABLE notice (message TEXT PRIMARY KEY, at REAL NOT NULL);
 
-CREATE TABLE seed (fp INTEGER PRIMARY KEY, url TEXT NOT NULL, root BIGINT NOT NULL);
+CREATE TABLE seed (
+    host BIGINT, fp BIGINT, url TEXT NOT NULL, root BIGINT NOT NULL, PRIMARY KEY (host, fp)
+) WITHOUT ROWID;
 CREATE TABLE root_move (old BIGINT NOT NULL, new BIGINT NOT NULL);
 CREATE TABLE trusted (address TEXT PRIMARY KEY);
 
@@ -66,6 +68,8 @@ CREATE TABLE url (
     depth INTEGER NOT NULL,
     hops INTEGER NOT NULL,
     tries INTEGER NOT NULL DEFAULT 0,
+    family INTEGER,
+    doubtful INTEGER NOT NULL DEFAULT 0,
     source BIGINT,
     capture BIGINT,
     detail TEXT,
@@ -73,6 +77,7 @@ CREATE TABLE url (
     UNIQUE (host, fp)
 );
 CREATE INDEX url_queue ON url (host, band, depth) WHERE state = 0;
+CREATE INDEX url_parked ON url (host, family) WHERE state = 4;
 -- Fetched pages to which a shorter path was found, whose links have yet to hear of it.
 CREATE TABLE shallower (url INTEGER PRIMARY KEY);
 
@@ -106,6 +111,7 @@ CREATE TABLE capture (
     address TEXT,
     error TEXT,
     note TEXT,
+    noise TEXT,
     content_type TEXT,
     server TEXT,
     title TEXT,
@@ -119,6 +125,31 @@ CREATE TABLE capture (
 );
 CREATE TABLE content (key INTEGER PRIMARY KEY, capture BIGINT NOT NULL);
 CREATE TABLE warc (id INTEGER PRIMARY KEY, name TEXT NOT NULL, length BIGINT NOT NULL);
+
+CREATE TABLE family (
+    host BIGINT,
+    number INTEGER,
+    pattern TEXT NOT NULL,
+    fetched BIGINT NOT NULL,
+    reason TEXT,
+    evidence TEXT NOT NULL,
+    ruling TEXT,
+    origin TEXT,
+    record TEXT NOT NULL,  -- JSON
+    PRIMARY KEY (host, number)
+) WITHOUT ROWID;
+CREATE INDEX family_judged ON family (host) WHERE reason IS NOT NULL OR ruling IS NOT NULL;
+CREATE TABLE family_news (id INTEGER PRIMARY KEY, host BIGINT NOT NULL, number INTEGER NOT NULL);
+CREATE TABLE alias (
+    origin TEXT PRIMARY KEY, host BIGINT NOT NULL, target TEXT NOT NULL,
+    samples INTEGER NOT NULL, sections TEXT NOT NULL
+);
+CREATE INDEX alias_host ON alias (host);
+CREATE TABLE likeness (
+    host BIGINT, path BIGINT, content BIGINT NOT NULL, origin TEXT NOT NULL, PRIMARY KEY (host, path)
+) WITHOUT ROWID;
+CREATE INDEX likeness_content ON likeness (content, path);
+CREATE TABLE mirror (original BIGINT, origin TEXT, PRIMARY KEY (original, origin)) WITHOUT ROWID;
 
 CREATE TABLE cookie (domain TEXT, key TEXT, line TEXT NOT NULL, PRIMARY KEY (domain, key)) WITHOUT ROWID;
 

@@ -11,7 +11,7 @@ from softstep.model.reasons import State
 from softstep.model.settings import Settings
 from softstep.model.version import __version__
 from softstep.model.work import Ask, Commit, Grant, RobotsFile, Task
-from softstep.store import archive, cookies, facts, frontier, leases, redirects
+from softstep.store import aliases, archive, cookies, facts, families, frontier, leases, redirects
 from softstep.store.captures import Filing
 from softstep.store.database import Batch, Database, batch_of
 from softstep.store.schema import ERRAND
@@ -31,6 +31,7 @@ class Session:
         if settings.contact:
             about["operator"] = settings.contact
         self._writer = archive.ArchiveWriter(archive_folder, self._leases.worker, settings.warc_size, about)
+        self._news = facts.tally(db, "news")
         self._revive_at = db.now() + _REVIVE_EVERY_S
 
     def sync(self, commit: Commit, ask: Ask) -> Grant:
@@ -43,7 +44,7 @@ class Session:
             now = db.now()
             self._leases.renew(now)
             self._record(commit, filing, now)
-            return self._grant(ask, commit.pages, now)
+            return self._grant(ask, commit, now)
 
     def _record(self, commit: Commit, filing: Filing, now: float) -> None:
         db = self._db
@@ -51,6 +52,10 @@ class Session:
         frontier.settle(db, commit.outcomes, filing.record(db))
         frontier.offer(db, commit.found, self._settings.max_queue_per_host or 1 << 62)
         redirects.resolve_loops(db, commit.captures)
+        families.apply(db, commit.judgements)
+        aliases.save(db, commit.judgements.aliases)
+        aliases.find_mirrors(db, commit.judgements.likenesses)
+        aliases.release_what_originals_lack(db, commit.outcomes, commit.captures)
         frontier.save_robots(db, commit.robots, now)
         db.run(
             "INSERT INTO trusted SELECT * FROM batch WHERE true ON CONFLICT DO NOTHING",
@@ -63,7 +68,7 @@ class Session:
         self._leases.save(commit.hosts, now)
         self._leases.release(commit.releases, now)
 
-    def _grant(self, ask: Ask, spent: int, now: float) -> Grant:
+    def _grant(self, ask: Ask, commit: Commit, now: float) -> Grant:
         db, settings = self._db, self._settings
         leases.evict_expired(db, self._writer.folder, settings, now)
         if now >= self._revive_at:
@@ -72,7 +77,7 @@ class Session:
         robots = self._moved_robots(ask.robots, now)
         pages, limit_reached = ask.pages, False
         if settings.max_pages is not None:
-            pages, limit_reached = self._leases.reserve_pages(settings.max_pages, spent, ask.pages)
+            pages, limit_reached = self._leases.reserve_pages(settings.max_pages, commit.pages, ask.pages)
         totals = facts.totals(db)
         pending = State.QUEUED in totals or ERRAND in totals
         # Without a depth limit, exact depths are only for the record, and can wait for the end.
@@ -90,9 +95,23 @@ class Session:
             ),
         )
         tasks = self._best_tasks(ask.refills | dict.fromkeys(resolved, ask.tasks_per_host))
-        jars = cookies.load(db, (lease.record.name for lease in hosts if lease.record.server))
-        next_due = self._leases.next_due(now)
-        return Grant(hosts, tasks, robots, pages, limit_reached, totals, pending or more, more, next_due, jars)
+        news, self._news = families.news(db, self._news)
+        return Grant(
+            hosts=hosts,
+            tasks=tasks,
+            robots=robots,
+            pages=pages,
+            limit_reached=limit_reached,
+            totals=totals,
+            pending=pending or more,
+            more_to_do=more,
+            next_due=self._leases.next_due(now),
+            cookies=cookies.load(db, (lease.record.name for lease in hosts if lease.record.server)),
+            aliases=aliases.load(db, resolved),
+            families=families.load(db, resolved),
+            family_news=news,
+            surveys=[families.survey(db, *family) for family in commit.judgements.surveys],
+        )
 
     def _moved_robots(self, wanted: list[str], now: float) -> list[RobotsFile]:
         rows = self._db.all(

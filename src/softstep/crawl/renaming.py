@@ -1,0 +1,61 @@
+"""Which of a held host's URLs are better asked of another name of the same site?"""
+
+from hashlib import sha256
+
+from softstep.crawl.held import HeldHost
+from softstep.crawl.judging import Judge
+from softstep.crawl.ledger import Ledger
+from softstep.crawl.links import Linker
+from softstep.model import media
+from softstep.model.family import MIRROR, Likeness
+from softstep.model.reasons import Flag, Kind, State
+from softstep.model.settings import Settings
+from softstep.model.url import Url, fingerprint, stored_url
+from softstep.model.work import Capture, Task
+from softstep.policy import aliases
+
+
+class Renamer:
+    def __init__(self, settings: Settings, ledger: Ledger, linker: Linker, judge: Judge) -> None:
+        self._ledger, self._linker, self._judge = ledger, linker, judge
+        self._seeks_mirrors = settings.traps != "off"
+
+    def observe(self, host: HeldHost, task: Task, url: Url, capture: Capture, body: bytes) -> None:
+        """Call it before the page is counted."""
+        if task.kind != Kind.PAGE:
+            return
+        known = host.aliases.get(url.origin)
+        if capture.redirect_to or known:
+            target = stored_url(capture.redirect_to) if capture.redirect_to else None
+            if (alias := aliases.observe(known, url, target, pages=host.pages)) and alias != known:
+                host.aliases[url.origin] = alias
+                self._ledger.commit.judgements.aliases.append(alias)
+        is_content = capture.status == 200 and capture.content_type in media.HTML and not capture.noise
+        if self._seeks_mirrors and is_content and host.pages < aliases.LIKENESSES_PER_HOST:
+            # A mirror may write its own name into its links.
+            content = sha256(body.replace(url.authority.encode(), b"")).digest()[:8]
+            likeness = Likeness(host.id, fingerprint(url.path), int.from_bytes(content, signed=True), url.origin)
+            self._ledger.commit.judgements.likenesses.append(likeness)
+
+    def diverted(self, host: HeldHost, task: Task, now: float) -> bool:
+        """Settle the task, and offer the same path under the site's other name, if there is one."""
+        if task.kind != Kind.PAGE or task.tries or task.flags & (Flag.PROBE | Flag.COUNTED):
+            return False
+        mirror = None if task.flags & Flag.SEED else self._judge.mirror_of(host.id)
+        if not (host.aliases or mirror):
+            return False
+        url = stored_url(task.url)
+        alias = host.aliases.get(url.origin)
+        rewritten = alias is not None and aliases.applies(alias, url)
+        origin = alias.target if alias and rewritten else mirror.origin if mirror else None
+        if origin is None:
+            return False
+        found = self._linker.in_place_of(task, stored_url(origin + url.target))
+        if rewritten:
+            self._ledger.settle(host, task, State.ALIAS, now, found.url)
+        elif found.state == State.QUEUED and found.kind == Kind.PAGE:
+            self._ledger.settle(host, task, State.PARKED, now, found.url, family=MIRROR)
+        else:
+            return False
+        self._ledger.commit.found.append(found)
+        return True

@@ -1,0 +1,44 @@
+"""Is this origin just another name for a site that we know?
+
+An *alias* redirects path for path. It is believed after a few samples, for each section that was sampled, and one
+other answer disproves it. A *mirror* serves the same pages at the same paths.
+"""
+
+import re
+
+from softstep.model.family import Alias
+from softstep.model.url import Url
+
+SAMPLES = 3
+MAX_SECTIONS = 8
+RECHECK_EVERY = 100
+"""One URL in so many is still requested, in case the alias has ended."""
+
+LIKENESSES_PER_HOST = 100
+
+
+def observe(alias: Alias | None, url: Url, target: Url | None, *, pages: int) -> Alias | None:
+    """What is known of the origin after one more page. `pages` is how many its host was asked for before."""
+    mapped = target is not None and target.path == url.path and target.origin != url.origin
+    if alias is None:
+        # A host that has served pages of its own is no alias, though its http side may be one for its https side.
+        if not (target and mapped) or (pages > 1 and target.host != url.host):
+            return None
+        return Alias(url.origin, url.host_id, target.origin, 1, _section(url))
+    if alias.samples < 0 or (url.path == "/" and target and not mapped):  # home pages often go elsewhere
+        return alias
+    if not (target and mapped and target.origin == alias.target):
+        return alias._replace(samples=-1)
+    sections = sorted({*alias.sections.split(), _section(url)})[:MAX_SECTIONS]
+    return alias._replace(samples=alias.samples + 1, sections=" ".join(sections))
+
+
+def applies(alias: Alias, url: Url) -> bool:
+    sections = alias.sections.split()
+    sampled = len(sections) >= MAX_SECTIONS or _section(url) in sections
+    return alias.samples >= SAMPLES and sampled and url.fp % RECHECK_EVERY != 0
+
+
+def _section(url: Url) -> str:
+    first, slash, _ = url.path.partition("?")[0][1:].partition("/")
+    return "/" + re.sub(r"\d+", "#", first[:40]) if slash else "/"

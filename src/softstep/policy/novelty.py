@@ -1,0 +1,92 @@
+"""Does this page show anything that its host has not shown us before?
+
+What a generator varies for free does not count: numbers within sentences, dates, and the names of months and days.
+The memory is bounded and shared by all hosts, and keeps what is met again, as boilerplate is.
+"""
+
+import re
+from enum import Enum, auto
+from typing import NamedTuple
+
+SHINGLE_WORDS = 4
+NEW_SHINGLES = 8
+NEW_NUMBERS = 8
+"""So many numbers that are no dates make a table of figures or a list of new things."""
+FEW_WORDS = 20
+
+_GENERATION = 200_000
+_MAX_BLOCKS = 300
+_MAX_NEW_WORDS = 150
+_MAX_BLOCK_CHARS = 2000
+_TOKEN = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+")
+_DATE_LIKE = re.compile(r"\d{1,2}(?:st|nd|rd|th)?|(?:1[89]|2[01])\d\d(?:[01]\d(?:[0-3]\d)?)?|[12]\d{9}")
+_CALENDAR_WORDS = frozenset(
+    """january february march april may june july august september october november december jan feb mar apr jun jul aug
+    sep sept oct nov dec monday tuesday wednesday thursday friday saturday sunday mon tue wed thu fri sat sun
+    januar februar märz mai juni juli oktober dezember montag dienstag mittwoch donnerstag freitag samstag sonntag
+    janvier février mars avril juin juillet août septembre octobre novembre décembre lundi mardi mercredi jeudi vendredi
+    samedi dimanche enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre lunes
+    martes miércoles jueves viernes sábado domingo""".split()  # noqa: SIM905
+)
+
+
+class Kind(Enum):
+    UNKNOWN = auto()
+    """There is nothing to compare it with yet."""
+    NEW = auto()
+    OPAQUE = auto()
+    """Nothing new, but next to no text either, and a script that may well draw the real page."""
+    STALE = auto()
+    COPY = auto()
+
+
+class Novelty(NamedTuple):
+    kind: Kind
+    amount: int = 0
+    """Roughly, in words."""
+
+
+class Memory:
+    def __init__(self) -> None:
+        self._young: set[int] = set()
+        self._old: set[int] = set()
+
+    def measure(self, host: int, digest: str, blocks: list[str], pictures: list[str], *, scripted: bool) -> Novelty:
+        warm = not self._learn(host, [""])
+        if not self._learn(host, [digest]):
+            return Novelty(Kind.COPY)
+        if len(blocks) > _MAX_BLOCKS:  # the middle of a page is the likeliest to be its own
+            start = (len(blocks) - _MAX_BLOCKS) // 2
+            blocks = blocks[start : start + _MAX_BLOCKS]
+        shingles: list[object] = []
+        words: list[object] = []
+        numbers: list[object] = []
+        for block in self._learn(host, blocks):
+            tokens = _TOKEN.findall(str(block)[:_MAX_BLOCK_CHARS].lower())
+            masked = [token if token.isalpha() and token not in _CALENDAR_WORDS else "" for token in tokens]
+            shingles += zip(*(masked[at:] for at in range(SHINGLE_WORDS)), strict=False)
+            if len(masked) < SHINGLE_WORDS:
+                shingles.append(tuple(masked))
+            words += [(word, 0) for word in masked if len(word) > 2]
+            numbers += [(token, 1) for token in tokens if not token.isalpha() and not _DATE_LIKE.fullmatch(token)]
+            if len(shingles) > _MAX_NEW_WORDS:
+                break
+        new_shingles, new_words, new_numbers, new_pictures = (
+            len(self._learn(host, items)) for items in (shingles, words, numbers, [(each, 2) for each in pictures])
+        )
+        if not warm:
+            return Novelty(Kind.UNKNOWN)
+        if new_shingles >= NEW_SHINGLES or new_numbers >= NEW_NUMBERS or new_words or new_pictures:
+            return Novelty(Kind.NEW, new_shingles + new_words + new_numbers // 2 + NEW_SHINGLES * new_pictures)
+        opaque = scripted and sum(block.count(" ") + 1 for block in blocks) < FEW_WORDS
+        return Novelty(Kind.OPAQUE if opaque else Kind.STALE)
+
+    def _learn(self, host: int, items: "list[object] | list[str] | list[tuple[str, int]]") -> list[object]:
+        """Those of the items that are new, once each."""
+        if len(self._young) > _GENERATION:
+            self._young, self._old = set(), self._young
+        young, old = self._young, self._old
+        keyed = {hash(item) ^ host: item for item in items}
+        new = [item for key, item in keyed.items() if key not in young and key not in old]
+        young.update(keyed)
+        return list(new)
