@@ -9,14 +9,25 @@ from dataclasses import replace
 
 from softstep.crawl.ledger import Ledger
 from softstep.crawl.links import Lineage
-from softstep.model.family import ANY, MAX_FAMILIES, MIRROR, OVERGROWN, Family, Reason, Ruling, Survey, pattern_of
+from softstep.model.family import (
+    ANY,
+    COPIES,
+    MAX_FAMILIES,
+    MIRROR,
+    OVERGROWN,
+    Family,
+    Reason,
+    Ruling,
+    Survey,
+    pattern_of,
+)
 from softstep.model.reasons import Flag, Kind, State
 from softstep.model.settings import Settings
 from softstep.model.url import Url, stored_url
 from softstep.model.work import URGENT_BAND, Capture, Found, Grant, Task
 from softstep.parse.html import Markup
 from softstep.policy import priority, traps
-from softstep.policy.novelty import Memory
+from softstep.policy.novelty import Memory, Novelty, Shown
 
 PROBE_EVERY = 200
 """For so many of a host's other pages, one URL of each barren family is fetched, in case it has life further on."""
@@ -39,7 +50,9 @@ class _HostFamilies:
         return family
 
     def of(self, url: Url) -> Family:
-        pattern = pattern_of(url.path)
+        return self.named(pattern_of(url.path))
+
+    def named(self, pattern: str) -> Family:
         if pattern not in self.by_pattern and len(self.by_pattern) >= MAX_FAMILIES - 1:
             pattern = ANY
         return self.by_pattern.get(pattern) or self.add(Family(self.host, len(self.by_pattern) + 1, pattern))
@@ -109,10 +122,15 @@ class Judge:
             return Lineage()
         host = self._hosts[task.host]
         family = self._family_of(task, url)
+        doubtful, novelty = bool(task.doubtful), None
+        if markup and (bred or doubtful or family.record.alert) and traps.should_examine(family, doubtful=doubtful):
+            novelty = self._measure(task, markup, capture)
+        if novelty and novelty.kind is Shown.COPY and not doubtful:
+            family.record.alert = max(family.record.alert, 1)
+            family = host.named(COPIES)
         record, before = family.record, family.reason
-        doubtful = bool(task.doubtful)
-        if markup and (bred or doubtful or record.alert) and traps.should_examine(family, doubtful=doubtful):
-            doubtful = self._weigh(family, task, url, markup, capture, bred)
+        if novelty:
+            doubtful = traps.weigh(family, novelty, url.path, doubtful=doubtful, bred=bred, now=time.time())
         if traps.count_page(family, bred):
             self._ledger.judgements().surveys.append((family.host, family.number))
         if family.reason != before:
@@ -132,15 +150,13 @@ class Judge:
         inherited = (task.doubtful or task.flags & Flag.PROBE) and task.family != MIRROR
         return (host.by_number.get(task.family or 0) if inherited else None) or host.of(url)
 
-    def _weigh(self, family: Family, task: Task, url: Url, markup: Markup, capture: Capture, bred: int) -> bool:
+    def _measure(self, task: Task, markup: Markup, capture: Capture) -> Novelty:
         from softstep.parse.content import content_of
 
-        if (content := content_of(markup)) is None:
-            return False
-        novelty = self._memory.measure(
-            task.host, capture.digest or "", content.blocks, content.pictures, scripted=content.has_script
-        )
-        return traps.weigh(family, novelty, url.path, doubtful=bool(task.doubtful), bred=bred, now=time.time())
+        if (content := content_of(markup)) is None:  # no generator bothers to make pages so large
+            return Novelty(Shown.NEW)
+        digest = capture.digest or ""
+        return self._memory.measure(task.host, digest, content.blocks, content.pictures, scripted=content.has_script)
 
     def steer(self, task: Task, found: list[Found]) -> None:
         """If the task was a step of a dive, choose the next among what it found. Call it however the task ended."""

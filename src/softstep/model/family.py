@@ -14,6 +14,8 @@ MIRROR = 127
 OVERGROWN = 126
 """The number of the family that flags a host with more URLs than the links into it justify."""
 ANY = "/*"
+COPIES = "/…"
+"""The pattern of the family of what exact copies lead to, at whatever path."""
 
 _DIGITS = re.compile(r"[0-9]+")
 _NUMBERED = re.compile(r"[A-Za-z_-]{0,12}#(?:\.[a-z]{2,5})?")

@@ -13,8 +13,11 @@ NEW_SHINGLES = 8
 NEW_NUMBERS = 8
 """So many numbers that are no dates make a table of figures or a list of new things."""
 FEW_WORDS = 20
+EDITIONS = 24
 
 _GENERATION = 200_000
+_REMEMBERED_PAGES = 100_000
+_DIGITS = re.compile("[0-9]+")
 _MAX_BLOCKS = 300
 _MAX_NEW_WORDS = 150
 _MAX_BLOCK_CHARS = 2000
@@ -30,10 +33,12 @@ _CALENDAR_WORDS = frozenset(
 )
 
 
-class Kind(Enum):
+class Shown(Enum):
     UNKNOWN = auto()
     """There is nothing to compare it with yet."""
     NEW = auto()
+    EDITION = auto()
+    """But for its numbers, a page that was new once, and has come only as often as a manual has versions."""
     OPAQUE = auto()
     """Nothing new, but next to no text either, and a script that may well draw the real page."""
     STALE = auto()
@@ -41,7 +46,7 @@ class Kind(Enum):
 
 
 class Novelty(NamedTuple):
-    kind: Kind
+    kind: Shown
     amount: int = 0
     """Roughly, in words."""
 
@@ -50,11 +55,24 @@ class Memory:
     def __init__(self) -> None:
         self._young: set[int] = set()
         self._old: set[int] = set()
+        self._editions: dict[int, int] = {}
 
     def measure(self, host: int, digest: str, blocks: list[str], pictures: list[str], *, scripted: bool) -> Novelty:
+        novelty = self._compare(host, digest, blocks, pictures, scripted)
+        if len(self._editions) > _REMEMBERED_PAGES:
+            self._editions.clear()
+        page = hash(_DIGITS.sub("", "".join(blocks))) ^ host
+        if novelty.kind in (Shown.NEW, Shown.UNKNOWN):
+            self._editions.setdefault(page, 0)
+        elif self._editions.get(page, EDITIONS) < EDITIONS:
+            self._editions[page] += 1
+            return Novelty(Shown.EDITION)
+        return novelty
+
+    def _compare(self, host: int, digest: str, blocks: list[str], pictures: list[str], scripted: bool) -> Novelty:
         warm = not self._learn(host, [""])
         if not self._learn(host, [digest]):
-            return Novelty(Kind.COPY)
+            return Novelty(Shown.COPY)
         if len(blocks) > _MAX_BLOCKS:  # the middle of a page is the likeliest to be its own
             start = (len(blocks) - _MAX_BLOCKS) // 2
             blocks = blocks[start : start + _MAX_BLOCKS]
@@ -75,11 +93,11 @@ class Memory:
             len(self._learn(host, items)) for items in (shingles, words, numbers, [(each, 2) for each in pictures])
         )
         if not warm:
-            return Novelty(Kind.UNKNOWN)
+            return Novelty(Shown.UNKNOWN)
         if new_shingles >= NEW_SHINGLES or new_numbers >= NEW_NUMBERS or new_words or new_pictures:
-            return Novelty(Kind.NEW, new_shingles + new_words + new_numbers // 2 + NEW_SHINGLES * new_pictures)
+            return Novelty(Shown.NEW, new_shingles + new_words + new_numbers // 2 + NEW_SHINGLES * new_pictures)
         opaque = scripted and sum(block.count(" ") + 1 for block in blocks) < FEW_WORDS
-        return Novelty(Kind.OPAQUE if opaque else Kind.STALE)
+        return Novelty(Shown.OPAQUE if opaque else Shown.STALE)
 
     def _learn(self, host: int, items: "list[object] | list[str] | list[tuple[str, int]]") -> list[object]:
         """Those of the items that are new, once each."""

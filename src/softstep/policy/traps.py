@@ -18,11 +18,11 @@ from datetime import UTC, datetime
 from statistics import fmean, pstdev
 
 from softstep.model.family import Brood, Family, Reason, Record, Survey
-from softstep.policy.novelty import Kind, Novelty
+from softstep.policy.novelty import Shown, Novelty
 
 DEBT_LIMIT = 200
 SUSPECT_DEBT = 50
-_DEBTS = {Kind.UNKNOWN: 0.0, Kind.OPAQUE: 0.04, Kind.STALE: 1.0, Kind.COPY: 4.0}
+_DEBTS = {Shown.OPAQUE: 0.04, Shown.STALE: 1.0, Shown.COPY: 4.0}
 _CREDIT_PER_WORD = 4
 _ALERT_PAGES = 50
 _TRUSTED_RUN = 8
@@ -55,15 +55,15 @@ def weigh(family: Family, novelty: Novelty, path: str, *, doubtful: bool, bred: 
     """Take an examined page into account. Returns whether its links are doubtful."""
     record, kind = family.record, novelty.kind
     year = _year_in(path)
-    if year and kind is Kind.OPAQUE:
-        kind = Kind.STALE
-    elif year and kind is Kind.NEW:
+    if year and kind is Shown.OPAQUE:
+        kind = Shown.STALE
+    elif year and kind is Shown.NEW:
         # Nobody writes the diary of the year after next. A site that does makes up the rest of its calendar too.
         far = _is_far_ahead(path, year, now)
         record.future_pages += far
         if far or record.future_pages >= _FUTURE_PAGES:
-            kind = Kind.STALE
-    if kind is Kind.NEW:
+            kind = Shown.STALE
+    if kind is Shown.NEW:
         record.fertile_run += 1
         record.alert = max(record.alert - 1, 0)
         if doubtful:
@@ -73,7 +73,7 @@ def weigh(family: Family, novelty: Novelty, path: str, *, doubtful: bool, bred: 
             if family.reason == Reason.BARREN and record.debt < DEBT_LIMIT / 2:
                 family.reason, family.evidence = None, ""
         return False
-    if kind is Kind.UNKNOWN:
+    if kind in (Shown.UNKNOWN, Shown.EDITION):
         record.alert = max(record.alert, 1)
         return doubtful
     record.fertile_run, record.alert = 0, _ALERT_PAGES
