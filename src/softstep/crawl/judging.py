@@ -156,7 +156,9 @@ class Judge:
         if (content := content_of(markup)) is None:  # no generator bothers to make pages so large
             return Novelty(Shown.NEW)
         digest = capture.digest or ""
-        return self._memory.measure(task.host, digest, content.blocks, content.pictures, scripted=content.has_script)
+        return self._memory.measure(
+            task.host, digest, content.blocks, content.pictures, scripted=content.has_script, depth=task.depth
+        )
 
     def steer(self, task: Task, found: list[Found]) -> None:
         """If the task was a step of a dive, choose the next among what it found. Call it however the task ended."""

@@ -15,6 +15,8 @@ NEW_NUMBERS = 8
 FEW_WORDS = 20
 EDITIONS = 24
 
+_EDITION_DEPTH = 2
+"""Versions stand side by side. A generator's repeats lie ever deeper."""
 _GENERATION = 200_000
 _REMEMBERED_PAGES = 100_000
 _DIGITS = re.compile("[0-9]+")
@@ -55,17 +57,20 @@ class Memory:
     def __init__(self) -> None:
         self._young: set[int] = set()
         self._old: set[int] = set()
-        self._editions: dict[int, int] = {}
+        self._editions: dict[int, list[int]] = {}
+        """For each page that was new: its depth, and how often it has come again."""
 
-    def measure(self, host: int, digest: str, blocks: list[str], pictures: list[str], *, scripted: bool) -> Novelty:
+    def measure(
+        self, host: int, digest: str, blocks: list[str], pictures: list[str], *, scripted: bool, depth: int
+    ) -> Novelty:
         novelty = self._compare(host, digest, blocks, pictures, scripted)
         if len(self._editions) > _REMEMBERED_PAGES:
             self._editions.clear()
         page = hash(_DIGITS.sub("", "".join(blocks))) ^ host
         if novelty.kind in (Shown.NEW, Shown.UNKNOWN):
-            self._editions.setdefault(page, 0)
-        elif self._editions.get(page, EDITIONS) < EDITIONS:
-            self._editions[page] += 1
+            self._editions.setdefault(page, [depth, 0])
+        elif (first := self._editions.get(page)) and depth <= first[0] + _EDITION_DEPTH and first[1] < EDITIONS:
+            first[1] += 1
             return Novelty(Shown.EDITION)
         return novelty
 

@@ -15,10 +15,9 @@ regular, is parked.
 import re
 from collections import Counter
 from datetime import UTC, datetime
-from statistics import fmean, pstdev
 
 from softstep.model.family import Brood, Family, Reason, Record, Survey
-from softstep.policy.novelty import Shown, Novelty
+from softstep.policy.novelty import Novelty, Shown
 
 DEBT_LIMIT = 200
 SUSPECT_DEBT = 50
@@ -127,7 +126,8 @@ def hear(family: Family, survey: Survey) -> None:
         return
     # The first and last pages sampled may have only a part of their brood left.
     usual = Counter(sizes).most_common(1)[0][1] / len(sizes)
-    record.uniform = usual > 0.9 or pstdev(sizes) < 0.2 * fmean(sizes)
+    mean = sum(sizes) / len(sizes)
+    record.uniform = usual > 0.9 or sum((size - mean) ** 2 for size in sizes) / len(sizes) < (0.2 * mean) ** 2
     record.pending = survey.pending
     sightings = Counter(url for brood in broods for url in brood.shared if not _is_next(brood.url, url))
     recaptures = sum(times for times in sightings.values() if times <= _HUB_LINKS)
@@ -141,7 +141,7 @@ def hear(family: Family, survey: Survey) -> None:
     record.on_trial, record.dives, record.landings = True, {}, []
     family.reason = Reason.BREEDING
     family.evidence = (
-        f"after {family.fetched:,} pages, each still leads to {fmean(sizes):.1f} new ones, and only {recaptures} of "
+        f"after {family.fetched:,} pages, each still leads to {mean:.1f} new ones, and only {recaptures} of "
         f"{sum(sizes) + recaptures:,} links lead to a waiting page by a second route"
     )
     if computed:
@@ -165,7 +165,7 @@ def dive(family: Family, page: int, children: list[int]) -> int | None:
 
 def _give_verdict(family: Family, record: Record) -> None:
     landings, record.on_trial, record.dives, record.landings = record.landings, False, {}, []
-    estimate = record.pending * fmean(size for _, size, _ in landings)
+    estimate = record.pending * sum(size for _, size, _ in landings) / len(landings)
     if (endless := sum(bool(bottomless) for *_, bottomless in landings)) >= len(landings) / 2:
         family.evidence += f"; {endless} of {len(landings)} dives into it found no bottom"
     elif record.uniform and estimate > LARGEST_REGULAR_TREE:
