@@ -14,10 +14,14 @@ class _Listing:
     traps: list[Trap]
 
 
+def _id(text: str) -> str:
+    return text.strip().lower()
+
+
 def traps_arguments(parser: ArgumentParser) -> None:
     add_folder(parser)
-    parser.add_argument("--allow", metavar="ID", action="append", default=[], help="fetch its URLs after all")
-    parser.add_argument("--block", metavar="ID", action="append", default=[], help="exclude its URLs for good")
+    for flag, effect in (("--allow", "fetch its URLs after all"), ("--block", "exclude its URLs for good")):
+        parser.add_argument(flag, metavar="ID", type=_id, action="append", default=[], help=effect)
     add_json(parser)
 
 
@@ -25,6 +29,9 @@ def traps(arguments: Namespace) -> int:
     crawl, folder = open_crawl(arguments.folder), quoted(arguments.folder)
     if both := set(arguments.allow) & set(arguments.block):
         raise UsageError(f"{both.pop()} cannot be both allowed and blocked")
+    named = {*arguments.allow, *arguments.block}
+    if named and (unknown := named - {trap.id for trap in crawl.traps()}):  # before any ruling takes effect
+        raise UsageError(f"this crawl has no trap {min(unknown)!r}; softstep traps {folder} lists their ids")
     for trap in arguments.allow:
         crawl.allow(trap)
     for trap in arguments.block:
@@ -32,8 +39,10 @@ def traps(arguments: Namespace) -> int:
     found = crawl.traps()
     if arguments.json:
         show_json(_Listing(found))
+    elif found:
+        show("", *[line for trap in found for line in _lines(trap)])
     else:
-        show("", *[line for trap in found for line in _lines(trap)]) if found else show("Nothing is held back.")
+        show("Nothing is held back.")
     if arguments.allow and crawl.status().state != "running":
         say(f"To fetch them: softstep crawl -o {folder}")
     elif not arguments.json and any(trap.ruling is None for trap in found):

@@ -1,7 +1,5 @@
 """Which of a held host's URLs are better asked of another name of the same site?"""
 
-from hashlib import sha256
-
 from softstep.crawl.held import HeldHost
 from softstep.crawl.judging import Judge
 from softstep.crawl.ledger import Ledger
@@ -27,21 +25,21 @@ class Renamer:
         known = host.aliases.get(url.origin)
         if capture.redirect_to or known:
             target = stored_url(capture.redirect_to) if capture.redirect_to else None
-            if (alias := aliases.observe(known, url, target, pages=host.pages)) and alias != known:
+            earlier = host.pages - bool(task.flags & Flag.COUNTED)
+            has_pages = earlier > 0 and not any(map(aliases.leads_away, host.aliases.values()))
+            if (alias := aliases.observe(known, url, target, has_pages=has_pages)) and alias != known:
                 host.aliases[url.origin] = alias
                 self._ledger.commit.judgements.aliases.append(alias)
         is_content = capture.status == 200 and capture.content_type in media.HTML and not capture.noise
         if self._seeks_mirrors and is_content and host.pages < aliases.LIKENESSES_PER_HOST:
-            # A mirror may write its own name into its links.
-            content = sha256(body.replace(url.authority.encode(), b"")).digest()[:8]
-            likeness = Likeness(host.id, fingerprint(url.path), int.from_bytes(content, signed=True), url.origin)
+            likeness = Likeness(host.id, fingerprint(url.path), aliases.likeness(body), url.origin)
             self._ledger.commit.judgements.likenesses.append(likeness)
 
     def diverted(self, host: HeldHost, task: Task, now: float) -> bool:
         """Settle the task, and offer the same path under the site's other name, if there is one."""
-        if task.kind != Kind.PAGE or task.tries or task.flags & (Flag.PROBE | Flag.COUNTED):
+        if task.kind != Kind.PAGE or task.tries or task.flags & (Flag.SEED | Flag.PROBE | Flag.COUNTED):
             return False
-        mirror = None if task.flags & Flag.SEED else self._judge.mirror_of(host.id)
+        mirror = self._judge.mirror_of(host.id)
         if not (host.aliases or mirror):
             return False
         url = stored_url(task.url)

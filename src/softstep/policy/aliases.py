@@ -5,9 +5,10 @@ other answer disproves it. A *mirror* serves the same pages at the same paths.
 """
 
 import re
+from hashlib import sha256
 
 from softstep.model.family import Alias
-from softstep.model.url import Url
+from softstep.model.url import Url, stored_url
 
 SAMPLES = 3
 MAX_SECTIONS = 8
@@ -15,16 +16,19 @@ RECHECK_EVERY = 100
 """One URL in so many is still requested, in case the alias has ended."""
 
 LIKENESSES_PER_HOST = 100
+_AUTHORITY = re.compile(rb"//[\w-]+[.:][\w.:-]+")
 
 
-def observe(alias: Alias | None, url: Url, target: Url | None, *, pages: int) -> Alias | None:
-    """What is known of the origin after one more page. `pages` is how many its host was asked for before."""
+def observe(alias: Alias | None, url: Url, target: Url | None, *, has_pages: bool) -> Alias | None:
+    """What is known of the origin after one more page. `has_pages`: its host has given answers of its own."""
     mapped = target is not None and target.path == url.path and target.origin != url.origin
     if alias is None:
         # A host that has served pages of its own is no alias, though its http side may be one for its https side.
-        if not (target and mapped) or (pages > 1 and target.host != url.host):
+        if not target or target.origin == url.origin or (has_pages and target.host != url.host):
             return None
-        return Alias(url.origin, url.host_id, target.origin, 1, _section(url))
+        if not mapped and url.path != "/":
+            return None
+        alias = Alias(url.origin, url.host_id, target.origin, 0, "")
     if alias.samples < 0 or (url.path == "/" and target and not mapped):  # home pages often go elsewhere
         return alias
     if not (target and mapped and target.origin == alias.target):
@@ -37,6 +41,16 @@ def applies(alias: Alias, url: Url) -> bool:
     sections = alias.sections.split()
     sampled = len(sections) >= MAX_SECTIONS or _section(url) in sections
     return alias.samples >= SAMPLES and sampled and url.fp % RECHECK_EVERY != 0
+
+
+def leads_away(alias: Alias) -> bool:
+    """Whether all its answers so far were redirects to another host."""
+    return alias.samples >= 0 and stored_url(alias.target + "/").host_id != alias.host
+
+
+def likeness(body: bytes) -> int:
+    """The same for a page and its mirror's copy, whether or not the mirror writes its own name into the links."""
+    return int.from_bytes(sha256(_AUTHORITY.sub(b"//", body)).digest()[:8], signed=True)
 
 
 def _section(url: Url) -> str:

@@ -10,13 +10,14 @@ from softstep.model.family import ANY, MIRROR, Alias, Family, Likeness, Reason
 from softstep.model.reasons import FIRST_SKIP, State
 from softstep.model.url import Url, fingerprint, stored_url
 from softstep.model.work import Capture, Outcome
-from softstep.store import families
+from softstep.store import families, frontier
 from softstep.store.database import Batch, Database, batch_of
 
 SAME_PAGES = 6
 """Different pages, so that a parking page at every path proves nothing."""
 SAME_SHARE = 0.9
 _MOST_TWINS = 4
+_LEAD_PAGES = 20
 _HOME = fingerprint("/")
 
 
@@ -26,6 +27,8 @@ def save(db: Database, aliases: Sequence[Alias]) -> None:
         ON CONFLICT (origin) DO UPDATE SET samples = excluded.samples, sections = excluded.sections""",
         batch=Batch("origin, host, target, samples, sections", sorted({a.origin: a for a in aliases}.values())),
     )
+    # What was rewritten on a belief that proved wrong is asked after all.
+    frontier.requeue(db, [alias.host for alias in aliases if alias.samples < 0], State.ALIAS)
 
 
 def load(db: Database, hosts: Sequence[int]) -> list[Alias]:
@@ -58,7 +61,7 @@ def _compare(db: Database, one: int, other: int) -> None:
     other_home = any(row[0] == _HOME and row[1] != row[2] for row in shared)
     if other_home or len({row[1] for row in same}) < SAME_PAGES or len(same) < SAME_SHARE * len(shared):
         return
-    # The original is a seed's host, or else the one that the crawl met first.
+    # The original is a seed's host, or else the one that is far ahead, or else the one that the crawl met first.
     hosts = db.all(
         f"""SELECT seed_scheme IS NULL, (SELECT min(id) FROM url WHERE host = host.id), id, pages,
             EXISTS (SELECT 1 FROM family WHERE host = host.id AND number = {MIRROR}),
@@ -67,7 +70,8 @@ def _compare(db: Database, one: int, other: int) -> None:
         one,
         other,
     )
-    original, mirror = sorted(hosts, key=lambda row: (not row[5], *row[:2]))
+    far_ahead = 2 * min(row[3] for row in hosts) + _LEAD_PAGES
+    original, mirror = sorted(hosts, key=lambda row: (not row[5], row[0], row[3] < far_ahead, row[1]))
     if original[4] or mirror[4] or mirror[5]:
         return
     origins = {one: same[-1][3], other: same[-1][4]}
