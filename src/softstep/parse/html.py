@@ -19,7 +19,9 @@ MAX_TREE_BYTES = 3_000_000
 MAX_TREE_TAGS = 40_000
 MAX_FEEDS = 100
 MAX_TITLE_CHARS = 1000
-FOLLOWED_RELATIONS = frozenset({"next", "prev", "previous", "canonical", "alternate"})
+FOLLOWED_RELATIONS = frozenset(
+    {"next", "prev", "previous", "canonical", "alternate", "search", "index", "contents", "up", "first", "last", "help"}
+)
 
 MAX_ATTRIBUTES = 200_000
 """Of one tag, on a large page."""

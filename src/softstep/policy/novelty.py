@@ -24,7 +24,7 @@ _MAX_BLOCKS = 300
 _MAX_NEW_WORDS = 150
 _MAX_BLOCK_CHARS = 2000
 _TOKEN = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+")
-_DATE_LIKE = re.compile(r"\d{1,2}(?:st|nd|rd|th)?|(?:1[89]|2[01])\d\d(?:[01]\d(?:[0-3]\d)?)?|[12]\d{9}")
+_DATE_LIKE = re.compile(r"\d{1,2}(?:st|nd|rd|th)?|(?:1[89]|2[01])\d\d(?:0[1-9]|1[0-2])(?:[0-3]\d)?|[12]\d{9}")
 _CALENDAR_WORDS = frozenset(
     """january february march april may june july august september october november december jan feb mar apr jun jul aug
     sep sept oct nov dec monday tuesday wednesday thursday friday saturday sunday mon tue wed thu fri sat sun
