@@ -26,6 +26,7 @@ from softstep.crawl.requests import Requests
 from softstep.crawl.turns import Turn, Turns
 from softstep.crawl.visit import Visitor
 from softstep.model.errors import storage_failure
+from softstep.model.hosts import registered_domain
 from softstep.model.reasons import Kind, Wait, explain_wait
 from softstep.model.reply import Fault, Reply
 from softstep.model.work import Capture, Grant, HostLease, Release
@@ -47,7 +48,7 @@ class Dispatcher:
         self._spool = str(run.folder.path)
         self._ledger, self._hungry, self._failed = ledger, hungry, failed
         self._loop = asyncio.get_running_loop()
-        linker = Linker(settings, run.scope)
+        self.linker = linker = Linker(settings, run.scope)
         self.judge = judge = Judge(settings, ledger)
         renamer = Renamer(settings, ledger, linker, judge)
         proxies = Proxies(settings.proxy)
@@ -66,6 +67,8 @@ class Dispatcher:
             concurrency=concurrency,
             rate=settings.rate,
             now=time.monotonic(),
+            max_pages=settings.max_pages,
+            delay_s=settings.delay,
         )
         self._fetcher = Fetcher(
             timeout_s=settings.timeout,
@@ -95,14 +98,21 @@ class Dispatcher:
 
     def _hold(self, lease: HostLease, now: float) -> HeldHost:
         record = lease.record
-        self.hosts[record.id] = host = HeldHost(lease, self._settings.token, now)
+        self.hosts[record.id] = host = HeldHost(
+            lease, self._settings.token, now, by_priority=self._settings.order == "priority"
+        )
         if record.server:
             host.jars = self._cookies.jars_of(host.name)
             gap = Gap(self._settings.delay, Wait.DELAY)
             if record.waiting != Wait.DELAY and record.gap_s > gap.seconds:
                 gap = Gap(record.gap_s, Wait(record.waiting))
             host.lane = self.gate.join(
-                host.id, record.server, gap, ready_at=now + record.wait_s, server_ready_at=now + lease.server_wait_s
+                host.id,
+                record.server,
+                gap,
+                ready_at=now + record.wait_s,
+                server_ready_at=now + lease.server_wait_s,
+                domain=registered_domain(host.name, platforms=False),
             )
         return host
 
@@ -122,7 +132,7 @@ class Dispatcher:
 
     def line_up(self, host: HeldHost) -> None:
         if host.queue and host.lane:
-            self.gate.line_up(host.lane)
+            self.gate.line_up(host.lane, host.turn_cost)
         if host.is_starving or (host.leaving and not host.looking_up and not (host.lane and host.lane.in_flight)):
             self._hungry()
 
@@ -141,7 +151,7 @@ class Dispatcher:
                 continue
             awaited = host.awaits_robots
             if turn := self.turns.next_turn(host, now):
-                self._send(host, turn, gate.admit(lane, now))
+                self._send(host, turn, gate.admit(lane, now, page=turn.charged))
                 self.line_up(host)
             elif not host.queue or host.awaits_robots != awaited:
                 self._hungry()

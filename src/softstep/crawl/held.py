@@ -11,13 +11,17 @@ from softstep.crawl.cookies import Jar
 from softstep.crawl.robots import RobotsBook
 from softstep.model.family import Alias
 from softstep.model.hosts import server_of
-from softstep.model.reasons import Wait
-from softstep.model.work import HostLease, HostRecord, Task
+from softstep.model.reasons import Kind, Wait
+from softstep.model.work import LOW_TURN_EVERY, URGENT_BAND, HostLease, HostRecord, Task
+from softstep.policy import priority
 from softstep.policy.gate import Lane
 
 
 class HeldHost:
-    def __init__(self, lease: HostLease, token: str, now: float) -> None:
+    def __init__(self, lease: HostLease, token: str, now: float, *, by_priority: bool = True) -> None:
+        self._by_priority, self._slice = by_priority, 0
+        self._lift = max(lease.lift, priority.seed_lift(lease.weight))
+        self.overgrown = False
         self._record = record = lease.record
         self.id, self.name, self.domain = record.id, record.name, record.domain
         self.seed_scheme = lease.seed_scheme
@@ -56,9 +60,39 @@ class HeldHost:
         full = len(tasks) >= asked
         self.more_queued = full or bool(self.busy)
         self.low_water = asked // 4 if full else 0
+        self._slice = asked
+        self._arrange(tasks)
+
+    def move_up(self, raised: list[Task]) -> None:
+        """These have better bands now, whether or not the queue has them."""
+        tasks = {task.id: task for task in self.queue}
+        for task in raised:
+            if task.id in tasks or len(tasks) < 2 * self._slice:
+                tasks[task.id] = task
+        self._arrange(list(tasks.values()))
+
+    def _arrange(self, tasks: list[Task]) -> None:
         # Retries go last, which spaces them out.
         tasks.sort(key=lambda task: (task.tries, task.band, task.depth, task.id))
-        self.queue = deque(task for task in tasks if task.id not in self.busy)
+        self.queue = queue = deque(task for task in tasks if task.id not in self.busy)
+        if not self._by_priority:
+            return
+        # Counted by the host's pages, so that the low bands' share is the same however often the queue is refilled.
+        last = len(queue) - 1
+        for turn in range(-(self.pages + self.pages_in_flight + 1) % LOW_TURN_EVERY, last, LOW_TURN_EVERY):
+            while last > turn and (queue[last].tries or queue[last].kind != Kind.PAGE):
+                last -= 1
+            if last > turn and (low := queue[last]).band > queue[turn].band > URGENT_BAND:
+                del queue[last]
+                queue.insert(turn, low)
+
+    @property
+    def turn_cost(self) -> float:
+        if not self._by_priority:
+            return 1.0
+        # A low band's turn is paid for at the rate of the URL that it overtook, or it would hold that one up.
+        band = min(self.queue[0].band, self.queue[len(self.queue) > 1].band)
+        return priority.turn_cost(band, -priority.OVERGROWN_DROP if self.overgrown else self._lift)
 
     @property
     def is_starving(self) -> bool:

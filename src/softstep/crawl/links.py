@@ -6,17 +6,21 @@ to the store again. Forgetting costs time only: the store's unique key is what k
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from softstep.model.packing import pack
 from softstep.model.reasons import Flag, Kind, State
 from softstep.model.settings import Settings
 from softstep.model.url import Url, parse_url, stored_url
-from softstep.model.work import Capture, Found, Task
-from softstep.policy.priority import band_of
+from softstep.model.work import USUAL_BAND, Capture, Found, Raise, Task
+from softstep.policy.priority import DEEP, INLINK_BANDS, band_of, sitemap_lift
 from softstep.policy.scope import MAX_URL_CHARS, Scope
 
+if TYPE_CHECKING:
+    from softstep.parse.sitemap import Entry
+
 _PARSED_LINKS = 30_000
+_COUNTED_LINKS = 150_000
 _SEEN_LINKS = 400_000
 _HOPS_PER_STYLESHEET = 4
 _CACHED_CHARS = 500
@@ -52,6 +56,13 @@ class Linker:
         self._parsed_count = 0
         self._seen: dict[int, int] = {}
         """By fingerprint: the least depth offered, then 7 bits of family, one for doubtful and one for in scope."""
+        self._inlinks: dict[int, int] = {}
+        """By fingerprint, for queued pages alone."""
+        self._raises: dict[int, Raise] = {}
+
+    def take_raises(self) -> list[Raise]:
+        raises, self._raises = self._raises, {}
+        return list(raises.values())
 
     def move_root(self, old: int, new: int) -> None:
         self.scope.move_root(old, new)
@@ -97,6 +108,8 @@ class Linker:
         seen, depth = self._seen, task.depth + 1
         if len(seen) > _SEEN_LINKS:
             seen.clear()
+        if len(self._inlinks) > _COUNTED_LINKS:
+            self._forget_least_linked()
         if self._surveying:
             targets = [(url if url.host_id == page.host_id else stored_url(url.origin), n) for url, n in targets]
         own = (lineage.family or 0) << 2
@@ -114,6 +127,8 @@ class Linker:
                 doubtful = family is not None and lineage.doubtful
                 found.append(Found(*offer[:12], family, +doubtful, mark is None))
                 if mark is None:
+                    if self._by_priority and in_scope:
+                        self._inlinks.setdefault(fp, 0)
                     mark = depth << 9 | (family or 0) << 2 | doubtful << 1 | in_scope
                 else:
                     kept = mark & _LINEAGE if doubtful else own if mark & _FAMILY == own and family else 0
@@ -128,10 +143,42 @@ class Linker:
                 outer[fp] = url.host_id
         seen[page.fp] = min(seen.get(page.fp, too_deep) >> 9, task.depth) << 9 | 1  # fetched: nothing to vouch for
         inner.pop(page.fp, None)
+        self._inlinks.pop(page.fp, None)
+        if self._inlinks and vouches and not lineage.penalty:
+            self._count_inlinks(page.host_id, [*inner, *outer], outer)
         capture.links, capture.crawlable = links, crawlable
         capture.inner_links = pack(inner)
         capture.outer_links = pack([number for fp, host in outer.items() for number in (host, fp)])
         return found
+
+    def _count_inlinks(self, host: int, targets: list[int], other_hosts: dict[int, int]) -> None:
+        counts = self._inlinks
+        for fp in counts.keys() & targets:
+            counts[fp] = count = counts[fp] + 1
+            if count in INLINK_BANDS:
+                self._raises[fp] = Raise(other_hosts.get(fp, host), fp, INLINK_BANDS[count])
+
+    def _forget_least_linked(self) -> None:
+        """They are forgotten as seen too, so that their next link starts a new count."""
+        counts, half = self._inlinks, _COUNTED_LINKS // 2
+        for fp in sorted(counts, key=counts.__getitem__)[:-half]:
+            del counts[fp]
+            self._seen.pop(fp, None)
+            self._raises.pop(fp, None)
+
+    def weigh(self, found: list[Found], entries: "list[Entry]", base: Base) -> list[Found]:
+        """Move what a sitemap led to by the priorities that it gives."""
+        hrefs, lifts = defaultdict[int, list[str]](list), dict[int, int]()
+        for entry in entries if self._by_priority else ():
+            if lift := sitemap_lift(entry.priority):
+                hrefs[lift].append(entry.href)
+        offered = {each.fp for each in found}
+        for lift, group in hrefs.items():
+            for url, _ in self.resolve(group, base):
+                lifts[url.fp] = lift
+                if lift > 0 and url.fp not in offered:
+                    self._raises.setdefault(url.fp, Raise(url.host_id, url.fp, USUAL_BAND - lift))
+        return [each._replace(band=each.band - lifts[each.fp]) if each.fp in lifts else each for each in found]
 
     def assets(self, task: Task, targets: list[tuple[Url, int]]) -> list[Found]:
         """They share their page's depth. Each stylesheet on the way counts as several hops."""
@@ -165,6 +212,7 @@ class Linker:
         self, url: Url, kind: Kind, *, depth: int, source: int | None, hops: int = 0, flags: int = 0, penalty: int = 0
     ) -> Found:
         kind, state, detail = self.scope.judge(url, kind, depth=depth, hops=hops, flags=flags)
+        penalty += depth >= DEEP and kind is Kind.PAGE
         band = band_of(kind, depth=depth, flags=flags, penalty=penalty if self._by_priority else 0)
         href = url.href[: MAX_URL_CHARS + 1]  # enough to stay over the limit
         return Found(url.host_id, url.fp, href, +kind, flags, +state, band, depth, hops, source, detail, url.host)

@@ -37,7 +37,7 @@ class Meter:
         self._timer = asyncio.get_running_loop().call_later(EVERY_S, self._tick)
 
     def note(self, grant: Grant, now: float) -> None:
-        self._grant = grant._replace(hosts=[], tasks=[], robots=[], cookies=[], families=[], surveys=[])
+        self._grant = grant._replace(hosts=[], tasks=[], robots=[], cookies=[], families=[], surveys=[], raised=[])
         self._done.append((now, grant.totals.get(State.FETCHED, 0) + grant.totals.get(State.FAILED, 0)))
         while len(self._done) > 2 and self._done[1][0] < now - WINDOW_S:
             self._done.popleft()

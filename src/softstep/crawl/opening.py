@@ -17,14 +17,16 @@ from softstep.crawl.request_log import RequestLog
 from softstep.crawl.requests import downloaded_types
 from softstep.crawl.seed_spool import by_host
 from softstep.model.errors import UsageError
+from softstep.model.noise import HostList
 from softstep.model.progress import Start
 from softstep.model.reasons import Flag, Kind, State
 from softstep.model.seed import Seed
 from softstep.model.settings import Settings
 from softstep.model.url import Url, stored_url
+from softstep.parse.blocklist import check_readable, read_blocklist
 from softstep.policy.pace import REST_S
 from softstep.policy.scope import Scope, describe, root_of
-from softstep.store import facts, opening
+from softstep.store import bands, facts, opening
 from softstep.store.database import Database
 from softstep.store.folder import Folder
 
@@ -101,12 +103,15 @@ def open_run(path: str | os.PathLike[str] | None, given: Mapping[str, Any], inta
         memory = Memory(db, given)
         settings = memory.settings
         _check(settings, folder)
+        lists = [read_blocklist(path) for path in settings.blocklist]
         log = RequestLog(settings.log) if settings.log else None
         if log:
             stack.callback(log.close)
 
         opening.take_over(db, folder.archive, memory.earlier, REST_S)
         opening.change_gaps(db, memory.earlier, settings)
+        if settings.order == "bfs" != memory.earlier.order:
+            bands.flatten(db)
         if any(getattr(settings, name) != getattr(memory.earlier, name) for name in _RESOLVING):
             opening.forget_addresses(db)
         if intake.list_name:
@@ -115,7 +120,7 @@ def open_run(path: str | os.PathLike[str] | None, given: Mapping[str, Any], inta
             intake.notice(f"only some of the seeds from {unfinished} were loaded; give -i again for the rest")
         memory.save(first_seed)
         logins: dict[str, str] = {}
-        scope = _take_in(db, settings, chain([first], intake.typed, listed) if first else (), logins)
+        scope = _take_in(db, settings, chain([first], intake.typed, listed) if first else (), logins, lists)
         spool.close()
         if intake.list_name and not intake.stopped():
             facts.remember(db, "unfinished_list", None)
@@ -132,6 +137,8 @@ def open_run(path: str | os.PathLike[str] | None, given: Mapping[str, Any], inta
 
 def _check(settings: Settings, folder: Folder) -> None:
     Identity(settings, {})
+    for path in settings.blocklist:
+        check_readable(path)
     if log := settings.log:
         parent = os.path.dirname(log)
         if os.path.isdir(log) or not (os.path.isdir(parent) or parent == os.path.abspath(folder.path)):
@@ -146,7 +153,9 @@ def _check(settings: Settings, folder: Folder) -> None:
             raise UsageError(f"--ca-file {settings.ca_file} holds no certificate in PEM form")
 
 
-def _take_in(db: Database, settings: Settings, seeds: Iterable[Seed], logins: dict[str, str]) -> Scope:
+def _take_in(
+    db: Database, settings: Settings, seeds: Iterable[Seed], logins: dict[str, str], lists: list[HostList]
+) -> Scope:
     """Add the seeds, and judge the frontier again if they or the settings have changed what belongs in it."""
     if facts.recall(db, "roots_for") != settings.scope:
         facts.remember(db, "roots_for", None)
@@ -158,11 +167,17 @@ def _take_in(db: Database, settings: Settings, seeds: Iterable[Seed], logins: di
         opening.add_seeds(
             db,
             [
-                opening.SeedRow(s.url, root_of(s.url, settings.scope), Flag.GUESSED_SCHEME * s.guessed_scheme, s.typed)
+                opening.SeedRow(
+                    s.url,
+                    root_of(s.url, settings.scope),
+                    Flag.GUESSED_SCHEME * s.guessed_scheme,
+                    s.typed,
+                    s.weight if settings.order == "priority" else None,
+                )
                 for s in batch
             ],
         )
-    scope = Scope(settings, opening.roots(db))
+    scope = Scope(settings, opening.roots(db), lists)
     if settings.scope == "prefix":
         for move in opening.root_moves(db):
             scope.move_root(*move)
@@ -170,7 +185,7 @@ def _take_in(db: Database, settings: Settings, seeds: Iterable[Seed], logins: di
     def judge(url: opening.Standing) -> tuple[Kind, State, str | None]:
         return scope.judge(stored_url(url.url), Kind(url.kind), depth=url.depth, hops=url.hops, flags=url.flags)
 
-    grounds = repr([opening.seed_count(db), *(getattr(settings, name) for name in _JUDGING)])
+    grounds = repr([opening.seed_count(db), scope.blocklist.digest(), *(getattr(settings, name) for name in _JUDGING)])
     if facts.recall(db, "judged_by") != grounds:
         if has_links or State.PRIVATE_ADDRESS in facts.totals(db):
             facts.remember(db, "judged_by", None)

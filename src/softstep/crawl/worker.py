@@ -15,7 +15,9 @@ from softstep.crawl.held import HeldHost
 from softstep.crawl.ledger import COMMIT_EVERY_S, Ledger
 from softstep.crawl.meter import Meter
 from softstep.crawl.opening import Run
+from softstep.crawl.ranking import Ranker
 from softstep.model.errors import LeaseLostError, StorageError
+from softstep.model.family import OVERGROWN, Ruling
 from softstep.model.progress import Ending, Watcher
 from softstep.model.reasons import Flag, State
 from softstep.model.url import stored_url
@@ -54,6 +56,7 @@ class Worker:
         self._notices = 0
         self.ledger = Ledger(run.log, self._sync_by)
         self._dispatcher = Dispatcher(run, self.ledger, hungry=self._sync_soon, failed=self._fail)
+        self._ranker = Ranker(run.settings, run.folder.open_to_read)
         self._meter = Meter(self._settings, self._dispatcher, self.ledger, watcher, self._fail)
 
     def stop(self, ending: Ending = Ending.STOPPED) -> None:
@@ -83,6 +86,7 @@ class Worker:
 
     async def _wind_down(self) -> None:
         self.stop()
+        self._ranker.close()
         try:
             give_up_at = time.monotonic() + GRACE_S
             while self._dispatcher.gate.in_flight and not self._failure and time.monotonic() < give_up_at:
@@ -117,6 +121,10 @@ class Worker:
         began = time.monotonic()
         commit = self.ledger.hand_over()
         commit.elapsed_s, self._counted_at = began - self._counted_at, began
+        commit.raises = self._dispatcher.linker.take_raises()
+        if not last and (ranking := self._ranker.collect()):
+            commit.ranking = ranking
+            commit.raises += ranking.raises
         ask = self._plan(commit, began, last)
         self._due_at = -math.inf  # what is due is worked out afresh from the answer
         if self._due_timer:
@@ -136,6 +144,8 @@ class Worker:
         self._take(grant, commit, ask, now)
         self._dispatcher.pump()
         self._decide(grant, began, now)
+        if not self._ending:
+            self._ranker.consider(grant.totals, now)
 
     def _plan(self, commit: Commit, now: float, last: bool) -> Ask:
         """Finish the commit with the hosts' records, and say what we want next."""
@@ -205,7 +215,10 @@ class Worker:
             host.robots.recall_own(now)
         moved = {file.url: file for file in grant.robots if file.fresh_s > 0} if ask.robots else {}
         tasks = defaultdict[int, list[Task]](list)
-        for task in grant.tasks:
+        for family in (*grant.families, *grant.family_news):
+            if family.number == OVERGROWN and family.host in hosts:
+                hosts[family.host].overgrown = bool(family.reason) and family.ruling != Ruling.ALLOW
+        for task in (*grant.tasks, *grant.raised):
             tasks[task.host].append(task)
         for host in hosts.values():
             if host.awaits_robots in moved:
@@ -213,6 +226,8 @@ class Worker:
                 host.awaits_robots = None
             if host.id in asked:
                 host.refill(tasks[host.id], asked[host.id])
+            elif host.lane and host.id in tasks:
+                host.move_up(tasks[host.id])
             if host.id in asked or host.id in new or host.id in rejudged:
                 dispatcher.review(host, now)
             else:

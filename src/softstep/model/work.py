@@ -16,6 +16,8 @@ URGENT_BAND = 0
 """Seeds, retries and robots.txt hops."""
 USUAL_BAND = 16
 LAST_BAND = 31
+LOW_TURN_EVERY = 16
+"""One in so many of a host's pages comes from a lower band."""
 
 
 class Found(NamedTuple):
@@ -60,6 +62,24 @@ class Task(NamedTuple):
     fp: int = 0
     family: int | None = None
     doubtful: int = 0
+
+
+class Raise(NamedTuple):
+    """A better band for a URL, if it is still queued."""
+
+    host: int
+    fp: int
+    band: int
+
+
+class Ranking(NamedTuple):
+    """What the link graph says."""
+
+    raises: list[Raise]
+    lifts: dict[int, int]
+    """By host: how many bands better its turns count."""
+    overgrown: dict[int, str]
+    """For each large host, the evidence against it, or "" if the links into it justify its size."""
 
 
 class Records(NamedTuple):
@@ -169,6 +189,9 @@ class HostLease(NamedTuple):
     """Whether a typed seed has its address. None while that cannot be known yet."""
     seed_scheme: str | None
     """If it is a seed's host: the weakest scheme among those seeds."""
+    weight: float | None = None
+    """Its best seed's."""
+    lift: int = 0
 
 
 class Release(NamedTuple):
@@ -196,6 +219,8 @@ class Commit:
     captures: list[Capture] = field(default_factory=list)
     outcomes: list[Outcome] = field(default_factory=list)
     found: list[Found] = field(default_factory=list)
+    raises: list[Raise] = field(default_factory=list)
+    ranking: Ranking | None = None
     robots: list[RobotsFile] = field(default_factory=list)
     hosts: list[HostRecord] = field(default_factory=list)
     releases: list[Release] = field(default_factory=list)
@@ -251,3 +276,5 @@ class Grant(NamedTuple):
     families: list[Family]
     family_news: list[Family]
     surveys: list[Survey]
+    raised: list[Task]
+    """URLs that this commit moved up, on held hosts that get no refill."""

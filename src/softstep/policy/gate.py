@@ -2,6 +2,7 @@
 
 Every request passes here. A host is let through only when its own gap, its server's gap and the crawl's rate
 all allow it. These three times are set in this file and nowhere else, and only ever move later.
+Among those that they allow, registered domains take fair turns.
 """
 
 import heapq
@@ -11,6 +12,7 @@ from itertools import count
 
 from softstep.model.reasons import Wait
 from softstep.policy.pace import Gap
+from softstep.policy.shares import Claim, Rota
 
 MARGIN_S = 0.005
 """Added to a host's gap, since a server's log rounds times and may stamp an answer after we have read it."""
@@ -30,12 +32,24 @@ class _Server:
     blocked: "list[Lane]" = field(default_factory=list)
 
 
-@dataclass(slots=True, eq=False)
-class Lane:
+@dataclass(slots=True, eq=False, kw_only=True)
+class _Domain(Claim):
+    name: str
+    ready: "Rota[Lane]" = field(default_factory=Rota)
+    lanes: int = 0
+    in_flight: int = 0
+    pages: int = 0
+    ready_at: float = 0.0
+    """When it may next take a page, while it is held to the pace of one host."""
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class Lane(Claim):
     """One host's place at the gate."""
 
     host: int
     server: _Server
+    domain: _Domain
     ready_at: float
     gap: Gap
     ended_at: float
@@ -53,7 +67,21 @@ class Ticket:
 
 
 class Gate:
-    def __init__(self, *, ip_gap_s: float, per_host: int, concurrency: int, rate: float | None, now: float) -> None:
+    def __init__(
+        self,
+        *,
+        ip_gap_s: float,
+        per_host: int,
+        concurrency: int,
+        rate: float | None,
+        now: float,
+        max_pages: int | None = None,
+        delay_s: float = 0.0,
+    ) -> None:
+        self._max_pages, self._delay_s = max_pages, delay_s
+        self._domains: dict[str, _Domain] = {}
+        self._ready = Rota[_Domain]()
+        self._held_back: dict[_Domain, None] = {}
         self._ip_gap_s = ip_gap_s
         self._per_host = per_host
         self._concurrency = concurrency
@@ -64,23 +92,35 @@ class Gate:
         self._order = count()
         self.in_flight = 0
 
-    def join(self, host: int, server: str, gap: Gap, *, ready_at: float, server_ready_at: float) -> Lane:
+    def join(
+        self, host: int, server: str, gap: Gap, *, ready_at: float, server_ready_at: float, domain: str = ""
+    ) -> Lane:
+        name = domain or str(host)
+        owner = self._domains.setdefault(name, _Domain(name=name))
+        owner.lanes += 1
         shared = self._servers.setdefault(server, _Server(server, server_ready_at))
         shared.ready_at = max(shared.ready_at, server_ready_at)
         shared.lanes += 1
-        return Lane(host, shared, ready_at, gap, ended_at=ready_at - gap.seconds)
+        return Lane(host=host, server=shared, domain=owner, ready_at=ready_at, gap=gap, ended_at=ready_at - gap.seconds)
 
     def leave(self, lane: Lane) -> float:
         """Returns when the lane's server may next be asked."""
         assert not lane.in_flight
         lane.gone = True
+        lane.domain.lanes -= 1
+        if not lane.domain.lanes:
+            del self._domains[lane.domain.name]
         lane.server.lanes -= 1
         if not lane.server.lanes:
             del self._servers[lane.server.name]
         return lane.server.ready_at + lane.server.transit_s
 
-    def line_up(self, lane: Lane) -> None:
-        """The host has something to ask."""
+    def line_up(self, lane: Lane, cost: float = 1.0) -> None:
+        """The host has something to ask. The less it costs, the sooner its turn comes when turns are scarce."""
+        if cost != lane.cost:
+            lane.cost = cost
+            if lane.entry is not None:
+                self._make_ready(lane)
         if not lane.in_line and self._has_room(lane):
             lane.in_line = True
             heapq.heappush(self._line, (lane.ready_at, next(self._order), lane))
@@ -88,8 +128,14 @@ class Gate:
     def next_lane(self, now: float) -> Lane | None:
         """Take a lane that may send right now out of the line."""
         line = self._line
-        while line and line[0][0] <= now and self.in_flight < self._concurrency and self._rate_ready_at <= now:
-            lane = heapq.heappop(line)[2]
+        if self.in_flight >= self._concurrency or self._rate_ready_at > now:
+            return None
+        while line and line[0][0] <= now:
+            self._make_ready(heapq.heappop(line)[2])
+        for domain in [each for each in self._held_back if not self._must_wait(each, now)]:
+            del self._held_back[domain]
+            self._ready.add(domain)
+        while lane := self._fairest(now):
             server = lane.server
             if lane.gone or not self._has_room(lane):
                 lane.in_line = False
@@ -104,16 +150,49 @@ class Gate:
                 return lane
         return None
 
+    def _make_ready(self, lane: Lane) -> None:
+        domain = lane.domain
+        domain.ready.add(lane)
+        if domain not in self._held_back and (domain.entry is None or lane.cost < domain.cost):
+            domain.cost = lane.cost
+            self._ready.add(domain)
+
+    def _fairest(self, now: float) -> Lane | None:
+        while domain := self._ready.pop():
+            if self._must_wait(domain, now):
+                self._held_back[domain] = None
+                continue
+            lane = domain.ready.pop()
+            if following := domain.ready.first():
+                domain.cost = following.cost
+                self._ready.add(domain)
+            return lane
+        return None
+
+    def _must_wait(self, domain: _Domain, now: float) -> bool:
+        """Past half its share of the page limit, a domain goes at one host's pace for as long as others have work."""
+        rivals = len(self._domains)
+        if self._max_pages is None or rivals < 2 or domain.lanes < 2 or 2 * domain.pages * rivals < self._max_pages:
+            return False
+        return domain.ready_at > now or (not self._delay_s and domain.in_flight >= self._per_host)
+
     def next_at(self) -> float:
         """When `next_lane` is worth calling again, unless a request ends first."""
-        if not self._line or self.in_flight >= self._concurrency:
+        if self.in_flight >= self._concurrency:
             return math.inf
-        return max(self._line[0][0], self._rate_ready_at)
+        at = -math.inf if self._ready.first() else self._line[0][0] if self._line else math.inf
+        if self._held_back and self._delay_s:
+            at = min(at, *(domain.ready_at for domain in self._held_back))
+        return max(at, self._rate_ready_at)
 
-    def admit(self, lane: Lane, now: float) -> Ticket:
+    def admit(self, lane: Lane, now: float, *, page: bool = True) -> Ticket:
         """Start a request on the lane that `next_lane` just gave."""
         ticket = Ticket(lane)
         lane.in_flight += 1
+        lane.domain.in_flight += 1
+        if page:
+            lane.domain.pages += 1
+            lane.domain.ready_at = now + self._delay_s
         self.in_flight += 1
         if self._ip_gap_s:
             lane.server.connecting = ticket
@@ -145,6 +224,7 @@ class Gate:
             server.ready_at += min(now - ticket.sent_at, server.transit_s)
             server.latest, server.transit_s = None, 0.0
         lane.in_flight -= 1
+        lane.domain.in_flight -= 1
         self.in_flight -= 1
         lane.ended_at = now
         if lane.ready_at <= now:
@@ -166,6 +246,8 @@ class Gate:
         if lane.in_line and lane.ready_at <= now:
             if self._rate_ready_at > now:
                 return Gap(self._rate_gap_s, Wait.RATE)
+            if lane.domain in self._held_back:
+                return Gap(self._delay_s, Wait.DELAY)
             if self._ip_gap_s:
                 return Gap(self._ip_gap_s, Wait.IP_DELAY)
         return lane.gap if lane.gap.seconds else Gap(0.0, Wait.ANSWERS)

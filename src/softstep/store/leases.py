@@ -9,6 +9,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from softstep.model.errors import LeaseLostError
+from softstep.model.family import OVERGROWN, Ruling
+from softstep.model.hosts import registered_domain, without_www
 from softstep.model.reasons import State
 from softstep.model.settings import Settings
 from softstep.model.work import Ask, HostLease, HostRecord, NextDue, Release
@@ -19,9 +21,18 @@ from softstep.store.schema import ERRAND
 LEASE_S = 30.0
 HORIZON_S = 2.0
 """Hosts are leased this long before they are ready."""
+HEAD_START_S = 600.0
+"""Ready hosts are leased by their place, a moment in the past. A domain's own host is put back this far, its first
+subdomain half as far, its second a third. So many subdomains cannot crowd out other domains, and none waits for ever.
+"""
+SEED_PLACE = 2.0
+"""Seeds that have not been asked yet come before all others, the best first."""
 _WAKES_PER_COMMIT = 4096
 
 _HAS_WORK = f"EXISTS (SELECT 1 FROM census WHERE census.host = host.id AND state IN (0, {ERRAND}) AND n > 0)"
+_OVERGROWN = f"""EXISTS (SELECT 1 FROM family WHERE family.host = host.id AND number = {OVERGROWN}
+    AND reason IS NOT NULL AND coalesce(ruling, '') <> '{Ruling.ALLOW}')"""
+_SHARE = "1.0 / (1 + coalesce(sibling, 0))"
 _RECORD = (
     "id, name, domain, addresses, server, resolved_until, dns_error, typed, ready_at, waiting, gap_s, failures, pages, "
     "answered, rest_until, trouble"
@@ -37,6 +48,9 @@ class Leases:
         db.run("INSERT INTO worker (id, expires_at) VALUES (?, ?)", self.worker, db.now() + LEASE_S)
         self._server_of: dict[int, str | None] = {}
         self._held: Counter[str | None] = Counter()
+
+    def holds(self, host: int) -> bool:
+        return host in self._server_of
 
     def renew(self, now: float) -> None:
         if not self._db.one("SELECT 1 FROM worker WHERE id = ?", self.worker):
@@ -86,6 +100,7 @@ class Leases:
         db = self._db
         woken = [host for (host,) in db.all("SELECT host FROM wake LIMIT ?", _WAKES_PER_COMMIT)]
         db.run("DELETE FROM wake WHERE host IN (SELECT id FROM batch)", batch=batch_of("id", woken))
+        _number_siblings(db, woken)
         _schedule(db, [host for host in woken if host not in self._server_of], now)
 
         taken = self._due_hosts(ask, now + HORIZON_S)
@@ -149,7 +164,8 @@ class Leases:
 
     def _load(self, hosts: Iterable[int], now: float) -> list[HostLease]:
         rows = self._db.all(
-            f"""SELECT host.{_RECORD.replace(", ", ", host.")}, coalesce(server.ready_at, 0), seed_scheme
+            f"""SELECT host.{_RECORD.replace(", ", ", host.")}, coalesce(server.ready_at, 0), seed_scheme,
+            weight, lift
             FROM batch CROSS JOIN host LEFT JOIN server ON server.name = host.server WHERE host.id = batch.id""",
             batch=Batch("id", [(host,) for host in hosts]),
         )
@@ -162,12 +178,12 @@ class Leases:
         untrusted = None if self._db.one(f"SELECT 1 FROM host WHERE typed = 1 AND {_HAS_WORK}") else False
         known = {address for (address,) in trusted}
         leases = []
-        for *fields, server_ready_at, seed_scheme in rows:
+        for *fields, server_ready_at, seed_scheme, weight, lift in rows:
             for moment in (5, 8, 14):
                 fields[moment] = (fields[moment] or 0) - now
             record = HostRecord(*fields)
             is_trusted = record.addresses.partition(" ")[0] in known or untrusted
-            leases.append(HostLease(record, server_ready_at - now, is_trusted, seed_scheme))
+            leases.append(HostLease(record, server_ready_at - now, is_trusted, seed_scheme, weight, lift))
         return leases
 
     def next_due(self, now: float) -> NextDue | None:
@@ -180,15 +196,46 @@ class Leases:
         return NextDue(*row) if row else None
 
 
+def _number_siblings(db: Database, hosts: list[int]) -> None:
+    rows = db.all(
+        "SELECT host.id, name FROM batch CROSS JOIN host WHERE host.id = batch.id AND sibling IS NULL",
+        batch=batch_of("id", hosts),
+    )
+    subdomains = {
+        host: domain for host, name in rows if (domain := registered_domain(name, platforms=False)) != without_www(name)
+    }
+    known = db.all(
+        "SELECT domain.name, subdomains FROM batch CROSS JOIN domain WHERE domain.name = batch.name",
+        batch=batch_of("name", set(subdomains.values())),
+    )
+    counts, numbers = Counter[str](dict(known)), []
+    for host, domain in subdomains.items():
+        counts[domain] += 1
+        numbers.append((host, counts[domain]))
+    db.run(
+        "UPDATE host SET sibling = batch.n FROM batch WHERE host.id = batch.id", batch=Batch("id, n", sorted(numbers))
+    )
+    db.run(
+        """INSERT INTO domain SELECT * FROM batch WHERE true
+        ON CONFLICT (name) DO UPDATE SET subdomains = excluded.subdomains""",
+        batch=Batch("name, n", sorted(counts.items())),
+    )
+
+
 def _schedule(db: Database, hosts: list[int], now: float) -> None:
     """Set when these hosts are due, if nobody holds them, and so when their servers are."""
     ids = batch_of("id", hosts)
     db.run(
         # A resting host's new URLs are due at once, to be deferred like the others.
-        f"""UPDATE host SET due_at = CASE WHEN {_HAS_WORK}
-            THEN max(CASE WHEN rest_until > ? THEN 0 ELSE ready_at END, coalesce(due_at, ?)) END
+        f"""UPDATE host SET due_at = CASE WHEN NOT {_HAS_WORK} THEN NULL
+            WHEN coalesce(rest_until, 0) <= ? AND ready_at > ? THEN ready_at
+            WHEN seed_scheme IS NOT NULL AND answered = 0 AND failures = 0
+                THEN {SEED_PLACE} - coalesce(weight, 1) + CASE WHEN weight IS NULL THEN 1 - {_SHARE} ELSE 0 END
+            WHEN due_at IS NOT NULL THEN due_at
+            ELSE ? - CASE WHEN {_OVERGROWN} THEN 0 ELSE {HEAD_START_S} * {_SHARE} * (1 + lift / 4.0) END END
         WHERE id IN (SELECT id FROM batch) AND owner IS NULL""",
         now,
+        now + HORIZON_S,
         now,
         batch=ids,
     )

@@ -23,6 +23,7 @@ class SeedRow(NamedTuple):
     root: int
     flags: int
     typed: bool
+    weight: float | None = None
 
 
 class Standing(NamedTuple):
@@ -63,9 +64,16 @@ def add_seeds(db: Database, seeds: Sequence[SeedRow]) -> None:
             batch=Batch("host, fp, url, root", [(s.url.host_id, s.url.fp, s.url.href, s.root) for s in new]),
         )
         db.run(
-            """INSERT INTO host (id, name, seed_scheme) SELECT * FROM batch WHERE true ON CONFLICT (id) DO UPDATE
-            SET seed_scheme = min(coalesce(host.seed_scheme, 'https'), excluded.seed_scheme)""",
-            batch=Batch("id, name, scheme", [(s.url.host_id, s.url.host, s.url.origin.partition(":")[0]) for s in new]),
+            # A ranked seed is due at once, so that the best of a long list need not wait to be woken.
+            f"""INSERT INTO host (id, name, seed_scheme, weight, due_at)
+            SELECT *, {leases.SEED_PLACE} - weight FROM batch WHERE true ON CONFLICT (id) DO UPDATE
+            SET seed_scheme = min(coalesce(host.seed_scheme, 'https'), excluded.seed_scheme),
+                weight = CASE WHEN host.weight > coalesce(excluded.weight, 0) THEN host.weight
+                    ELSE excluded.weight END""",
+            batch=Batch(
+                "id, name, scheme, weight",
+                [(s.url.host_id, s.url.host, s.url.origin.partition(":")[0], s.weight) for s in new],
+            ),
         )
         frontier.insert(db, [_found(s) for s in seeds if s.url.fp not in known or (s.typed and not s.flags)])
         db.run(

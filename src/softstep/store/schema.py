@@ -40,6 +40,9 @@ CREATE TABLE host (
     dns_error TEXT,
     typed INTEGER NOT NULL DEFAULT 0,
     seed_scheme TEXT,
+    weight REAL,  -- its best seed's, from 0 to 1
+    lift INTEGER NOT NULL DEFAULT 0,  -- in bands, from the rank of hosts
+    sibling INTEGER,  -- which of its registered domain's subdomains it was to have work, or 0 for the domain itself
     owner BIGINT,
     ready_at REAL NOT NULL DEFAULT 0,
     due_at REAL,
@@ -55,6 +58,7 @@ CREATE TABLE host (
 CREATE INDEX host_due ON host (server, due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX host_owner ON host (owner) WHERE owner IS NOT NULL;
 CREATE INDEX host_typed ON host (typed) WHERE typed = 1;
+CREATE TABLE domain (name TEXT PRIMARY KEY, subdomains BIGINT NOT NULL) WITHOUT ROWID;
 CREATE TABLE wake (host INTEGER PRIMARY KEY);
 
 CREATE TABLE url (

@@ -3,15 +3,17 @@
 The archive is written and made durable first. So whatever the database says is stored, is stored.
 """
 
+from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
+from random import randrange
 
 from softstep.model.errors import StorageError, storage_failure
 from softstep.model.reasons import State
 from softstep.model.settings import Settings
 from softstep.model.version import __version__
-from softstep.model.work import Ask, Commit, Grant, RobotsFile, Task
-from softstep.store import aliases, archive, cookies, facts, families, frontier, leases, redirects
+from softstep.model.work import LOW_TURN_EVERY, Ask, Commit, Grant, RobotsFile, Task
+from softstep.store import aliases, archive, bands, cookies, facts, families, frontier, leases, redirects
 from softstep.store.captures import Filing
 from softstep.store.database import Batch, Database, batch_of
 from softstep.store.schema import ERRAND
@@ -51,6 +53,9 @@ class Session:
         self._writer.commit_lengths(db)
         frontier.settle(db, commit.outcomes, filing.record(db))
         frontier.offer(db, commit.found, self._settings.max_queue_per_host or 1 << 62)
+        bands.move_up(db, commit.raises)
+        if commit.ranking:
+            bands.apply(db, commit.ranking)
         redirects.resolve_loops(db, commit.captures)
         families.apply(db, commit.judgements)
         aliases.save(db, commit.judgements.aliases)
@@ -94,7 +99,11 @@ class Session:
                 batch=batch_of("id", resolved),
             ),
         )
-        tasks = self._best_tasks(ask.refills | dict.fromkeys(resolved, ask.tasks_per_host))
+        wanted = ask.refills | dict.fromkeys(resolved, ask.tasks_per_host)
+        tasks = self._best_tasks(wanted)
+        if settings.order == "priority":
+            tasks += self._lower_tasks(wanted, tasks)
+        raised = [each for each in commit.raises if each.host not in wanted and self._leases.holds(each.host)]
         news, self._news = families.news(db, self._news)
         return Grant(
             hosts=hosts,
@@ -111,6 +120,7 @@ class Session:
             families=families.load(db, resolved),
             family_news=news,
             surveys=[families.survey(db, *family) for family in commit.judgements.surveys],
+            raised=bands.tasks_of(db, raised),
         )
 
     def _moved_robots(self, wanted: list[str], now: float) -> list[RobotsFile]:
@@ -140,6 +150,17 @@ class Session:
                 batch=batch_of("id", hosts),
             )
         ]
+
+    def _lower_tasks(self, wanted: dict[int, int], best: list[Task]) -> list[Task]:
+        """A few more for each full slice, from the bands that it does not reach."""
+        taken, below = defaultdict[int, list[int]](list), defaultdict[int, list[tuple[int, int]]](list)
+        for task in best:
+            taken[task.host].append(task.band)
+        for host, its_bands in taken.items():
+            if len(its_bands) >= wanted[host]:
+                below[max(wanted[host] // LOW_TURN_EVERY, 1)].append((host, max(its_bands)))
+        turn = randrange(1 << 20)
+        return [task for count, hosts in below.items() for task in bands.lower_tasks(self._db, hosts, count, turn)]
 
     def close(self) -> None:
         """Give back whatever is still held, and cut the archive to what was committed."""

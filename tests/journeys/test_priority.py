@@ -1,0 +1,85 @@
+import random
+import string
+from collections import Counter
+
+import pytest
+from web import Answer, page, plain
+
+NAMES = ("--resolve", "*.test=127.0.0.1")
+
+
+def prose(key):
+    dice = random.Random(key)
+    return " ".join("".join(dice.choices(string.ascii_lowercase, k=6)) for _ in range(60))
+
+
+def linking(links):
+    """Every page has text of its own, and the links that `links` gives its path."""
+
+    def answer(hit):
+        if hit.target != "/robots.txt":
+            return page(*links.get(hit.target, ()), text=prose(hit.host + hit.target))
+
+    return answer
+
+
+@pytest.mark.parametrize("order", ["priority", "bfs"])
+def test_a_much_linked_url_moves_up_while_it_waits_in_the_slice(serve, softstep, order):
+    pages = [f"/p{n}" for n in range(14)]
+    site = serve(linking({"/": [*pages, "/star"], "/p0": ["/star"], "/p1": ["/star"]}))
+    softstep.crawl(site.url(), "--delay", "0.15", "--order", order)
+    asked = site.targets()
+    assert asked.index("/star") < 11 if order == "priority" else asked == ["/", *pages, "/star"]
+
+
+def test_pagerank_finds_what_one_good_page_links_to(serve, softstep):
+    pages = [f"/p{n}" for n in range(900)]
+    site = serve(linking({"/": ["/hub", *pages], "/hub": ["/gem"], **dict.fromkeys(pages, ["/hub"])}))
+    softstep.crawl(site.url(), "--max-pages", 800, "--rate", 200)
+    assert "/gem" in site.targets()
+
+
+def test_sitemap_priority_orders_pages_and_a_low_band_still_gets_turns(serve, softstep):
+    routes = {"/": page()}
+    site = serve(lambda hit: routes.get(hit.target) or page(text=prose(hit.target)))
+    entries = "".join(
+        f"<url><loc>{site.url(f'/{name}{n}')}</loc><priority>{priority}</priority></url>"
+        for name, priority in (("low", 0.1), ("high", 0.9))
+        for n in range(400)
+    )
+    routes["/map.xml"] = Answer(f"<urlset>{entries}</urlset>", headers={"Content-Type": "application/xml"})
+    routes["/robots.txt"] = plain(f"Sitemap: {site.url('/map.xml')}")
+    softstep.crawl(site.url(), "--max-pages", 97)
+    assert 4 <= sum(target.startswith("/low") for target in site.targets()) <= 9
+
+
+def test_better_seeds_go_first(serve, softstep, tmp_path):
+    site = serve(linking({}))
+    rows = [f"{site.url(host=f'site{rank}.test')},{rank}\n" for rank in range(1500, 0, -1)]
+    (tmp_path / "seeds.csv").write_text("url,rank\n" + "".join(rows))
+    softstep.crawl("-i", "seeds.csv", *NAMES, "--allow-private", "--max-pages", 10, "--concurrency", 1)
+    ranks = [int(hit.host[4:-5]) for hit in site.log if hit.target == "/"]
+    assert len(ranks) == 10
+    assert max(ranks) <= 20
+
+
+def test_blogs_on_one_domain_do_not_take_over(serve, softstep):
+    links = {f"/p{n}": [f"/p{n + 1}", f"/p{n + 2}"] for n in range(200)}
+    site = serve(linking(links))
+    hosts = [*(f"b{n}.blogs.test" for n in range(1500)), "one.test", "two.test"]
+    links["/"] = [site.url("/p0", host) for host in hosts]
+    softstep.crawl(site.url(host="hub.test"), *NAMES, "--scope", "web", "--max-pages", 90, "--rate", 50)
+    pages = Counter(hit.host for hit in site.log if hit.target != "/robots.txt")
+    assert min(pages["one.test"], pages["two.test"]) >= 15
+
+
+def test_an_overgrown_host_is_flagged_but_not_a_seeds(serve, softstep):
+    links = {f"/list{n}": [f"/item/{n}-{m}" for m in range(3000)] for n in range(4)}
+    lists, site = list(links), serve(linking(links))
+    links["/"] = [*lists, site.url("/start", "vast.test")]
+    links["/start"] = lists
+    softstep.crawl(site.url(host="seed.test"), *NAMES, "--scope", "web", "--max-pages", 600, "--rate", 150)
+    shown = softstep("traps", softstep.folder).stdout
+    assert "vast.test" in shown
+    assert "1 other host links to it" in shown
+    assert "seed.test" not in shown
