@@ -24,3 +24,19 @@ CASES = [
 def test_links_are_judged(name, seed, link, state):
     scope = Scope(Settings(scope=name), [root_of(parse_url(seed), name)])
     assert scope.judge(parse_url(link, seed), Kind.PAGE, depth=1)[1] is state
+
+
+LISTED = [
+    ("web", "http://a.test/", "//www.facebook.com/sharer/sharer.php?u=x", Kind.PAGE, State.NOISE),
+    ("web", "http://a.test/", "//twitter.com/shareholders", Kind.PAGE, State.QUEUED),
+    ("web", "http://a.test/", "//ad.doubleclick.net/x", Kind.PAGE, State.NOISE),
+    ("web", "http://a.test/", "//ad.doubleclick.net/x.js", Kind.ASSET, State.QUEUED),
+    ("web", "http://doubleclick.net/", "/x", Kind.PAGE, State.QUEUED),
+    ("domain", "http://doubleclick.net/", "//ad.doubleclick.net/x", Kind.PAGE, State.QUEUED),
+]
+
+
+@pytest.mark.parametrize(("name", "seed", "link", "kind", "state"), LISTED)
+def test_the_built_in_list_spares_seeds_and_assets(name, seed, link, kind, state):
+    scope = Scope(Settings(scope=name, assets=True), [root_of(parse_url(seed), name)])
+    assert scope.judge(parse_url(link, seed), kind, depth=1)[1] is state

@@ -52,7 +52,7 @@ def cat(arguments: Namespace) -> int:
         print("\n".join(safe(line.expandtabs()) for line in lines))
     else:
         sys.stdout.buffer.writelines(crawl.stream(arguments.url))
-    if (found := crawl.why(arguments.url)).reason in ("redirect", "truncated"):
+    if (found := crawl.why(arguments.url, compare=False)).reason in ("redirect", "truncated"):
         say(f"Note: it {found.detail}")
     return 0
 

@@ -12,6 +12,8 @@ from softstep.model.url import Url, parse_url, stored_url
 from softstep.model.work import Capture, Commit, Found, Task
 from softstep.parse import headers
 from softstep.parse.html import FOLLOWED_RELATIONS, MAX_LINKS, Markup
+from softstep.parse.noise import glance
+from softstep.policy import priority
 from softstep.policy.scope import MAX_URL_CHARS, is_directory_redirect, root_of
 
 
@@ -45,6 +47,9 @@ class Visitor:
         if body.media_type in media.HTML:
             markup = Markup(body.data, body.charset, self._token, assets=assets)
             capture.title = markup.title
+            if head.status == 200 and task.kind == Kind.PAGE and not (capture.truncated or capture.error):
+                noise = glance(markup, body.data, body.charset, url)
+                capture.noise = noise and noise.value
             if markup.links_cut:
                 capture.note = f"only its first {MAX_LINKS:,} links were read"
         elif task.kind == Kind.PAGE and body.media_type and not body.media_type.startswith(self._types):
@@ -84,9 +89,11 @@ class Visitor:
             targets += linker.resolve(_header_links(head), Base(url.href))
         lineage = Lineage()
         if self._judge:
-            lineage = self._judge.examine(task, url, markup, capture, linker.count_unseen(url, targets))
+            lineage = self._judge.examine(task, url, markup, capture, *linker.count_unseen(url, targets))
         if capture.canonical and capture.canonical != url.href:  # it says that it is a copy, so its links may be too
             lineage = lineage._replace(penalty=lineage.penalty + 1)
+        if capture.noise:
+            lineage = lineage._replace(penalty=lineage.penalty + priority.FROM_NOISE)
         return found + linker.follow(task, url, targets, capture, lineage)
 
     def _listing(
@@ -115,9 +122,9 @@ class Visitor:
         pages = linker.resolve([entry.href for entry in listing.pages], base)
         if capture.kind is Kind.PAGE:
             return linker.follow(task, url, pages, capture) + linker.sitemaps(nested, task.id, 1)
-        return linker.follow(task._replace(depth=0), url, pages, capture) + linker.sitemaps(
-            nested, task.id, task.depth + 1
-        )
+        return linker.weigh(
+            linker.follow(task._replace(depth=0), url, pages, capture), listing.pages, base
+        ) + linker.sitemaps(nested, task.id, task.depth + 1)
 
     def _redirect(self, task: Task, url: Url, location: str, capture: Capture, commit: Commit) -> list[Found]:
         target = parse_url(location, url.href)

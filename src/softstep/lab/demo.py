@@ -14,7 +14,7 @@ from softstep.lab.manners import Check, judge
 from softstep.lab.server import ADDRESS, Server
 from softstep.model.errors import SoftstepError, UsageError, storage_failure
 from softstep.model.progress import Watcher
-from softstep.store import facts, opening
+from softstep.store import derived, facts, opening
 from softstep.store.folder import Folder
 
 # Written out, not read from the settings, so that a weaker default would fail the demo.
@@ -74,6 +74,7 @@ def _clear(folder: Folder) -> None:
     if folder.archive.is_dir():
         entries.update(folder.archive.iterdir())
     databases = [Path(f"{folder.database}{ending}") for ending in ("-wal", "-shm", "")]
+    databases[:0] = [folder.path / f"{derived.FILE_NAME}{ending}" for ending in ("-journal", "")]
     ours = {mark, folder.archive, *databases, *folder.archive.glob("softstep-*.warc.gz")}
     if foreign := sorted(entry for entry in entries if entry not in ours or entry.is_symlink()):
         raise _refusal(folder, f"holds {foreign[0].relative_to(folder.path)}, which the demo did not write")

@@ -21,6 +21,7 @@ class State(IntEnum):
     QUEUE_FULL = 16
     NO_HTTPS = 17
     SETTING = 18
+    NOISE = 19
 
     # Skips decided when the URL's turn came.
     ROBOTS = 30
@@ -46,6 +47,7 @@ SKIPS = {
     State.REDIRECT_LIMIT: "at the end of too many redirects in a row",
     State.QUEUE_FULL: "its host's queue was at --max-queue-per-host",
     State.SETTING: "the crawl's settings leave out its kind",
+    State.NOISE: "a blocklist names it",
     State.ALIAS: "its host redirects path for path, so the URL it would lead to was queued instead",
     State.BLOCKED: "you blocked its family with softstep traps --block",
     State.ROBOTS: "robots.txt disallows it",

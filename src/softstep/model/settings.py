@@ -51,6 +51,12 @@ class Settings:
         _WHAT, (), "GLOB", options.pattern, "fetch only URLs that match: /path*, a whole URL with *, or re:REGEX"
     )
     exclude: tuple[str, ...] = _option(_WHAT, (), "GLOB", options.pattern, "leave out URLs that match")
+    blocklist: tuple[str, ...] = _option(
+        _WHAT, (), "FILE", options.path, "leave out the hosts in this hosts file or list of domains"
+    )
+    no_builtin_blocklist: bool = _option(
+        _WHAT, False, None, options.switch, "also follow links to known adverts, trackers and share buttons"
+    )
     types: tuple[str, ...] = _option(
         _WHAT,
         (),

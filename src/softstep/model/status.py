@@ -43,6 +43,8 @@ class Why:
     reason: str | None
     detail: str | None
     found_on: str | None
+    noise: str | None = None
+    near_duplicate_of: str | None = None
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,11 @@ _ADVERTS = (
     "[id^=div-gpt-ad], [id^=google_ads]"
 )
 _CODE = "script, style, template, noscript, iframe, svg"
+_FURNITURE = "nav, aside, footer, body > header, [role=navigation], [role=banner], [role=contentinfo]"
+_SHOWN = (
+    "img, svg, video, audio, canvas, object, embed, frame, iframe, input, button, select, textarea, "
+    "meta[http-equiv=refresh i]"
+)
 _PICTURE = re.compile(r"\.(?:jpe?g|png|gif|webp|avif|mp4|webm|mp3)\b", re.IGNORECASE)
 _NAME_START = re.compile(r"""[^\s"'(=,>]*$""")
 _MAX_PICTURES = 200
@@ -39,3 +44,53 @@ def content_of(markup: Markup) -> Content | None:
         name = _NAME_START.search(source[max(match.start() - 60, 0) : match.start()])
         pictures.append(name[0] if name else "")
     return Content(list(tree.remove(_CODE).stripped_strings), pictures, has_script)
+
+
+class Text(NamedTuple):
+    title: str
+    heading: str
+    """The first `h1` of the main content."""
+    blocks: list[str]
+    """Without the page's navigation, header and footer, unless it has nothing else."""
+    links: list[tuple[str, str]]
+    """Each href in those blocks, with its text."""
+    own_words: int
+    """Those outside links."""
+    shows_more: bool
+    """Whether it has a picture, a frame, a form or the like, or sends its reader on."""
+
+
+def text_of(markup: Markup) -> Text | None:
+    """Uses up the markup's tree. None for a page too large to have one."""
+    tree, markup.tree = markup.tree, None
+    if tree is None:
+        return None
+    for advert in tree.select(_ADVERTS):
+        if advert.tag not in ("html", "body", "main") and advert.select_one("h1, main, article") is None:
+            advert.extract()
+    tree.remove("noscript iframe, img[width='1'], img[width='0']")
+    body = tree.select_one("body")
+    shows_more = tree.select_one(_SHOWN) is not None
+    if body is None:
+        return Text(markup.title or "", "", [], [], 0, shows_more)
+    shows_more = shows_more or any(_PICTURE.search(script.text) for script in body.select("script"))
+    tree.remove(_CODE)
+    blocks = list(body.stripped_strings)
+    for part in body.select(_FURNITURE):
+        if part.select_one("main, article, h1") is None:
+            part.extract()
+    main = body.select_one("main, [role=main]")
+    if main is None:
+        main = body
+    blocks = list(main.stripped_strings) or blocks
+    heading = main.select_one("h1")
+    links = [(link.attr("href") or "", link.text.strip()) for link in main.select("a[href]")]
+    own_words = _count_words(" ".join(blocks)) - _count_words(" ".join([label for _, label in links]))
+    return Text(
+        markup.title or "", "" if heading is None else heading.text.strip(), blocks, links, own_words, shows_more
+    )
+
+
+def _count_words(text: str) -> int:
+    """Some scripts put no spaces between words."""
+    return max(len(text.split()), len(text.encode(errors="replace")) // 10)

@@ -6,15 +6,17 @@ Each seed gives one *root*: a fingerprint of its directory, host or domain. A mi
 from array import array
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from softstep.model.hosts import registered_domain, without_www
 from softstep.model.media import type_by_name, wanted_types
+from softstep.model.noise import HostList
 from softstep.model.patterns import compile_patterns
 from softstep.model.reasons import Flag, Kind, State
 from softstep.model.settings import Settings
 from softstep.model.url import Url, fingerprint, host_id
+from softstep.policy.blocklist import Blocklist
 
 MAX_URL_CHARS = 4096
 MAX_PATH_SEGMENTS = 40
@@ -60,7 +62,8 @@ def describe(scope: str, seed: Url, others: int) -> str:
 
 
 class Scope:
-    def __init__(self, settings: Settings, sorted_roots: Iterable[int]) -> None:
+    def __init__(self, settings: Settings, sorted_roots: Iterable[int], lists: Sequence[HostList] = ()) -> None:
+        self.blocklist = Blocklist(lists, built_in=not settings.no_builtin_blocklist)
         self._settings = settings
         self._roots = array("q", sorted_roots)
         self._moved: Counter[int] = Counter()
@@ -94,6 +97,8 @@ class Scope:
             return kind, State.SCOPE, None
         if self._exclude and (pattern := self._exclude(url)):
             return kind, State.EXCLUDED, f"--exclude {pattern}"
+        if entry := self._listed(url, kind):
+            return kind, State.NOISE, entry
         if url.path == "/robots.txt":
             return kind, State.TYPE, "text/plain"  # the gate asks for it anyway
         if excess := _excess(url):
@@ -110,6 +115,24 @@ class Scope:
             return kind, State.DEPTH, None
         return kind, State.QUEUED, None
 
+    def _listed(self, url: Url, kind: Kind) -> str | None:
+        """No list takes a seed's own site away, and the built-in one leaves alone what replay needs."""
+        users = self.blocklist.users_entry(url)
+        entry = users or (self.blocklist.built_in_entry(url) if kind is Kind.PAGE else None)
+        if entry is None:
+            return None
+        site = without_www(url.host)
+        if self._settings.scope == "domain":
+            site = registered_domain(url.host)
+            if users and len(users.host) > len(site):  # one host of the domain, and so surely meant
+                return users.detail
+        return None if self._has_roots(site) else entry.detail
+
+    def _has_roots(self, site: str) -> bool:
+        least = host_id(site) & ~_LOWER_HALF
+        at = bisect_left(self._roots, least)
+        return at < len(self._roots) and self._roots[at] <= least | _LOWER_HALF
+
     def _judge_anywhere(self, kind: Kind, depth: int) -> tuple[State, str | None]:
         """Assets and sitemaps serve a page or a site that is in scope, and so may be anywhere."""
         settings = self._settings
@@ -125,9 +148,7 @@ class Scope:
         scope = self._settings.scope
         if scope == "prefix":
             site, path = without_www(url.host), url.path.partition("?")[0][:MAX_URL_CHARS]
-            least = host_id(site) & ~_LOWER_HALF
-            at = bisect_left(self._roots, least)
-            if at == len(self._roots) or self._roots[at] > least | _LOWER_HALF:
+            if not self._has_roots(site):
                 return False
             return self._is_under_root(site, path.rpartition("/")[0]) or self._is_root(_root(site, path))
         if scope in ("host", "domain"):

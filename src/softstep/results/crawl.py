@@ -36,18 +36,22 @@ class Crawl:
         with self._database() as db:
             return status.status(db, running=self._folder.in_use())
 
-    def why(self, url: str) -> Why:
+    def why(self, url: str, *, compare: bool = True) -> Why:
+        """Without `compare`, it spends no time on looking for near copies."""
         from softstep.results.why import why
 
         with self._database() as db:
-            return why(db, _spelled(db, url))
+            return why(db, _spelled(db, url), self._folder if compare else None)
 
     def pages(self) -> Iterator[dict[str, Any]]:
         """Each page's latest fetch, as the rows that `softstep export` writes."""
+        from softstep.results.derived import open_derived
         from softstep.results.pages import page_row
 
-        with self._database() as db:
-            yield from map(page_row, reading.latest_captures(db))
+        with self._database() as db, open_derived(self._folder, db) as derived:
+            derived.catch_up()
+            for capture in reading.latest_captures(db):
+                yield page_row(capture, derived.marks(capture))
 
     def body(self, url: str) -> bytes:
         """What the server sent, without its Content-Encoding. Raises UsageError if the archive lacks it."""

@@ -1,10 +1,11 @@
 """What is a row of the `pages` table?"""
 
+from softstep.model.noise import Marks
 from softstep.model.units import show_time
 from softstep.store.reading import CaptureRow
 
 
-def page_row(capture: CaptureRow) -> dict[str, object]:
+def page_row(capture: CaptureRow, marks: Marks) -> dict[str, object]:
     return {
         "url": capture.url,
         "status": capture.status,
@@ -22,4 +23,6 @@ def page_row(capture: CaptureRow) -> dict[str, object]:
         "redirect_to": capture.redirect_to,
         "truncated": bool(capture.truncated),
         "duplicate_of": capture.duplicate_of,
+        "near_duplicate_of": marks.near_duplicate_of,
+        "noise": marks.noise,
     }

@@ -1,5 +1,8 @@
 """What became of this URL, and why?"""
 
+from dataclasses import replace
+
+from softstep.model.noise import NOISES, Marks, Noise
 from softstep.model.reasons import SKIPS, State
 from softstep.model.status import Why
 from softstep.model.units import show_time
@@ -8,11 +11,37 @@ from softstep.parse.robots import Robots
 from softstep.results.status import pace_of
 from softstep.store import facts, families, reading
 from softstep.store.database import Database
+from softstep.store.folder import Folder
 
 _ROBOTS_HOPS = 5
+_CATCH_UP_S = 3
 
 
-def why(db: Database, url: Url) -> Why:
+def why(db: Database, url: Url, folder: Folder | None = None) -> Why:
+    """With the crawl's folder, a page is also compared with the others."""
+    found = _standing(db, url)
+    row = reading.url_row(db, url) if found.state == "fetched" else None
+    capture = reading.capture_row(db, row.capture or 0) if row else None
+    if capture is None:
+        return found
+    from softstep.results.derived import is_judged, open_derived
+
+    marks, complete = Marks(capture.noise), True
+    if folder and is_judged(capture):
+        with open_derived(folder, db) as derived:
+            complete = derived.catch_up(_CATCH_UP_S)
+            marks = derived.marks(capture)
+    details = (
+        found.detail,
+        marks.noise and NOISES[Noise(marks.noise)],
+        marks.near_duplicate_of and f"a near copy of {marks.near_duplicate_of}",
+        None if complete else "the search for near copies is unfinished (softstep export finishes it)",
+    )
+    detail = "; ".join(filter(None, details))
+    return replace(found, detail=detail, noise=marks.noise, near_duplicate_of=marks.near_duplicate_of)
+
+
+def _standing(db: Database, url: Url) -> Why:
     with db.snapshot():
         row, host = reading.url_row(db, url), reading.host_row(db, url.host_id)
         if row is None or host is None:

@@ -40,6 +40,9 @@ class CaptureRow(NamedTuple):
     truncated: str | None
     duplicate_of: str | None
     canonical: str | None
+    page: int | None
+    noise: str | None
+    archived: int
 
 
 class HostRow(NamedTuple):
@@ -68,7 +71,8 @@ class WarcFile(NamedTuple):
 
 _CAPTURE = """
 SELECT c.id, c.url, c.status, c.error, c.note, c.content_type, c.title, page.depth, parent.url, c.at, c.elapsed_s,
-    c.size, c.server, c.address, c.digest, c.redirect_to, c.truncated, first.url, c.canonical
+    c.size, c.server, c.address, c.digest, c.redirect_to, c.truncated, first.url, c.canonical, c.page, c.noise,
+    c.warc IS NOT NULL
 FROM capture AS c LEFT JOIN url AS page ON page.id = c.page LEFT JOIN url AS parent ON parent.id = page.source
 LEFT JOIN url AS first ON first.id = c.duplicate_of
 """
@@ -94,6 +98,16 @@ def capture_row(db: Database, capture: int) -> CaptureRow | None:
 def latest_captures(db: Database) -> Iterator[CaptureRow]:
     """Each page's latest, in the order of fetching."""
     return map(CaptureRow._make, db.stream(f"{_CAPTURE} WHERE +page.capture = c.id AND c.kind < {Kind.SITEMAP}"))
+
+
+def last_capture(db: Database) -> int:
+    return value(db, "SELECT max(id) FROM capture") or 0
+
+
+def latest_between(db: Database, after: int, last: int) -> list[CaptureRow]:
+    """Those of `latest_captures` with ids in a range."""
+    where = f"c.id > ? AND c.id <= ? AND +page.capture = c.id AND c.kind < {Kind.SITEMAP} ORDER BY c.id"
+    return list(map(CaptureRow._make, db.stream(f"{_CAPTURE} WHERE {where}", after, last)))
 
 
 def robots_capture(db: Database, url: Url) -> int | None:
