@@ -17,8 +17,9 @@ def linking(links):
     """Every page has text of its own, and the links that `links` gives its path."""
 
     def answer(hit):
-        if hit.target != "/robots.txt":
-            return page(*links.get(hit.target, ()), text=prose(hit.host + hit.target))
+        if hit.target == "/robots.txt":
+            return None
+        return page(*links.get(hit.target, ()), text=prose(hit.host + hit.target))
 
     return answer
 
@@ -34,7 +35,7 @@ def test_a_much_linked_url_moves_up_while_it_waits_in_the_slice(serve, softstep,
 
 def test_pagerank_finds_what_one_good_page_links_to(serve, softstep):
     pages = [f"/p{n}" for n in range(900)]
-    site = serve(linking({"/": ["/hub", *pages], "/hub": ["/gem"], **dict.fromkeys(pages, ["/hub"])}))
+    site = serve(linking({"/": ["/hub", *pages], "/hub": ["/gem"], **dict.fromkeys(pages, ("/hub",))}))
     softstep.crawl(site.url(), "--max-pages", 800, "--rate", 200)
     assert "/gem" in site.targets()
 
