@@ -53,11 +53,15 @@ def calendar(text=lambda day: "There are no events on this day.", first=date.min
 
 
 def month_calendar(target):
-    """Months and days under different paths, and no date in either."""
+    """Months and days under different paths, and a date only in the text."""
     if (month := _number(r"/events\?month=(-?\d+)", target)) is not None:
         days = [(f"/day/{month}x{day}", day) for day in range(1, 31)]
         return html("<h1>Events</h1>", *((f"/events?month={month + step}", "More") for step in (-1, 1)), *days)
-    return html(f"<p>Nothing is planned for day {target[5:]}.</p>") if target.startswith("/day/") else None
+    return (
+        html(f"<p>Nothing is planned for {target.partition('x')[2]} May, in month {target[5:]}.</p>")
+        if target.startswith("/day/")
+        else None
+    )
 
 
 def facets(target):
@@ -84,13 +88,13 @@ def tarpit(target):
     return html(f"<p>{prose(target)}</p>", *((path, pick.choice(_WORDS)) for path in paths))
 
 
-def shop(items=3000, per_list=20):
+def shop(items=3000, per_list=20, name=lambda n: f"Item {n}"):
     def site(target):
         if (n := _number(r"/list/(\d+)", target)) is not None:
-            listed = [(f"/item/{m}", f"Item {m}") for m in range(n * per_list, (n + 1) * per_list)]
+            listed = [(f"/item/{m}", name(m)) for m in range(n * per_list, (n + 1) * per_list)]
             return html("<h1>Our items</h1>", *listed, *[(f"/list/{n + 1}", "Next")] * ((n + 1) * per_list < items))
         n = _number(r"/item/(\d+)", target)
-        return None if n is None else html(f"<h1>Item {n}</h1><p>Order item {n} today.</p>")
+        return None if n is None else html(f"<h1>{name(n)}</h1><p>Order it today.</p>")
 
     return site
 
@@ -145,6 +149,13 @@ def editions(count=12, chapters=12, sections=12):
         return html(f"<p>{prose(parts)}</p>", *below, footer=f"Version 3.{_WORDS.index(edition) // 3}")
 
     return site
+
+
+def path_filters(target):
+    names, chosen = _WORDS[:16], set(target.split("/")) - {""}
+    filters = [("/" + "".join(f"{each}/" for each in sorted(chosen ^ {name})), name) for name in names]
+    shown = [f"<p>{prose(n, 3)}</p>" for n in range(10) if not chosen or random.Random(f"{target}{n}").random() < 0.6]
+    return html("".join(shown), *filters)
 
 
 def catalogue(items=500_000):

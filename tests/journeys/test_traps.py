@@ -21,8 +21,10 @@ TRAPS = {
     ),
     "a calendar of empty days": (mazes.calendar(), 300, "barren"),
     "a calendar with a random daily quote": (mazes.calendar(lambda day: mazes.prose(day, 20)), 1300, "barren"),
-    "a calendar of months and days": (mazes.month_calendar, 400, "barren"),
+    "a calendar of months and days": (mazes.month_calendar, 300, "barren"),
     "sixteen filters over ten products": (mazes.facets, 1000, "barren"),
+    "filters in the path": (mazes.path_filters, 1000, "barren"),
+    "an endless path that echoes itself": (lambda target: mazes.endless_path(target) + target, 100, "barren"),
     "an endless path": (mazes.endless_path, 100, "barren"),
     "a tarpit of random words": (mazes.tarpit, 2000, "breeding"),
 }
@@ -36,6 +38,14 @@ def diary_entry(day):
 
 HONEST = {
     "a shop of numbered items": (mazes.shop, 3000 + 150),
+    "a shop whose few names repeat": (
+        lambda: mazes.shop(1000, name=lambda n: f"{mazes.prose(n % 7, 1)} {mazes.prose(n % 5, 1)}"),
+        1000 + 50,
+    ),
+    "a chain of daily readings": (
+        lambda: mazes.comic(400, lambda n: "".join(f"<li>{h}:00 {random.uniform(0, 30):.1f}" for h in range(24))),
+        400,
+    ),
     "a comic joined by previous and next": (mazes.comic, 5000),
     "a wiki": (mazes.wiki, 20_000 + 1),
     "a strict taxonomy": (mazes.taxonomy, sum(5**rank for rank in range(6))),
@@ -76,6 +86,13 @@ def test_a_trap_is_left(serve, tmp_path, maze, most, reason):
 def test_an_honest_site_is_fetched_whole(serve, tmp_path, make, pages):
     site, stored = crawl(serve, tmp_path, make())
     assert (len(site.targets()), stored.traps()) == (pages, [])
+
+
+def test_a_tree_is_left_when_entered_near_its_leaves(serve, tmp_path):
+    tree = mazes.binary_tree(True)
+    site, stored = crawl(serve, tmp_path, lambda target: tree("/node_900000.html" if target == "/" else target), 4000)
+    assert len(site.log) <= 2000
+    assert stored.traps()[0].reason == "breeding"
 
 
 def test_a_huge_catalogue_joined_only_by_related_links_is_not_left(serve, tmp_path):

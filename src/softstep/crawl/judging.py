@@ -11,10 +11,10 @@ from softstep.crawl.ledger import Ledger
 from softstep.crawl.links import Lineage
 from softstep.model.family import (
     ANY,
-    COPIES,
     MAX_FAMILIES,
     MIRROR,
     OVERGROWN,
+    SCATTERED,
     Family,
     Reason,
     Ruling,
@@ -27,10 +27,11 @@ from softstep.model.url import Url, stored_url
 from softstep.model.work import URGENT_BAND, Capture, Found, Grant, Task
 from softstep.parse.html import Markup
 from softstep.policy import priority, traps
-from softstep.policy.novelty import Memory, Novelty, Shown
+from softstep.policy.novelty import Memory, Novelty, Sample, Shown
 
 PROBE_EVERY = 200
 """For so many of a host's other pages, one URL of each barren family is fetched, in case it has life further on."""
+_SEPARATE_LINEAGES = 2
 _SAVE_EVERY = 16
 
 
@@ -51,6 +52,12 @@ class _HostFamilies:
 
     def of(self, url: Url) -> Family:
         return self.named(pattern_of(url.path))
+
+    def is_scattered(self, family: Family, shown: Shown, doubtful: bool) -> bool:
+        """Whether a page's links answer to the shared family, so that a maze gets no fresh allowance for each path."""
+        if doubtful or shown is not Shown.STALE or family.record.led_on:
+            return shown is Shown.COPY
+        return sum(each.record.led_on for each in self.by_number.values()) >= _SEPARATE_LINEAGES
 
     def named(self, pattern: str) -> Family:
         if pattern not in self.by_pattern and len(self.by_pattern) >= MAX_FAMILIES - 1:
@@ -116,21 +123,20 @@ class Judge:
     def _parks(self, family: Family) -> bool:
         return self._mode == "park" and family.ruling is None
 
-    def examine(self, task: Task, url: Url, markup: Markup | None, capture: Capture, bred: int) -> Lineage:
-        """Take a page into account. `bred` is how many of its links on this host are new to us."""
+    def examine(self, task: Task, url: Url, markup: Markup | None, capture: Capture, bred: int, onward: int) -> Lineage:
+        """Take a page into account. `bred` and `onward` are as in `traps.Sighting`."""
         if self._mode == "off" or task.host not in self._hosts:
             return Lineage()
         host = self._hosts[task.host]
         family = self._family_of(task, url)
-        doubtful, novelty = bool(task.doubtful), None
-        if markup and (bred or doubtful or family.record.alert) and traps.should_examine(family, doubtful=doubtful):
-            novelty = self._measure(task, markup, capture)
-        if novelty and novelty.kind is Shown.COPY and not doubtful:
+        page, novelty = traps.Sighting(url.path, bool(task.doubtful), bred, onward), None
+        if markup and (bred or page.doubtful or family.record.alert):
+            novelty = self._measure(task, url, markup, capture) if traps.should_examine(family, page) else None
+        if novelty and host.is_scattered(family, traps.classify(novelty, page), page.doubtful):
             family.record.alert = max(family.record.alert, 1)
-            family = host.named(COPIES)
+            family = host.named(SCATTERED)
         record, before = family.record, family.reason
-        if novelty:
-            doubtful = traps.weigh(family, novelty, url.path, doubtful=doubtful, bred=bred, now=time.time())
+        doubtful = traps.weigh(family, novelty, page, now=time.time()) if novelty else page.doubtful
         if traps.count_page(family, bred):
             self._ledger.judgements().surveys.append((family.host, family.number))
         if family.reason != before:
@@ -150,14 +156,15 @@ class Judge:
         inherited = (task.doubtful or task.flags & Flag.PROBE) and task.family != MIRROR
         return (host.by_number.get(task.family or 0) if inherited else None) or host.of(url)
 
-    def _measure(self, task: Task, markup: Markup, capture: Capture) -> Novelty:
+    def _measure(self, task: Task, url: Url, markup: Markup, capture: Capture) -> Novelty:
         from softstep.parse.content import content_of
 
-        if (content := content_of(markup)) is None:  # no generator bothers to make pages so large
+        if (shown := content_of(markup)) is None:  # no generator bothers to make pages so large
             return Novelty(Shown.NEW)
-        digest = capture.digest or ""
         return self._memory.measure(
-            task.host, digest, content.blocks, content.pictures, scripted=content.has_script, depth=task.depth
+            Sample(
+                task.host, url.path, task.depth, capture.digest or "", shown.blocks, shown.pictures, shown.has_script
+            )
         )
 
     def steer(self, task: Task, found: list[Found]) -> None:

@@ -96,10 +96,11 @@ class Linker:
             targets.append((url, times))
         return targets
 
-    def count_unseen(self, page: Url, targets: list[tuple[Url, int]]) -> int:
-        """How many of the page's links on its own host have not been offered yet."""
-        seen = self._seen
-        return sum([url.host_id == page.host_id and url.fp != page.fp for url, _ in targets if url.fp not in seen])
+    def count_unseen(self, page: Url, targets: list[tuple[Url, int]]) -> tuple[int, int]:
+        """How many of the page's links on its own host have not been offered yet, and how many are so or doubtful."""
+        seen, host, own = self._seen.get, page.host_id, page.fp
+        marks = [mark for url, _ in targets if (mark := seen(url.fp, -1)) & 2 and url.host_id == host and url.fp != own]
+        return marks.count(-1), len(marks)
 
     def follow(
         self, task: Task, page: Url, targets: list[tuple[Url, int]], capture: Capture, lineage: Lineage = _VOUCHED

@@ -14,8 +14,8 @@ MIRROR = 127
 OVERGROWN = 126
 """The number of the family that flags a host with more URLs than the links into it justify."""
 ANY = "/*"
-COPIES = "/…"
-"""The pattern of the family of what exact copies lead to, at whatever path."""
+SCATTERED = "/…"
+"""The pattern of the family of what exact copies lead to, and barren pages under many patterns."""
 
 _DIGITS = re.compile(r"[0-9]+")
 _NUMBERED = re.compile(r"[A-Za-z_-]{0,12}#(?:\.[a-z]{2,5})?")
@@ -44,7 +44,9 @@ class Record:
     debt: float = 0.0
     barren: int = 0
     spawned: int = 0
+    led_on: bool = False
     future_pages: int = 0
+    largest: int = 0
     window_pages: int = 0
     window_bred: int = 0
     next_trial: int = 0

@@ -1,7 +1,7 @@
 """Does this page show anything that its host has not shown us before?
 
-What a generator varies for free does not count: numbers within sentences, dates, and the names of months and days.
-The memory is bounded and shared by all hosts, and keeps what is met again, as boilerplate is.
+What a generator varies for free does not count: numbers within sentences, dates, the names of months and days, and
+what echoes the URL. The memory is bounded and shared by all hosts, and keeps what is met again, as boilerplate is.
 """
 
 import re
@@ -23,8 +23,11 @@ _DIGITS = re.compile("[0-9]+")
 _MAX_BLOCKS = 300
 _MAX_NEW_WORDS = 150
 _MAX_BLOCK_CHARS = 2000
-_TOKEN = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+")
-_DATE_LIKE = re.compile(r"\d{1,2}(?:st|nd|rd|th)?|(?:1[89]|2[01])\d\d(?:0[1-9]|1[0-2])(?:[0-3]\d)?|[12]\d{9}")
+_TOKEN = re.compile(r"\d+(?:[.,]\d+)+|[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+")
+_DATE_LIKE = re.compile(
+    r"\d{1,2}(?:st|nd|rd|th)?|(?:1[89]|2[01])\d\d(?:0[1-9]|1[0-2])(?:[0-3]\d)?|[12]\d{9}|\d\d?\.\d\d?\.\d+"
+)
+_DATE = re.compile(r"\d{4}[-/]\d\d?\b|\b\d\d?[./]\d\d?[./]\d{2,4}\b")
 _CALENDAR_WORDS = frozenset(
     """january february march april may june july august september october november december jan feb mar apr jun jul aug
     sep sept oct nov dec monday tuesday wednesday thursday friday saturday sunday mon tue wed thu fri sat sun
@@ -41,6 +44,8 @@ class Shown(Enum):
     NEW = auto()
     EDITION = auto()
     """But for its numbers, a page that was new once, and has come only as often as a manual has versions."""
+    FAINT = auto()
+    """A few known words in a new order, as in a title."""
     OPAQUE = auto()
     """Nothing new, but next to no text either, and a script that may well draw the real page."""
     STALE = auto()
@@ -51,6 +56,18 @@ class Novelty(NamedTuple):
     kind: Shown
     amount: int = 0
     """Roughly, in words."""
+    dated: bool = False
+    """Some of the text that differs from the host's other pages holds a date."""
+
+
+class Sample(NamedTuple):
+    host: int
+    path: str
+    depth: int
+    digest: str
+    blocks: list[str]
+    pictures: list[str]
+    has_script: bool
 
 
 class Memory:
@@ -60,49 +77,56 @@ class Memory:
         self._editions: dict[int, list[int]] = {}
         """For each page that was new: its depth, and how often it has come again."""
 
-    def measure(
-        self, host: int, digest: str, blocks: list[str], pictures: list[str], *, scripted: bool, depth: int
-    ) -> Novelty:
-        novelty = self._compare(host, digest, blocks, pictures, scripted)
+    def measure(self, page: Sample) -> Novelty:
+        novelty = self._compare(page)
         if len(self._editions) > _REMEMBERED_PAGES:
             self._editions.clear()
-        page = hash(_DIGITS.sub("", "".join(blocks))) ^ host
+        key = hash(_DIGITS.sub("", "".join(page.blocks))) ^ page.host
         if novelty.kind in (Shown.NEW, Shown.UNKNOWN):
-            self._editions.setdefault(page, [depth, 0])
-        elif (first := self._editions.get(page)) and depth <= first[0] + _EDITION_DEPTH and first[1] < EDITIONS:
+            self._editions.setdefault(key, [page.depth, 0])
+        elif (first := self._editions.get(key)) and page.depth <= first[0] + _EDITION_DEPTH and first[1] < EDITIONS:
             first[1] += 1
-            return Novelty(Shown.EDITION)
+            return novelty._replace(kind=Shown.EDITION)
         return novelty
 
-    def _compare(self, host: int, digest: str, blocks: list[str], pictures: list[str], scripted: bool) -> Novelty:
+    def _compare(self, page: Sample) -> Novelty:
+        host, blocks = page.host, page.blocks
         warm = not self._learn(host, [""])
-        if not self._learn(host, [digest]):
+        if not self._learn(host, [page.digest]):
             return Novelty(Shown.COPY)
         if len(blocks) > _MAX_BLOCKS:  # the middle of a page is the likeliest to be its own
             start = (len(blocks) - _MAX_BLOCKS) // 2
             blocks = blocks[start : start + _MAX_BLOCKS]
+        echoes = set(_TOKEN.findall(page.path.lower()))
         shingles: list[object] = []
         words: list[object] = []
         numbers: list[object] = []
+        dated = False
         for block in self._learn(host, blocks):
-            tokens = _TOKEN.findall(str(block)[:_MAX_BLOCK_CHARS].lower())
-            masked = [token if token.isalpha() and token not in _CALENDAR_WORDS else "" for token in tokens]
+            text = str(block)[:_MAX_BLOCK_CHARS].lower()
+            tokens = [token for token in _TOKEN.findall(text) if token not in echoes]
+            dated = dated or not _CALENDAR_WORDS.isdisjoint(tokens) or _DATE.search(text) is not None
+            masked = [token for token in tokens if token.isalpha() and token not in _CALENDAR_WORDS]
             shingles += zip(*(masked[at:] for at in range(SHINGLE_WORDS)), strict=False)
-            if len(masked) < SHINGLE_WORDS:
+            if 0 < len(masked) < SHINGLE_WORDS:
                 shingles.append(tuple(masked))
             words += [(word, 0) for word in masked if len(word) > 2]
-            numbers += [(token, 1) for token in tokens if not token.isalpha() and not _DATE_LIKE.fullmatch(token)]
+            figures = [token for token in tokens if not token.isalpha() and not _DATE_LIKE.fullmatch(token)]
+            # Readings come round again, but seldom in the same row.
+            numbers += [(token, text if "." in token else 1) for token in figures]
             if len(shingles) > _MAX_NEW_WORDS:
                 break
         new_shingles, new_words, new_numbers, new_pictures = (
-            len(self._learn(host, items)) for items in (shingles, words, numbers, [(each, 2) for each in pictures])
+            len(self._learn(host, items)) for items in (shingles, words, numbers, [(p, 2) for p in page.pictures])
         )
         if not warm:
             return Novelty(Shown.UNKNOWN)
         if new_shingles >= NEW_SHINGLES or new_numbers >= NEW_NUMBERS or new_words or new_pictures:
-            return Novelty(Shown.NEW, new_shingles + new_words + new_numbers // 2 + NEW_SHINGLES * new_pictures)
-        opaque = scripted and sum(block.count(" ") + 1 for block in blocks) < FEW_WORDS
-        return Novelty(Shown.OPAQUE if opaque else Shown.STALE)
+            return Novelty(Shown.NEW, new_shingles + new_words + new_numbers // 2 + NEW_SHINGLES * new_pictures, dated)
+        if new_shingles:
+            return Novelty(Shown.FAINT, new_shingles, dated)
+        opaque = page.has_script and sum(block.count(" ") + 1 for block in blocks) < FEW_WORDS
+        return Novelty(Shown.OPAQUE if opaque else Shown.STALE, 0, dated)
 
     def _learn(self, host: int, items: "list[object] | list[str] | list[tuple[str, int]]") -> list[object]:
         """Those of the items that are new, once each."""

@@ -15,13 +15,16 @@ regular, is parked.
 import re
 from collections import Counter
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from softstep.model.family import Brood, Family, Reason, Record, Survey
 from softstep.policy.novelty import Novelty, Shown
 
 DEBT_LIMIT = 200
 SUSPECT_DEBT = 50
-_DEBTS = {Shown.OPAQUE: 0.04, Shown.STALE: 1.0, Shown.COPY: 4.0}
+_DEBTS = {Shown.FAINT: 0.04, Shown.OPAQUE: 0.04, Shown.STALE: 1.0, Shown.COPY: 4.0}
+_SELF_RENEWING = 0.6
+"""New URLs for each barren page. Well under one, the family is running out by itself."""
 _CREDIT_PER_WORD = 4
 _ALERT_PAGES = 50
 _TRUSTED_RUN = 8
@@ -34,7 +37,10 @@ _DATE = re.compile(
     r"|(?<![a-z])(?:year|yr|y)=((?:1[89]|2\d)\d\d)(?!\d)"
 )
 
-FIRST_TRIAL = 1000
+_NAMED = re.compile(r"/[^/?]+/[A-Za-z]+(?:[_-][A-Za-z]+){0,2}")
+_DATE_PARAMETER = re.compile(r"[?&](?:day|date|week|month|year)=", re.IGNORECASE)
+
+FIRST_TRIAL = 800
 BREEDING_RATE = 1.3
 DIVES = 4
 _DIVE_STEPS = 25
@@ -44,21 +50,50 @@ LARGEST_WEB = 3_000_000
 LARGEST_REGULAR_TREE = 250_000
 
 
-def should_examine(family: Family, *, doubtful: bool) -> bool:
+def should_examine(family: Family, page: "Sighting") -> bool:
     """Reading a page's text is dear, so a family that has earned it is only sampled, two pages at a time."""
     record = family.record
-    return doubtful or record.alert > 0 or record.fertile_run < _TRUSTED_RUN or family.fetched % _SAMPLE_EVERY < 2
+    return page.doubtful or record.alert > 0 or record.fertile_run < _TRUSTED_RUN or family.fetched % _SAMPLE_EVERY < 2
 
 
-def weigh(family: Family, novelty: Novelty, path: str, *, doubtful: bool, bred: int, now: float) -> bool:
+class Sighting(NamedTuple):
+    """Where a page stands in its site."""
+
+    path: str
+    doubtful: bool
+    bred: int
+    """Its links on the same host that are new to us."""
+    onward: int
+    """Those, and its links to doubtful URLs that are still waiting."""
+
+
+def classify(novelty: Novelty, page: Sighting) -> Shown:
+    """What the page showed, in the light of its URL."""
+    kind, (path, _, query) = novelty.kind, page.path.partition("?")
+    if kind in (Shown.NEW, Shown.UNKNOWN, Shown.COPY):
+        return kind
+    segments = [segment for segment in path.split("/") if not segment.isdigit() and segment]
+    if len(set(segments)) < len(segments):
+        return Shown.COPY
+    if _is_dated(novelty, page):
+        return Shown.STALE
+    if kind is Shown.STALE and _NAMED.fullmatch(page.path):  # a stub, under a name that somebody chose
+        return Shown.FAINT
+    # Filters, too, put known words in new orders. They show in the URL, and lead many ways at once.
+    combines = (query or len(segments) > 2) and page.onward > 2
+    return Shown.STALE if kind is Shown.FAINT and combines else kind
+
+
+def _is_dated(novelty: Novelty, page: Sighting) -> bool:
+    return novelty.dated or _year_in(page.path) is not None or _DATE_PARAMETER.search(page.path) is not None
+
+
+def weigh(family: Family, novelty: Novelty, page: Sighting, *, now: float) -> bool:
     """Take an examined page into account. Returns whether its links are doubtful."""
-    record, kind = family.record, novelty.kind
-    year = _year_in(path)
-    if year and kind is Shown.OPAQUE:
-        kind = Shown.STALE
-    elif year and kind is Shown.NEW:
+    record, kind, doubtful = family.record, classify(novelty, page), page.doubtful
+    if kind is Shown.NEW and (year := _year_in(page.path)):
         # Nobody writes the diary of the year after next. A site that does makes up the rest of its calendar too.
-        far = _is_far_ahead(path, year, now)
+        far = _is_far_ahead(page.path, year, now)
         record.future_pages += far
         if far or record.future_pages >= _FUTURE_PAGES:
             kind = Shown.STALE
@@ -76,12 +111,13 @@ def weigh(family: Family, novelty: Novelty, path: str, *, doubtful: bool, bred: 
         record.alert = max(record.alert, 1)
         return doubtful
     record.fertile_run, record.alert = 0, _ALERT_PAGES
-    if doubtful:
+    record.led_on |= page.bred > 0
+    # A shop's items may say little, but they lead nowhere and so come to an end. A calendar's days never do.
+    if doubtful and (page.onward or _is_dated(novelty, page)):
         record.debt = min(record.debt + _DEBTS[kind], DEBT_LIMIT)
         record.barren += 1
-        record.spawned += bred
-        # Empty pages that lead nowhere come to an end by themselves.
-        if record.debt >= DEBT_LIMIT and record.spawned >= record.barren / 8 and not family.reason:
+        record.spawned += page.bred
+        if record.debt >= DEBT_LIMIT and record.spawned >= _SELF_RENEWING * record.barren and not family.reason:
             family.reason = Reason.BARREN
             family.evidence = (
                 f"{record.barren:,} pages, each found on a page with nothing new, brought nothing new themselves, "
@@ -135,6 +171,8 @@ def hear(family: Family, survey: Survey) -> None:
     outgrown = record.uniform and 0 < 3 * record.population < family.fetched + survey.pending
     computed = population > LARGEST_REGULAR_TREE / 2 and _is_arithmetic(broods)
     record.uniform |= computed
+    # Such a tree numbers its pages without gaps, and dives that start near its leaves would miss most of it.
+    record.largest = max(_last_number(url) or 0 for brood in broods for url in brood.own) if computed else 0
     if population <= LARGEST_WEB and not outgrown and not computed:
         record.population = max(record.population, population)
         return
@@ -165,13 +203,14 @@ def dive(family: Family, page: int, children: list[int]) -> int | None:
 
 def _give_verdict(family: Family, record: Record) -> None:
     landings, record.on_trial, record.dives, record.landings = record.landings, False, {}, []
-    estimate = record.pending * sum(size for _, size, _ in landings) / len(landings)
+    estimate = max(record.pending * sum(size for _, size, _ in landings) / len(landings), record.largest)
     if (endless := sum(bool(bottomless) for *_, bottomless in landings)) >= len(landings) / 2:
         family.evidence += f"; {endless} of {len(landings)} dives into it found no bottom"
     elif record.uniform and estimate > LARGEST_REGULAR_TREE:
-        family.evidence += f"; dives put it at {float(f'{estimate:.2g}'):,.0f} more pages, all of one shape"
+        family.evidence += f"; it has about {float(f'{estimate:.2g}'):,.0f} pages, all of one shape"
     else:
         family.reason, family.evidence = None, ""
+        record.next_trial = min(record.next_trial, family.fetched + record.pending + round(estimate))
 
 
 def _last_number(url: str) -> int | None:
