@@ -56,7 +56,7 @@ def test_a_host_with_pages_can_only_be_an_alias_of_its_own_https_side():
 
 
 def test_likeness_ignores_the_hosts_in_links_and_nothing_else():
-    page = aliases.likeness(b'<a href="http://a.test/x">one</a>')
-    assert page == aliases.likeness(b'<a href="http://mirror.b.test:81/x">one</a>')
-    assert page != aliases.likeness(b'<a href="http://a.test/y">one</a>')
-    assert page != aliases.likeness(b'<a href="http://a.test/x">two</a>')
+    page = aliases.likeness(b'<a href="http://a.test/x">one</a>', "")
+    assert page == aliases.likeness(b'<a href="http://mirror.b.test:81/x">one</a>', "")
+    assert page != aliases.likeness(b'<a href="http://a.test/y">one</a>', "")
+    assert page != aliases.likeness(b'<a href="http://a.test/x">two</a>', "")

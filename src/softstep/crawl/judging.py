@@ -32,6 +32,7 @@ from softstep.policy.novelty import Memory, Novelty, Sample, Shown
 PROBE_EVERY = 200
 """For so many of a host's other pages, one URL of each barren family is fetched, in case it has life further on."""
 _SEPARATE_LINEAGES = 2
+_LARGE_BYTES = 20_000
 _SAVE_EVERY = 16
 
 
@@ -55,7 +56,7 @@ class _HostFamilies:
 
     def is_scattered(self, family: Family, shown: Shown, doubtful: bool) -> bool:
         """Whether a page's links answer to the shared family, so that a maze gets no fresh allowance for each path."""
-        if doubtful or shown is not Shown.STALE or family.record.led_on:
+        if doubtful or shown not in (Shown.STALE, Shown.FAINT) or family.record.led_on:
             return shown is Shown.COPY
         return sum(each.record.led_on for each in self.by_number.values()) >= _SEPARATE_LINEAGES
 
@@ -130,7 +131,8 @@ class Judge:
         host = self._hosts[task.host]
         family = self._family_of(task, url)
         page, novelty = traps.Sighting(url.path, bool(task.doubtful), bred, onward), None
-        if markup and (bred or page.doubtful or family.record.alert):
+        entrance = task.depth < 2 and capture.size > _LARGE_BYTES  # dear to read, and a trap is known by what follows
+        if markup and not entrance and (bred or page.doubtful or family.record.alert):
             novelty = self._measure(task, url, markup, capture) if traps.should_examine(family, page) else None
         if novelty and host.is_scattered(family, traps.classify(novelty, page), page.doubtful):
             family.record.alert = max(family.record.alert, 1)
@@ -160,7 +162,7 @@ class Judge:
         from softstep.parse.content import content_of
 
         if (shown := content_of(markup)) is None:  # no generator bothers to make pages so large
-            return Novelty(Shown.NEW)
+            return Novelty(Shown.NEW, traps.DEBT_LIMIT)
         return self._memory.measure(
             Sample(
                 task.host, url.path, task.depth, capture.digest or "", shown.blocks, shown.pictures, shown.has_script

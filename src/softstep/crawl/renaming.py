@@ -32,7 +32,9 @@ class Renamer:
                 self._ledger.commit.judgements.aliases.append(alias)
         is_content = capture.status == 200 and capture.content_type in media.HTML and not capture.noise
         if self._seeks_mirrors and is_content and host.pages < aliases.LIKENESSES_PER_HOST:
-            likeness = Likeness(host.id, fingerprint(url.path), aliases.likeness(body), url.origin)
+            likeness = Likeness(
+                host.id, fingerprint(url.path), aliases.likeness(body, capture.digest or ""), url.origin
+            )
             self._ledger.commit.judgements.likenesses.append(likeness)
 
     def diverted(self, host: HeldHost, task: Task, now: float) -> bool:

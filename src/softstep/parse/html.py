@@ -4,9 +4,9 @@ A page's tree can take a thousand times its bytes, so a large page is read as a 
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import turbohtml
 from turbohtml import Document, Element, Token, TokenType
@@ -30,6 +30,8 @@ _MAX_COPIED_CHARS = 1 << 24
 _RAW_TEXT = frozenset({"script", "style", "textarea", "title", "xmp", "iframe", "noembed", "noframes"})
 _SLICE_CHARS = 1 << 16
 _TAGS = ("area", "base", "frame", "iframe", "link", "meta")
+_UNFOLLOWED = frozenset({"stylesheet", "icon", "shortcut icon", "preload", "preconnect", "dns-prefetch", None})
+"""The commonest, to be passed over quickly."""
 _STREAMED = frozenset({"a", *_TAGS})
 _FEED_TYPES = ("application/rss+xml", "application/atom+xml", "application/rdf+xml")
 _ASSET_RELATIONS = frozenset(
@@ -77,20 +79,17 @@ class Markup:
 
     def _read_tree(self) -> None:
         tree = _tree(self._body, self._charset)
-        anchors = list(tree.iter_elements("a"))
-        size = len(self._body)
-        if (len(anchors) * size > _MAX_COPIED_CHARS and _is_inflated(anchors, "href")) or (
-            self._wants_assets and _is_inflated(tree.iter_elements(), "style", limit=2 * size)
-        ):
-            del tree, anchors
+        hrefs = _hrefs(tree, len(self._body))
+        if hrefs is None or (self._wants_assets and _has_inflated_styles(tree, 2 * len(self._body))):
+            del tree
             self._read_tokens()
             return
-        self.tree = tree
+        self.tree, self.hrefs = tree, hrefs
         self.encoding = tree.encoding or "utf-8"
-        self.hrefs = [href for anchor in anchors if (href := anchor.attr("href")) is not None]
         self.title = _title(tree)
         for element in tree.iter_elements(_TAGS):
-            self._note(element.tag, element)
+            if (tag := element.tag) != "link" or element.attr("rel") not in _UNFOLLOWED:
+                self._note(tag, element)
         if self._wants_assets:
             for element in tree.iter_elements():
                 self._add_assets(_assets(element.tag, element))
@@ -158,11 +157,22 @@ class Markup:
             self.hrefs.append(href)
 
 
-def _is_inflated(elements: Iterable[Element], name: str, limit: int = _MAX_COPIED_CHARS) -> bool:
-    """A formatting tag left open is copied into every later block, with its attributes, however long."""
-    for count, element in enumerate(elements):
-        limit -= len(element.attr(name) or "")
-        if limit < 0 or count > 2 * MAX_TREE_TAGS:
+def _hrefs(tree: Document, page_bytes: int) -> list[str] | None:
+    """None if they are inflated: a formatting tag left open is copied into every later block, with its attributes."""
+    anchors, hrefs = tree.iter_elements("a"), list[str]()
+    room, step = _MAX_COPIED_CHARS, _MAX_COPIED_CHARS // (page_bytes + 1)
+    while some := [anchor.attr("href") for anchor in islice(anchors, step)]:
+        found = [href for href in some if href is not None] if None in some else cast(list[str], some)
+        hrefs += found
+        if len(some) == step and ((room := room - sum(map(len, found))) < 0 or len(hrefs) > 2 * MAX_TREE_TAGS):
+            return None
+    return hrefs
+
+
+def _has_inflated_styles(tree: Document, room: int) -> bool:
+    for count, element in enumerate(tree.iter_elements()):
+        room -= len(element.attr("style") or "")
+        if room < 0 or count > 2 * MAX_TREE_TAGS:
             return True
     return False
 

@@ -15,6 +15,7 @@ MAX_SECTIONS = 8
 RECHECK_EVERY = 100
 """One URL in so many is still requested, in case the alias has ended."""
 
+_COMPARED_BYTES = 100_000
 LIKENESSES_PER_HOST = 100
 _AUTHORITY = re.compile(rb"//[\w-]+[.:][\w.:-]+")
 
@@ -48,8 +49,10 @@ def leads_away(alias: Alias) -> bool:
     return alias.samples >= 0 and stored_url(alias.target + "/").host_id != alias.host
 
 
-def likeness(body: bytes) -> int:
+def likeness(body: bytes, digest: str) -> int:
     """The same for a page and its mirror's copy, whether or not the mirror writes its own name into the links."""
+    if len(body) > _COMPARED_BYTES:  # dear to rewrite, and few sites have only large pages
+        return int(digest[:15], 16)
     return int.from_bytes(sha256(_AUTHORITY.sub(b"//", body)).digest()[:8], signed=True)
 
 

@@ -106,10 +106,10 @@ class Memory:
             text = str(block)[:_MAX_BLOCK_CHARS].lower()
             tokens = [token for token in _TOKEN.findall(text) if token not in echoes]
             dated = dated or not _CALENDAR_WORDS.isdisjoint(tokens) or _DATE.search(text) is not None
-            masked = [token for token in tokens if token.isalpha() and token not in _CALENDAR_WORDS]
+            masked = [token if token.isalpha() and token not in _CALENDAR_WORDS else "" for token in tokens]
             shingles += zip(*(masked[at:] for at in range(SHINGLE_WORDS)), strict=False)
-            if 0 < len(masked) < SHINGLE_WORDS:
-                shingles.append(tuple(masked))
+            if len(masked) < SHINGLE_WORDS:
+                shingles.append(tuple(filter(None, masked)))
             words += [(word, 0) for word in masked if len(word) > 2]
             figures = [token for token in tokens if not token.isalpha() and not _DATE_LIKE.fullmatch(token)]
             # Readings come round again, but seldom in the same row.

@@ -28,6 +28,7 @@ _SELF_RENEWING = 0.6
 _CREDIT_PER_WORD = 4
 _ALERT_PAGES = 50
 _TRUSTED_RUN = 8
+_TRUSTED_AMOUNT = 24
 _SAMPLE_EVERY = 32
 
 FAR_FUTURE_S = 400 * 86400
@@ -98,7 +99,7 @@ def weigh(family: Family, novelty: Novelty, page: Sighting, *, now: float) -> bo
         if far or record.future_pages >= _FUTURE_PAGES:
             kind = Shown.STALE
     if kind is Shown.NEW:
-        record.fertile_run += 1
+        record.fertile_run = record.fertile_run + 1 if novelty.amount >= _TRUSTED_AMOUNT else 0
         record.alert = max(record.alert - 1, 0)
         if doubtful:
             record.debt = max(record.debt - _CREDIT_PER_WORD * novelty.amount, 0)
