@@ -10,6 +10,7 @@ from softstep.model.version import __version__
 
 if TYPE_CHECKING:
     from softstep.crawl.crawler import Crawler
+    from softstep.crawl.page import Event, Link, Page, Skip
     from softstep.model.errors import SoftstepError, StorageError, UsageError
     from softstep.model.progress import Ending, Progress, Start, Summary, Watcher
     from softstep.model.status import Status, Trap, Verification, Why
@@ -19,7 +20,11 @@ __all__ = [
     "Crawl",
     "Crawler",
     "Ending",
+    "Event",
+    "Link",
+    "Page",
     "Progress",
+    "Skip",
     "SoftstepError",
     "Start",
     "Status",
@@ -36,6 +41,7 @@ __all__ = [
 
 _HOMES = {
     "crawl.crawler": ("Crawler",),
+    "crawl.page": ("Event", "Link", "Page", "Skip"),
     "model.errors": ("SoftstepError", "StorageError", "UsageError"),
     "model.progress": ("Ending", "Progress", "Start", "Summary", "Watcher"),
     "model.status": ("Status", "Trap", "Verification", "Why"),

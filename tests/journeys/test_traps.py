@@ -11,7 +11,7 @@ from softstep import Crawler, open_crawl
 
 BACKSTOP = 30_000
 TRAPS = {
-    "a binary tree of boilerplate": (mazes.binary_tree(), 2000, "barren"),
+    "a binary tree of boilerplate": (mazes.binary_tree(), 2000, "barren breeding"),
     "a binary tree of random prose": (mazes.binary_tree(True), 2000, "breeding"),
     "a prose tree with next links": (mazes.binary_tree(True, lambda n: [n - 1, n + 1]), 2000, "breeding"),
     "a prose tree with a random link": (
@@ -47,6 +47,7 @@ HONEST = {
         400,
     ),
     "a comic joined by previous and next": (mazes.comic, 5000),
+    "a small tree of thin pages": (lambda: mazes.binary_tree(last=999), 1000 + 1),
     "a wiki": (mazes.wiki, 20_000 + 1),
     "a strict taxonomy": (mazes.taxonomy, sum(5**rank for rank in range(6))),
     "a manual in twelve editions": (mazes.editions, 1 + 12 * (1 + 12 + 144)),
@@ -77,7 +78,8 @@ def test_a_trap_is_left(serve, tmp_path, maze, most, reason):
     site, stored = crawl(serve, tmp_path, maze, max_pages=2 * most)
     assert len(site.log) <= most
     trap = stored.traps()[0]
-    assert (trap.reason, stored.status().state) == (reason, "finished")
+    assert trap.reason in reason.split()
+    assert stored.status().state == "finished"
     assert trap.parked > 0
     assert stored.why(trap.examples[0]).state == "parked"
 

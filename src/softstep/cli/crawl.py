@@ -66,7 +66,7 @@ def crawl(arguments: Namespace) -> int:
         advice = next(text for sign, text in _ADVICE.items() if sign in summary.failure)
         say(f"softstep: no seed could be fetched. {summary.failure}. {advice}".rstrip(". "))
         return 1
-    _close(summary, status)
+    close(summary, status)
     return 130 if summary.ending is Ending.STOPPED else 0
 
 
@@ -90,15 +90,16 @@ def _asked(arguments: Namespace) -> Config:
     )
 
 
-def _close(summary: Summary, status: Status) -> None:
+def close(summary: Summary, status: Status, ending: str | None = None, *also: str) -> None:
     folder = quoted(summary.folder)
-    ending = _ENDINGS[summary.ending].format(folder=folder)
-    if summary.ending is Ending.FINISHED and not summary.requests:
-        ending = "This crawl is already finished. To fetch its pages afresh, start another with -o."
+    if not ending and summary.ending is Ending.FINISHED and not summary.requests:
+        ending = f"This crawl is already finished. To revisit its pages: softstep recrawl {folder}"
     say(
-        ending,
+        ending or _ENDINGS[summary.ending].format(folder=folder),
         *status_lines(status),
+        *[f"  hooks     raised {summary.hook_errors:,} times; their pages are stored"] * bool(summary.hook_errors),
         "Next:",
+        *(f"  {command}" for command in also),
         *[f"  softstep traps {folder}"] * bool(status.parked),
         f"  softstep export {folder} > pages.jsonl",
         f"  softstep why {folder} URL",

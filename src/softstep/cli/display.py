@@ -29,8 +29,8 @@ class Display(Watcher):
     def started(self, start: Start) -> None:
         self.folder = start.folder
         say(f"{'Resuming' if start.resumed else 'Crawling into'} {start.folder}", f"  scope     {start.scope}")
-        if start.settings:
-            say(f"  settings  {' '.join(_as_flags(name, value) for name, value in start.settings.items())}")
+        if flags := [_as_flags(name, value) for name, value in start.settings.items() if name != "plugins"]:
+            say(f"  settings  {' '.join(flags)}")
 
     def noticed(self, message: str) -> None:
         say(f"Note: {message}")

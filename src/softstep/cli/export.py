@@ -11,13 +11,15 @@ from softstep.model.errors import UsageError
 
 def export_arguments(parser: ArgumentParser) -> None:
     add_folder(parser)
-    parser.add_argument("table", nargs="?", default="pages", choices=["pages"], help="what a row is (default: pages)")
+    parser.add_argument(
+        "table", nargs="?", default="pages", choices=["pages", "changes", "rows"], help="what a row is (default: pages)"
+    )
     parser.add_argument("-o", "--output", metavar="FILE", help="write to this .jsonl file, not to stdout")
     parser.add_argument("--format", choices=["jsonl"], help="default: by FILE's ending, or else jsonl")
 
 
 def export(arguments: Namespace) -> int:
-    lines = map(json_line, open_crawl(arguments.folder).pages())
+    lines = map(json_line, getattr(open_crawl(arguments.folder), arguments.table)())
     if arguments.output in (None, "-"):
         sys.stdout.buffer.writelines(lines)
         return 0

@@ -15,9 +15,11 @@ def add_json(parser: argparse.ArgumentParser) -> None:
 
 
 def add_settings(parser: argparse.ArgumentParser) -> None:
-    titles = dict.fromkeys(option.group for option in OPTIONS.values())
+    titles = dict.fromkeys(option.group for option in OPTIONS.values() if option.group)
     groups = {title: parser.add_argument_group(title) for title in titles}
     for name, option in OPTIONS.items():
+        if not option.group:
+            continue
         add, default = groups[option.group].add_argument, DEFAULTS[name]
         if option.metavar is None:
             switch = "store_true" if name.startswith("no_") else argparse.BooleanOptionalAction
@@ -40,4 +42,4 @@ def given_settings(arguments: argparse.Namespace) -> dict[str, object]:
 
 
 def spell(value: object) -> str:
-    return "none" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
+    return "none" if value is None else f"{value:.12g}" if isinstance(value, float) else str(value)

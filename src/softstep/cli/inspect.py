@@ -26,7 +26,8 @@ def status(arguments: Namespace) -> int:
 
 
 def why_arguments(parser: ArgumentParser) -> None:
-    cat_arguments(parser)
+    add_folder(parser)
+    parser.add_argument("url", metavar="URL")
     add_json(parser)
 
 
@@ -43,16 +44,19 @@ def why(arguments: Namespace) -> int:
 def cat_arguments(parser: ArgumentParser) -> None:
     add_folder(parser)
     parser.add_argument("url", metavar="URL")
+    parser.add_argument(
+        "--at", metavar="TIME", help="the version that was the latest then; a date means its end, in UTC"
+    )
 
 
 def cat(arguments: Namespace) -> int:
     crawl = open_crawl(arguments.folder)
     if sys.stdout.isatty():
-        lines = crawl.body(arguments.url).decode(errors="replace").splitlines()
+        lines = crawl.body(arguments.url, at=arguments.at).decode(errors="replace").splitlines()
         print("\n".join(safe(line.expandtabs()) for line in lines))
     else:
-        sys.stdout.buffer.writelines(crawl.stream(arguments.url))
-    if (found := crawl.why(arguments.url, compare=False)).reason in ("redirect", "truncated"):
+        sys.stdout.buffer.writelines(crawl.stream(arguments.url, at=arguments.at))
+    if not arguments.at and (found := crawl.why(arguments.url, compare=False)).reason in ("redirect", "truncated"):
         say(f"Note: it {found.detail}")
     return 0
 

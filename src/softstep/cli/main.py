@@ -26,6 +26,8 @@ COMMANDS = {
     "traps": ("traps", "what was held back as a trap or a mirror; allow or block it"),
     "verify": ("inspect", "check the archive and the database against each other"),
     "export": ("export", "write a table of the crawl"),
+    "recrawl": ("keeping", "revisit the pages that are due, and record what changed"),
+    "reprocess": ("keeping", "run a plug-in's hooks over the stored pages, with no request"),
     "demo": ("demo", "crawl a small built-in web on this machine"),
 }
 

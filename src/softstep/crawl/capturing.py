@@ -40,6 +40,7 @@ def bare_capture(reply: Reply, page: int | None, kind: Kind) -> Capture:
     if head := reply.head:
         capture.status = head.status
         capture.server = _tidy(head.first("server"))
+        capture.etag, capture.last_modified = head.first("etag"), head.first("last-modified")
         capture.sets_cookie = "set-cookie" in head.headers
     return capture
 

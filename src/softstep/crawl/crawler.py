@@ -1,42 +1,96 @@
 """The public face of crawling."""
 
-import asyncio
 import os
-import signal
-import threading
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-import uvloop
-
-from softstep.crawl.opening import Intake, Run, open_run
-from softstep.crawl.worker import Worker
+from softstep.crawl.hooks import SCRIPT, Hook, Hooks
+from softstep.crawl.opening import Intake
+from softstep.crawl.running import Runner
+from softstep.model import media, options
 from softstep.model.errors import UsageError
-from softstep.model.progress import Ending, Summary, Watcher
-from softstep.model.reasons import SKIPS, State
+from softstep.model.history import Recrawl
+from softstep.model.patterns import compile_patterns
+from softstep.model.progress import Summary, Watcher
 from softstep.model.seed import Seed, read_seed, without_login
 from softstep.model.settings import read_settings
-from softstep.model.url import stored_url
+from softstep.model.units import parse_age
 from softstep.parse.seeds import list_name, open_list
-from softstep.store import facts, reading
+
+if TYPE_CHECKING:
+    from softstep.crawl.page import Event, Link, Page
+
+PageHook = TypeVar("PageHook", bound="Callable[[Page], Any]")
+LinkHook = TypeVar("LinkHook", bound="Callable[[Link], Any]")
+EventHook = TypeVar("EventHook", bound="Callable[[Event], Any]")
+Names = str | Iterable[str]
 
 
 class Crawler:
     """Crawls into `folder`, which defaults to `HOST.crawl` after the first seed.
 
     Settings have the names of the command's flags, with underscores. The crawl remembers them.
+    Hooks may be async. They run on the crawl's event loop, so make a slow one async or hand its work to a thread.
     """
 
     def __init__(self, folder: str | os.PathLike[str] | None = None, **settings: object) -> None:
-        self._folder = folder
-        self._given = read_settings(settings)
-        self._stopped = False
-        self._running: tuple[asyncio.AbstractEventLoop, Worker] | None = None
+        self.folder = None if folder is None else Path(folder).expanduser()
+        """Known by the time that a plug-in's `setup` is called."""
+        self._hooks = Hooks()
+        self._runner = Runner(folder, read_settings(settings))
+
+    @overload
+    def on_page(self, hook: PageHook, /) -> PageHook: ...
+    @overload
+    def on_page(
+        self, /, *, url: Names | None = None, type: Names = "text/html", tag: str | None = None
+    ) -> Callable[[PageHook], PageHook]: ...
+    def on_page(
+        self, hook: Any = None, /, *, url: Names | None = None, type: Names = "text/html", tag: str | None = None
+    ) -> Any:
+        """Register a hook for 2xx answers. It yields dicts, which become rows, and `page.follow(...)`.
+
+        `url` is a pattern as for `include`, and `type` a name as for `types`. Naming a type has it downloaded.
+        """
+        try:
+            matcher = compile_patterns(map(options.pattern, _each(url or ())))
+            names = ["html" if name == "text/html" else options.media_type(name) for name in _each(type)]
+        except ValueError as error:
+            raise UsageError(f"on_page: {error}") from None
+        types = tuple(start for name in names for start in media.starts_of(name))
+        return self._register(self._hooks.page, hook, url=matcher, types=types, tag=tag)
+
+    @overload
+    def on_link(self, hook: LinkHook, /) -> LinkHook: ...
+    @overload
+    def on_link(self, /) -> Callable[[LinkHook], LinkHook]: ...
+    def on_link(self, hook: Any = None, /) -> Any:
+        """Register a hook for links about to be queued. It returns nothing, `Skip(reason)` or the link."""
+        return self._register(self._hooks.link, hook)
+
+    @overload
+    def on_event(self, hook: EventHook, /) -> EventHook: ...
+    @overload
+    def on_event(self, /) -> Callable[[EventHook], EventHook]: ...
+    def on_event(self, hook: Any = None, /) -> Any:
+        """Register a hook for what happens to URLs, called once it is committed."""
+        return self._register(self._hooks.event, hook)
+
+    def _register(self, hooks: list[Hook], function: Any, **filters: Any) -> Any:
+        def add(function: Any) -> Any:
+            if not callable(function):
+                raise UsageError(f"a hook is a function, not {function!r}; a pattern goes in url=")
+            hook = Hook(function, self._hooks.owner, **filters)
+            hooks[:] = [earlier for earlier in hooks if not hook.supersedes(earlier)]
+            hooks.append(hook)
+            return function
+
+        return add if function is None else add(function)
 
     def run(
         self,
-        *seeds: str | Iterable[str],
+        *seeds: Names,
         input: str | os.PathLike[str] | None = None,
         column: str | int | None = None,
         watcher: Watcher | None = None,
@@ -46,126 +100,99 @@ class Crawler:
         `input` is a file of further seeds (`-` for stdin), and `column` the name or number of its column of URLs.
         Ctrl-C and SIGTERM commit what is done and then raise KeyboardInterrupt. Raises UsageError or StorageError.
         """
-        self._stopped = False
-        intake = self._intake(seeds, input, column, watcher or Watcher())
-        with open_run(self._folder, self._given, intake) as run, self._stopping_on_signals():
-
-            def work() -> Summary:
-                return uvloop.run(self._work(run, watcher or Watcher()))
-
-            try:
-                asyncio.get_running_loop()
-            except RuntimeError:
-                pass
-            else:
-                with ThreadPoolExecutor(1) as thread:  # a notebook's own loop has this thread
-                    return thread.submit(work).result()
-            return work()
+        return self._runner.run(self._intake(watcher, seeds, input, column))
 
     async def arun(
         self,
-        *seeds: str | Iterable[str],
+        *seeds: Names,
         input: str | os.PathLike[str] | None = None,
         column: str | int | None = None,
         watcher: Watcher | None = None,
     ) -> Summary:
         """As `run`, on the caller's event loop. Cancelling it commits what is done."""
-        self._stopped = False
-        intake = self._intake(seeds, input, column, watcher or Watcher())
-        with ExitStack() as stack:
-            opening = asyncio.ensure_future(
-                asyncio.to_thread(stack.enter_context, open_run(self._folder, self._given, intake))
-            )
-            try:
-                run = await asyncio.shield(opening)
-            except asyncio.CancelledError:
-                self._stopped = True
-                await asyncio.wait([opening])  # or the folder would stay locked
-                raise
-            return await self._work(run, watcher or Watcher())
+        return await self._runner.arun(self._intake(watcher, seeds, input, column))
+
+    def recrawl(
+        self, *, all: bool = False, watch: bool = False, keep: str | None = None, watcher: Watcher | None = None
+    ) -> Summary:
+        """Revisit the pages that are due, or `all`, and follow new links.
+
+        With `watch` it goes on until stopped, and prunes what is older than `keep`, such as "5y", if that is given.
+        """
+        return self._runner.run(self._intake(watcher, recrawl=_recrawl(all, watch, keep)))
+
+    async def arecrawl(
+        self, *, all: bool = False, watch: bool = False, keep: str | None = None, watcher: Watcher | None = None
+    ) -> Summary:
+        return await self._runner.arun(self._intake(watcher, recrawl=_recrawl(all, watch, keep)))
+
+    def reprocess(self, *, watcher: Watcher | None = None) -> Summary:
+        """Run the `on_page` hooks over the stored pages, with no request, and replace their rows."""
+        return self._runner.run(self._intake(watcher, offline=True))
+
+    async def areprocess(self, *, watcher: Watcher | None = None) -> Summary:
+        return await self._runner.arun(self._intake(watcher, offline=True))
 
     def stop(self) -> None:
-        """End the run cleanly, from any thread."""
-        self._stopped = True
-        if running := self._running:
-            with suppress(RuntimeError):  # its loop has just closed
-                running[0].call_soon_threadsafe(running[1].stop)
+        """End the run cleanly, from a hook or any thread."""
+        self._runner.stop()
 
     def _intake(
         self,
-        typed: Iterable[str | Iterable[str]],
-        path: str | os.PathLike[str] | None,
-        column: str | int | None,
-        watcher: Watcher,
+        watcher: Watcher | None,
+        typed: Iterable[Names] = (),
+        path: str | os.PathLike[str] | None = None,
+        column: str | int | None = None,
+        *,
+        recrawl: Recrawl | None = None,
+        offline: bool = False,
     ) -> Intake:
+        watcher = watcher or Watcher()
         if path is None and column is not None:
             raise UsageError("--column picks a column of a seed list; give the list with -i")
         listed = iter(()) if path is None else open_list(path, None if column is None else str(column), watcher.noticed)
         return Intake(
-            self._seeds(typed),
-            listed,
-            None if path is None else list_name(path),
-            lambda: self._stopped,
-            watcher.noticed,
+            typed=iter([_seed(str(text)) for each in typed for text in _each(each)]),
+            listed=listed,
+            list_name=None if path is None else list_name(path),
+            stopped=lambda: self._runner.stopped,
+            watcher=watcher,
+            hooks_for=self._hooks_for,
+            recrawl=recrawl,
+            offline=offline,
         )
 
-    def _seeds(self, given: Iterable[str | Iterable[str]]) -> Iterator[Seed]:
-        seeds = []
-        for each in given:
-            for text in [each] if isinstance(each, str) else each:
-                try:
-                    seeds.append(read_seed(str(text), typed=True))
-                except ValueError as error:
-                    raise UsageError(f"cannot crawl {without_login(str(text))!r}: {error}") from None
-        return iter(seeds)
-
-    async def _work(self, run: Run, watcher: Watcher) -> Summary:
-        watcher.started(run.start)
-        worker = Worker(run, watcher)
-        self._running = (asyncio.get_running_loop(), worker)
-        if self._stopped:
-            worker.stop()
+    def _hooks_for(self, folder: Path, names: Iterable[str], settings: Mapping[str, Mapping[str, Any]]) -> Hooks:
+        """This crawler's own hooks, and those that its plug-ins register for one run."""
+        own, self._hooks = self._hooks, self._hooks.copy()
+        self.folder = folder
         try:
-            ending = await worker.work()
+            for name in dict.fromkeys(names):
+                from softstep.crawl import plugins
+
+                self._hooks.owner = plugins.short_name(name)
+                plugins.set_up(name, self, settings.get(self._hooks.owner, {}))
+            self._hooks.owner = SCRIPT
+            return self._hooks
         finally:
-            self._running = None
-        cut_short = ending in (Ending.STOPPED, Ending.MAX_TIME)
-        return Summary(run.folder.path, ending, worker.ledger.requests, None if cut_short else _failure(run))
-
-    @contextmanager
-    def _stopping_on_signals(self) -> Iterator[None]:
-        caught = []
-
-        def catch(number: int, _: object) -> None:
-            caught.append(number)
-            self.stop()
-
-        ours = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-        before = {number: signal.signal(number, catch) for number in ours}
-        try:
-            yield
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
-        if caught:
-            raise KeyboardInterrupt
+            self._hooks = own
 
 
-def _failure(run: Run) -> str | None:
-    """Why the first seed was not fetched, if nothing was."""
-    totals = facts.totals(run.db)
-    if State.FETCHED in totals:
-        return None
-    url, earlier = run.first_seed, ""
-    row = reading.url_row(run.db, url)
-    if row and row.state == State.NO_HTTPS:
-        url, earlier = stored_url("http" + url.href.removeprefix("https")), f"; and over https: {row.detail}"
-        row = reading.url_row(run.db, url)
-    assert row is not None
-    if row.state == State.FETCHED:  # a sitemap
-        return None
-    capture = reading.capture_row(run.db, row.capture) if row.capture else None
-    reasons = (SKIPS.get(State(row.state)), row.detail or (capture and capture.error))
-    if row.state != State.PRIVATE_ADDRESS and (private := totals.get(State.PRIVATE_ADDRESS)):
-        earlier += f"; {private:,} more at a non-public address, which --allow-private permits"
-    return f"{url.href}: {'; '.join(reason for reason in reasons if reason)}{earlier}"
+def _each(names: Names) -> Iterable[str]:
+    return [names] if isinstance(names, str) else names
+
+
+def _seed(text: str) -> Seed:
+    try:
+        return read_seed(text, typed=True)
+    except ValueError as error:
+        raise UsageError(f"cannot crawl {without_login(text)!r}: {error}") from None
+
+
+def _recrawl(everything: bool, watch: bool, keep: str | None) -> Recrawl:
+    if keep is not None and not watch:
+        raise UsageError("--keep goes with --watch; to remove old captures once, use softstep prune")
+    try:
+        return Recrawl(everything, watch, None if keep is None else parse_age(keep))
+    except ValueError as error:
+        raise UsageError(f"--keep {keep!r}: {error}") from None

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import closing, suppress
 from functools import partial
+from typing import TYPE_CHECKING
 
 from softstep.crawl.addresses import Addresses
 from softstep.crawl.capturing import Body
@@ -29,13 +30,16 @@ from softstep.model.errors import storage_failure
 from softstep.model.hosts import registered_domain
 from softstep.model.reasons import Kind, Wait, explain_wait
 from softstep.model.reply import Fault, Reply
-from softstep.model.work import Capture, Grant, HostLease, Release
+from softstep.model.work import Capture, Commit, Grant, HostLease, Release
 from softstep.net.fetch import Fetcher, fit_concurrency
 from softstep.net.proxy import Proxies
 from softstep.parse import headers
 from softstep.policy import pace
 from softstep.policy.gate import Gate, Ticket
 from softstep.policy.pace import Blame, Gap, Signs
+
+if TYPE_CHECKING:
+    from softstep.crawl.hooking import HookRunner
 
 _SLOW_TO_READ_BYTES = 16_000_000
 
@@ -53,7 +57,14 @@ class Dispatcher:
         renamer = Renamer(settings, ledger, linker, judge)
         proxies = Proxies(settings.proxy)
         self._requests = Requests(settings, run.identity, proxies)
-        self._replies = Replies(settings, ledger, Visitor(settings, linker, judge), renamer, self._spool)
+        visitor = Visitor(settings, linker, judge, recrawling=run.recrawl is not None)
+        self._replies = Replies(settings, ledger, visitor, renamer, self._spool, run.hooks)
+        self._hooks: HookRunner | None = None
+        self._hooking: set[asyncio.Task[None]] = set()
+        if run.hooks.page or run.hooks.link:
+            from softstep.crawl import hooking
+
+            self._hooks = hooking.HookRunner(run.hooks, linker)
         self._cookies = Cookies()
         self._closed = False
         self.turns = Turns(settings, ledger, linker, proxies, judge, renamer)
@@ -203,7 +214,7 @@ class Dispatcher:
             return
         blamed = pace.blame(reply)
         read = partial(self._read, turn, reply, blamed)
-        take = partial(self._take, host, turn, ticket, reply, blamed)
+        take = partial(self._visit, host, turn, ticket, reply, blamed)
         if reply.payload.size <= _SLOW_TO_READ_BYTES:
             take(*read())
         else:
@@ -236,6 +247,37 @@ class Dispatcher:
             result.set_exception(error)
         with suppress(RuntimeError):  # the run has ended
             self._loop.call_soon_threadsafe(finish)
+
+    def _visit(
+        self,
+        host: HeldHost,
+        turn: Turn,
+        ticket: Ticket,
+        reply: Reply,
+        blamed: Blame,
+        capture: Capture,
+        body: Body | None,
+    ) -> None:
+        hooks, task, head = self._hooks, turn.task, reply.head
+        if not (hooks and task and head and body and capture.records) or capture.same or turn.kind is Kind.ROBOTS:
+            self._replies.visit(turn, reply, capture, body, self._ledger.commit)
+            self._take(host, turn, ticket, reply, blamed, capture, body)
+            return
+
+        async def with_hooks() -> None:
+            """The host keeps its ticket meanwhile, so slow hooks slow the crawl and do not pile up pages."""
+            try:
+                draft = Commit()
+                self._replies.visit(turn, reply, capture, body, draft)
+                await hooks.run(task, head, body, capture, draft)
+                self._ledger.commit.absorb(draft)
+                self._take(host, turn, ticket, reply, blamed, capture, body)
+                self.pump()
+            except Exception as error:
+                self._failed(error)
+
+        self._hooking.add(running := asyncio.create_task(with_hooks()))
+        running.add_done_callback(self._hooking.discard)
 
     def _landed(self, host: HeldHost, turn: Turn) -> None:
         host.pages_in_flight -= turn.charged
@@ -294,5 +336,7 @@ class Dispatcher:
         self.send_until, self._closed = -math.inf, True
         if self._timer:
             self._timer.cancel()
+        for running in self._hooking:
+            running.cancel()
         self._fetcher.close()
         await self.addresses.close()

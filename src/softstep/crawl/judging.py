@@ -56,7 +56,7 @@ class _HostFamilies:
 
     def is_scattered(self, family: Family, shown: Shown, doubtful: bool) -> bool:
         """Whether a page's links answer to the shared family, so that a maze gets no fresh allowance for each path."""
-        if doubtful or shown not in (Shown.STALE, Shown.FAINT) or family.record.led_on:
+        if doubtful or shown not in (Shown.STALE, Shown.THIN, Shown.FAINT) or family.record.led_on:
             return shown is Shown.COPY
         return sum(each.record.led_on for each in self.by_number.values()) >= _SEPARATE_LINEAGES
 

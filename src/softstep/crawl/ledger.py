@@ -5,6 +5,7 @@ Work is bounded in age, bytes and links, so that a kill repeats little and a slo
 
 import math
 import time
+from collections import Counter
 from collections.abc import Callable
 
 from softstep.crawl.held import HeldHost
@@ -21,7 +22,8 @@ MAX_FOUND = 50_000
 class Ledger:
     def __init__(self, log: RequestLog | None, commit_by: Callable[[float], None]) -> None:
         self.commit = Commit()
-        self.requests = self.errors = 0
+        self.requests = self.errors = self.pages = 0
+        self.changes: Counter[str] = Counter()
         self._log, self._commit_by = log, commit_by
         self._since = self._handed_since = math.inf
         self._allowance = 0
@@ -95,6 +97,8 @@ class Ledger:
         return commit
 
     def committed(self, commit: Commit, reserve: int) -> None:
+        self.pages += sum(capture.kind.is_page and not capture.retried for capture in commit.captures)
+        self.changes.update(capture.change.value for capture in commit.captures if capture.change)
         self._handed_since = math.inf
         self._charged -= commit.pages
         self._allowance = reserve - self._charged

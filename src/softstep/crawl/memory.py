@@ -19,14 +19,26 @@ _WITHHELD = "(not stored)"
 
 
 class Memory:
-    def __init__(self, db: Database, given: Mapping[str, Any]) -> None:
+    def __init__(self, db: Database, given: Mapping[str, Any], *, offline: bool = False) -> None:
         self._db = db
         remembered = read_settings(facts.recall(db, "settings") or {})
         self.earlier = Settings(**remembered)
+        if given.get("plugins"):
+            given = {**given, "plugins": {**(remembered.get("plugins") or {}), **given["plugins"]}}
+        if (
+            "max_interval" in given
+            and "min_interval" not in given
+            and given["max_interval"] < self.earlier.min_interval
+        ):
+            given = {**given, "min_interval": given["max_interval"]}
         self._values = {name: value for name, value in {**remembered, **given}.items() if value != DEFAULTS[name]}
         if given.get("delay") and "per_host" not in given:
             self._values.pop("per_host", None)  # it only ever went with --delay 0
         self.settings = Settings(**self._values)
+        if not offline:
+            self._check_secrets()
+
+    def _check_secrets(self) -> None:
         for header in self.settings.header:
             name, _, value = header.partition(": ")
             if value == _WITHHELD:

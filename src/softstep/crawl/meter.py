@@ -84,6 +84,8 @@ class Meter:
             commonest = Counter(gap.reason for _, gap in waits).most_common(1)[0][0]
             name, gap = next(wait for wait in waits if wait[1].reason is commonest)
             return explain_wait(gap.reason, name, gap.seconds)
+        if grant.next_visit_s is not None and not grant.pending:
+            return explain_wait(Wait.SCHEDULE, "", max(grant.next_visit_s, 0))
         if due := grant.next_due:
             return explain_wait(Wait(due.waiting), due.host, due.gap_s)
         return explain_wait(Wait.STORE, "", 0)

@@ -6,19 +6,23 @@ Whatever can be refused is refused before anything is written.
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice, takewhile
+from pathlib import Path
 from typing import Any
 
-from softstep.crawl import rereading
+from softstep.crawl import recrawling, rereading
+from softstep.crawl.hooks import Hooks
 from softstep.crawl.identity import Identity
 from softstep.crawl.memory import Memory
 from softstep.crawl.request_log import RequestLog
 from softstep.crawl.requests import downloaded_types
 from softstep.crawl.seed_spool import by_host
+from softstep.model import media
 from softstep.model.errors import UsageError
+from softstep.model.history import Recrawl
 from softstep.model.noise import HostList
-from softstep.model.progress import Start
+from softstep.model.progress import Start, Watcher
 from softstep.model.reasons import Flag, Kind, State
 from softstep.model.seed import Seed
 from softstep.model.settings import Settings
@@ -59,6 +63,8 @@ class Run:
     log: RequestLog | None
     first_seed: Url
     start: Start
+    hooks: Hooks
+    recrawl: Recrawl | None
 
 
 @dataclass(frozen=True)
@@ -67,7 +73,12 @@ class Intake:
     listed: Iterator[Seed]
     list_name: str | None
     stopped: Callable[[], bool]
-    notice: Callable[[str], None]
+    watcher: Watcher
+    hooks_for: Callable[[Path, Iterable[str], Mapping[str, Any]], Hooks]
+    """Loads plug-ins by name, with their options."""
+    recrawl: Recrawl | None = None
+    offline: bool = False
+    """Only hooks are to run, on what is stored."""
 
     def until_stopped(self, seeds: Iterator[Seed]) -> Iterator[Seed]:
         return takewhile(lambda _: not self.stopped(), seeds)
@@ -82,10 +93,12 @@ def open_run(path: str | os.PathLike[str] | None, given: Mapping[str, Any], inta
         folder = Folder(f"{first.url.host.strip('[]').replace(':', '-')[:200]}.crawl")
     else:
         raise UsageError("give a URL to crawl, or -o with the folder of a crawl to resume")
+    hooks = None
     if not first:
         folder.open_to_read().close()
     elif not os.path.exists(folder.database):
-        _check(Settings(**given), folder)
+        _check(Settings(**{**given, "min_interval": 0.001}), folder)
+        hooks = intake.hooks_for(folder.path, given.get("plugin", ()), given.get("plugins") or {})
     with ExitStack() as stack:
         spool = stack.enter_context(ExitStack())
         listed = intake.until_stopped(spool.enter_context(by_host(intake.until_stopped(intake.listed))))
@@ -100,8 +113,29 @@ def open_run(path: str | os.PathLike[str] | None, given: Mapping[str, Any], inta
         first_seed = stored_url(first_href) if first_href else first and first.url
         if not first_seed:
             raise UsageError(f"{folder.path} has no seeds yet; give a URL to crawl")
-        memory = Memory(db, given)
+        memory = Memory(db, given, offline=intake.offline)
         settings = memory.settings
+        plugins = given.get("plugin", ()) if intake.offline else settings.plugin
+        hooks = hooks or intake.hooks_for(folder.path, plugins, settings.plugins or {})
+        if named := {start for hook in hooks.page for start in hook.types} - media.HTML:
+            settings = replace(settings, types=(*settings.types, *sorted(named)))
+        if intake.offline:
+            if not hooks.page:
+                raise UsageError("there is no on_page hook to run; give --plugin NAME")
+            start = Start(folder.path, True, "", {})
+            yield Run(
+                folder,
+                db,
+                settings,
+                _scope(db, settings, []),
+                Identity(Settings(), {}),
+                None,
+                first_seed,
+                start,
+                hooks,
+                None,
+            )
+            return
         _check(settings, folder)
         lists = [read_blocklist(path) for path in settings.blocklist]
         log = RequestLog(settings.log) if settings.log else None
@@ -117,7 +151,7 @@ def open_run(path: str | os.PathLike[str] | None, given: Mapping[str, Any], inta
         if intake.list_name:
             facts.remember(db, "unfinished_list", intake.list_name)
         elif unfinished := facts.recall(db, "unfinished_list"):
-            intake.notice(f"only some of the seeds from {unfinished} were loaded; give -i again for the rest")
+            intake.watcher.noticed(f"only some of the seeds from {unfinished} were loaded; give -i again for the rest")
         memory.save(first_seed)
         logins: dict[str, str] = {}
         scope = _take_in(db, settings, chain([first], intake.typed, listed) if first else (), logins, lists)
@@ -130,9 +164,13 @@ def open_run(path: str | os.PathLike[str] | None, given: Mapping[str, Any], inta
             if settings.assets:
                 rereading.find_assets(db, folder.archive, settings, scope)
             facts.remember(db, "has_assets", settings.assets)
+        if intake.recrawl:
+            recrawling.prepare(db, settings, intake.recrawl)
         words = describe(settings.scope, first_seed, opening.seed_count(db) - 1)
         start = Start(folder.path, bool(first_href), words, memory.shown())
-        yield Run(folder, db, settings, scope, Identity(settings, logins), log, first_seed, start)
+        yield Run(
+            folder, db, settings, scope, Identity(settings, logins), log, first_seed, start, hooks, intake.recrawl
+        )
 
 
 def _check(settings: Settings, folder: Folder) -> None:
@@ -151,6 +189,14 @@ def _check(settings: Settings, folder: Folder) -> None:
             raise UsageError(f"--ca-file {settings.ca_file}: {error.strerror}") from None
         if not readable:
             raise UsageError(f"--ca-file {settings.ca_file} holds no certificate in PEM form")
+
+
+def _scope(db: Database, settings: Settings, lists: list[HostList]) -> Scope:
+    scope = Scope(settings, opening.roots(db), lists)
+    if settings.scope == "prefix":
+        for move in opening.root_moves(db):
+            scope.move_root(*move)
+    return scope
 
 
 def _take_in(
@@ -177,10 +223,7 @@ def _take_in(
                 for s in batch
             ],
         )
-    scope = Scope(settings, opening.roots(db), lists)
-    if settings.scope == "prefix":
-        for move in opening.root_moves(db):
-            scope.move_root(*move)
+    scope = _scope(db, settings, lists)
 
     def judge(url: opening.Standing) -> tuple[Kind, State, str | None]:
         return scope.judge(stored_url(url.url), Kind(url.kind), depth=url.depth, hops=url.hops, flags=url.flags)

@@ -3,16 +3,18 @@
 from softstep.crawl import capturing, cookies
 from softstep.crawl.capturing import Body
 from softstep.crawl.held import HeldHost
+from softstep.crawl.hooks import Hooks
 from softstep.crawl.ledger import Ledger
 from softstep.crawl.renaming import Renamer
 from softstep.crawl.robots import FRESH_S
 from softstep.crawl.turns import Turn
 from softstep.crawl.visit import Visitor
+from softstep.model.history import Earlier
 from softstep.model.reasons import Flag, Kind, State
 from softstep.model.reply import Cut, Fault, Reply
 from softstep.model.settings import Settings
 from softstep.model.url import parse_url
-from softstep.model.work import Capture, RobotsFile
+from softstep.model.work import Capture, Commit, RobotsFile
 from softstep.parse import headers, robots
 from softstep.policy import pace
 from softstep.policy.pace import Blame
@@ -21,8 +23,10 @@ _HEAD_REFUSED = (405, 501)
 
 
 class Replies:
-    def __init__(self, settings: Settings, ledger: Ledger, visitor: Visitor, renamer: Renamer, spool: str) -> None:
-        self._renamer = renamer
+    def __init__(
+        self, settings: Settings, ledger: Ledger, visitor: Visitor, renamer: Renamer, spool: str, hooks: Hooks
+    ) -> None:
+        self._renamer, self._keeps_all = renamer, bool(hooks.page)
         self._retries, self._ledger, self._visitor, self._spool = settings.retries, ledger, visitor, spool
 
     def read(self, turn: Turn, reply: Reply, blamed: Blame) -> tuple[Capture, Body | None]:
@@ -34,6 +38,7 @@ class Replies:
         else:
             assert task is not None
             capture = capturing.bare_capture(reply, task.id, kind)
+            capture.previous, capture.basis = task.previous, task.earlier.capture if task.earlier else None
             capture.retried = blamed is Blame.HOST or (blamed is not Blame.NOTHING and task.tries < self._retries)
             capture.retried |= reply.request.method == "HEAD" and reply.status in _HEAD_REFUSED
         if capture.retried or not reply.head:
@@ -41,8 +46,20 @@ class Replies:
         if kind is Kind.CHECK:  # an answer without its body would replay as an empty page
             capture.note = "only checked, so it is not in the archive"
             return capture, Body(b"", "", None)
-        keep = not kind.is_page or bool(task and task.flags & Flag.SEED)
-        return capture, capturing.read_body(reply, capture, self._spool, keep=keep)
+        keep = self._keeps_all or not kind.is_page or bool(task and task.flags & Flag.SEED)
+        body = capturing.read_body(reply, capture, self._spool, keep=keep)
+        if task and task.earlier:
+            _compare(task.earlier, reply, capture, body)
+        return capture, body
+
+    def visit(self, turn: Turn, reply: Reply, capture: Capture, body: Body | None, into: Commit) -> None:
+        """Read a page's links. Call it before `take`."""
+        if turn.task is None or turn.kind is Kind.ROBOTS or capture.same:
+            return
+        if reply.head and body:
+            self._visitor.visit(turn.task, turn.url, reply.head, body, capture, into)
+        elif not capture.retried:
+            self._visitor.miss(turn.task)
 
     def take(
         self, host: HeldHost, turn: Turn, reply: Reply, blamed: Blame, capture: Capture, body: Body | None, now: float
@@ -62,10 +79,7 @@ class Replies:
         task, ledger = turn.task, self._ledger
         assert task is not None
         if reply.head and body:
-            self._visitor.visit(task, turn.url, reply.head, body, capture, ledger.commit)
             self._renamer.observe(host, task, turn.url, capture, body.data)
-        elif not capture.retried:
-            self._visitor.miss(task)
         # A seed may turn out to be a sitemap, which is no page, and a sitemap to be a page.
         counts = capture.kind.is_page and not task.flags & Flag.COUNTED
         ledger.charge(counts - turn.charged)
@@ -75,7 +89,9 @@ class Replies:
             ledger.settle(host, task, State.QUEUED, now, _problem(capture), flags=Flag.COUNTED, tries=task.tries + 1)
         else:
             state = State.FETCHED if reply.head else State.FAILED
-            ledger.settle(host, task, state, now, flags=Flag.COUNTED, kind=capture.kind)
+            ledger.settle(
+                host, task, state, now, flags=Flag.COUNTED | Flag.LABELLED * bool(task.label), kind=capture.kind
+            )
 
     def _judge_host(
         self, host: HeldHost, turn: Turn, reply: Reply, blamed: Blame, capture: Capture, now: float
@@ -119,6 +135,21 @@ class Replies:
         if reply.fault is Fault.CERTIFICATE or (guessing and not reply.head):
             return other_addresses
         return self._retries + other_addresses
+
+
+def _compare(earlier: Earlier, reply: Reply, capture: Capture, body: Body) -> None:
+    if capture.status == 304 and reply.request.validators:
+        capture.status, capture.digest, capture.revalidated = earlier.status, earlier.digest, True
+        capture.etag, capture.last_modified = (
+            capture.etag or earlier.etag,
+            capture.last_modified or earlier.last_modified,
+        )
+    whole = capture.status == earlier.status == 200 and not (capture.truncated or capture.error)
+    capture.same = whole and capture.digest == earlier.digest
+    if whole and body.data and not capture.same:
+        from softstep.parse.gist import gist_of
+
+        capture.gist = gist_of(body.data, body.media_type, body.charset, capture.url, capture.at)
 
 
 def _problem(capture: Capture) -> str:

@@ -21,7 +21,7 @@ class RequestLog:
             "url": capture.url,
             "kind": capture.kind.name.lower(),
             "ip": capture.address,
-            "status": capture.status,
+            "status": 304 if capture.revalidated else capture.status,
             "error": capture.error,
             "elapsed_ms": round(capture.elapsed_s * 1000, 1),
             "bytes": capture.size,

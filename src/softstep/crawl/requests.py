@@ -42,6 +42,10 @@ class Requests:
             request.proxy, request.address = proxy, ""
         elif host.address.startswith(UNSEEN):  # a robots.txt hop to a scheme that has no proxy
             request.proxy, request.address = self._proxies.either(), ""
+        if task and (earlier := task.earlier) and earlier.digest and earlier.status == 200 and kind is not Kind.CHECK:
+            # Exactly as they came (RFC 9110, 13.1).
+            validators = {"If-None-Match": earlier.etag, "If-Modified-Since": earlier.last_modified}
+            request.validators = [f"{name}: {value}".encode("latin-1") for name, value in validators.items() if value]
         if kind is Kind.ROBOTS or task is None:
             request.max_bytes = robots.MAX_BYTES
         elif kind is Kind.PAGE and task.flags & Flag.SEED:

@@ -23,25 +23,29 @@ class StoredPage(NamedTuple):
     task: Task
     head: Head
     body: Body
+    capture: Capture
+    record_id: str
 
 
-def stored_pages(db: Database, archive: Path, wanted: Callable[[str, str], bool]) -> Iterator[StoredPage]:
+def stored_pages(
+    db: Database, archive: Path, wanted: Callable[[str, str], bool], only: list[int] | None = None
+) -> Iterator[StoredPage]:
     """Each page's latest 2xx answer, if it is `wanted` by URL and media type."""
-    for task, capture, media_type, size in replay.answered_pages(db):
+    for task, number, at, media_type, size, digest, truncated in replay.answered_pages(db, only):
         if wanted(task.url, media_type):
-            with replay.exchange(db, archive, capture) as (head, payload):
+            with replay.exchange(db, archive, number) as (head, payload):
                 data = b"".join(Decoding(payload, head.joined("content-encoding"), min(size, MAX_PARSED_BYTES)))
-            yield StoredPage(task, head, Body(data, media_type, media.declared_type(head.joined("content-type"))[1]))
+            body = Body(data, media_type, media.declared_type(head.joined("content-type"))[1])
+            capture = Capture(task.id, task.host, task.url, Kind(task.kind), at, digest=digest, truncated=truncated)
+            yield StoredPage(task, head, body, capture, replay.record_id(db, archive, number))
 
 
 def find_assets(db: Database, archive: Path, settings: Settings, scope: Scope) -> None:
     """`--assets` has been turned on for a crawl that already has pages."""
     visitor = Visitor(settings, Linker(settings, scope), None)
-    for task, head, body in stored_pages(db, archive, lambda _, kind: kind in media.HTML or kind == "text/css"):
+    for task, head, body, capture, _ in stored_pages(db, archive, lambda _, kind: kind in (*media.HTML, "text/css")):
         commit = Commit()
-        visitor.visit(
-            task, stored_url(task.url), head, body, Capture(task.id, task.host, task.url, Kind.PAGE, 0), commit
-        )
+        visitor.visit(task, stored_url(task.url), head, body, capture, commit)
         if assets := [found for found in commit.found if found.kind == Kind.ASSET]:
             with db.transaction():
                 frontier.offer(db, assets, settings.max_queue_per_host)

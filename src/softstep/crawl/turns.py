@@ -134,7 +134,7 @@ class Turns:
         if limit is not None and host.pages >= limit and not task.flags & Flag.COUNTED:
             settle(host, task, State.HOST_LIMIT, now)
             return True
-        if held := self._judge.holds_back(task):
+        if (held := self._judge.holds_back(task)) and not (task.previous and held[0] is State.PARKED):
             settle(host, task, held[0], now, family=held[1].number)
             return True
         if self._renamer.diverted(host, task, now):

@@ -9,7 +9,7 @@ from softstep.model.reasons import Flag, Kind, State
 from softstep.model.reply import Head
 from softstep.model.settings import Settings
 from softstep.model.url import Url, parse_url, stored_url
-from softstep.model.work import Capture, Commit, Found, Task
+from softstep.model.work import Capture, Commit, Found, Modified, Task
 from softstep.parse import headers
 from softstep.parse.html import FOLLOWED_RELATIONS, MAX_LINKS, Markup
 from softstep.parse.noise import glance
@@ -18,7 +18,8 @@ from softstep.policy.scope import MAX_URL_CHARS, is_directory_redirect, root_of
 
 
 class Visitor:
-    def __init__(self, settings: Settings, linker: Linker, judge: Judge | None) -> None:
+    def __init__(self, settings: Settings, linker: Linker, judge: Judge | None, *, recrawling: bool = False) -> None:
+        self._recrawling = recrawling
         self._settings, self._token, self._linker, self._judge = settings, settings.token, linker, judge
         self._types = media.wanted_types(settings.types)
 
@@ -120,6 +121,11 @@ class Visitor:
         linker, base = self._linker, Base(url.href)
         nested = [each for each, _ in linker.resolve(listing.sitemaps, base)]
         pages = linker.resolve([entry.href for entry in listing.pages], base)
+        commit.modified += [
+            Modified(target.host_id, target.fp, entry.modified_at)
+            for entry in (listing.pages if self._recrawling else ())
+            if entry.modified_at and (target := parse_url(entry.href, url.href))
+        ]
         if capture.kind is Kind.PAGE:
             return linker.follow(task, url, pages, capture) + linker.sitemaps(nested, task.id, 1)
         return linker.weigh(

@@ -10,6 +10,7 @@ import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 
+from softstep.crawl import recrawling
 from softstep.crawl.dispatch import Dispatcher
 from softstep.crawl.held import HeldHost
 from softstep.crawl.ledger import COMMIT_EVERY_S, Ledger
@@ -19,12 +20,12 @@ from softstep.crawl.ranking import Ranker
 from softstep.model.errors import LeaseLostError, StorageError
 from softstep.model.family import OVERGROWN, Ruling
 from softstep.model.progress import Ending, Watcher
-from softstep.model.reasons import Flag, State
+from softstep.model.reasons import Kind, State
 from softstep.model.url import stored_url
 from softstep.model.work import Ask, Commit, Grant, Task
 from softstep.store.facts import MAX_NOTICES
 from softstep.store.leases import HORIZON_S, LEASE_S
-from softstep.store.session import Session
+from softstep.store.session import Revisiting, Session
 
 MAX_HOSTS = 4096
 MAX_TASKS = 32_768
@@ -51,8 +52,7 @@ class Worker:
         self._ending: Ending | None = None
         self._failure: BaseException | None = None
         self._limit_reached = False
-        self._owing: set[int] = set()
-        """Hosts given back with a retry queued, which the page limit has already paid for."""
+        self._owed: set[int] = set()
         self._notices = 0
         self.ledger = Ledger(run.log, self._sync_by)
         self._dispatcher = Dispatcher(run, self.ledger, hungry=self._sync_soon, failed=self._fail)
@@ -68,7 +68,8 @@ class Worker:
         max_time_s = self._settings.max_time
         deadline = self._loop.call_later(max_time_s, self.stop, Ending.MAX_TIME) if max_time_s else None
         self._thread = ThreadPoolExecutor(1, "softstep-store")
-        self._session = Session(self._run.db, self._run.folder.archive, self._settings)
+        revisiting = Revisiting(recrawling.read_gist, recrawling.planner(self._settings), self._run.recrawl)
+        self._session = Session(self._run.db, self._run.folder.archive, self._settings, revisiting)
         try:
             while not self._ending:
                 await self._sync()
@@ -133,6 +134,10 @@ class Worker:
         self._synced_at = now = time.monotonic()
         self.ledger.committed(commit, grant.pages)
         self._meter.note(grant, now)
+        if self._run.hooks.event:
+            from softstep.crawl.hooking import tell
+
+            await tell(self._run.hooks, commit, commit.notices)
         for message in commit.notices[: max(MAX_NOTICES - self._notices, 0)]:
             self._watcher.noticed(message)
         self._notices += len(commit.notices)
@@ -164,13 +169,12 @@ class Worker:
                 commit.hosts.append(host.record(now))
                 host.changed = False
             if leaves:
-                if settings.max_pages and not closed and (host.id in retried or _owes_retry(host)):
-                    self._owing.add(host.id)
                 commit.releases.append(dispatcher.let_go(host, now))
                 continue
             if host.awaits_robots:
                 robots.append(host.awaits_robots)
             wants_more = host.more_queued and len(host.queue) <= max(host.low_water, slice_size // 4)
+            wants_more |= self._limit_reached and host.id in self._owed
             if (wants_more or host.awaits_robots or host.id in requeued) and (host.lane or closed):
                 in_flight = host.lane.in_flight if host.lane else 0
                 refills[host.id] = (16 * slice_size if closed else slice_size) + (in_flight and settings.per_host)
@@ -182,12 +186,13 @@ class Worker:
         per_server = max(16, int(2 * settings.delay / settings.ip_gap_s)) if settings.ip_gap_s else MAX_HOSTS
         newcomers = min(room, MAX_TASKS // slice_size // 2)
         unresolved = min(room, dispatcher.addresses.room)
-        needed = (*self._owing, *(stored_url(href).host_id for href in robots))
+        needed = tuple(stored_url(href).host_id for href in robots)
         return Ask(refills, newcomers, per_server, unresolved, slice_size, robots, MAX_TASKS, needed)
 
     def _should_leave(self, host: HeldHost, closed: bool, now: float) -> bool:
         lane = host.lane
-        if now - host.leased_at > TURN_S and not self._limit_reached:
+        spent = self._limit_reached and host.id not in self._owed and not host.busy and not self._serves_robots(host)
+        if spent or (now - host.leased_at > TURN_S and not self._limit_reached):
             host.leaving = True
         if host.looking_up or (lane and lane.in_flight):
             return False
@@ -198,6 +203,9 @@ class Worker:
         undecided = self._dispatcher.turns.may_connect(host) is None
         return undecided or (lane.ready_at - now > LONG_WAIT_S and not self._limit_reached)
 
+    def _serves_robots(self, host: HeldHost) -> bool:
+        return any(task.kind == Kind.ROBOTS for task in host.queue) or not host.lane
+
     def _take(self, grant: Grant, commit: Commit, ask: Ask, now: float) -> None:
         dispatcher = self._dispatcher
         hosts, asked = dispatcher.hosts, dict(ask.refills)
@@ -206,7 +214,6 @@ class Worker:
                 host.busy.discard(outcome.task.id)
         new = {host.id: host for host in dispatcher.hold(grant, now)}
         rejudged = dispatcher.judge.take(grant)
-        self._owing.difference_update(new)
         asked.update((host.id, ask.tasks_per_host) for host in new.values() if host.lane)
         for file in grant.robots:
             if file.host in new:
@@ -236,20 +243,21 @@ class Worker:
     def _decide(self, grant: Grant, began: float, now: float) -> None:
         """End the run, or set the time of the next commit."""
         dispatcher, hosts = self._dispatcher, self._dispatcher.hosts.values()
-        self._limit_reached = grant.limit_reached
+        self._limit_reached, self._owed = grant.limit_reached, set(grant.owed)
         quiet = self.ledger.clean and not dispatcher.gate.in_flight
+        quiet &= not (self._run.recrawl and self._run.recrawl.watch)
         if quiet and not grant.pending:
             self.stop(Ending.DEFERRED if State.DEFERRED in grant.totals else Ending.FINISHED)
-        elif quiet and grant.limit_reached and not self._owing and not any(map(_owes_retry, hosts)):
+        elif quiet and grant.limit_reached and not (grant.owed or grant.more_to_do):
             self.stop(Ending.MAX_PAGES)
         elif grant.more_to_do:
             self._sync_soon()
         elif hosts or not self.ledger.clean:
             self._sync_by(began + COMMIT_EVERY_S)
         else:
-            wait_s = grant.next_due.wait_s - HORIZON_S if grant.next_due else 0.0
+            wait_s = grant.next_due.wait_s - HORIZON_S if grant.next_due and not grant.limit_reached else math.inf
+            if grant.next_visit_s is not None:
+                wait_s = min(wait_s, grant.next_visit_s)
+            elif wait_s == math.inf and not self._run.recrawl:
+                wait_s = 0.0
             self._sync_by(now + min(max(wait_s, 0.05), IDLE_SYNC_S))
-
-
-def _owes_retry(host: HeldHost) -> bool:
-    return not host.awaits_robots and any(task.flags & Flag.COUNTED for task in host.queue)

@@ -44,6 +44,7 @@ class Record:
     debt: float = 0.0
     barren: int = 0
     spawned: int = 0
+    renewal: float = 0.0
     led_on: bool = False
     future_pages: int = 0
     largest: int = 0

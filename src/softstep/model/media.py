@@ -129,4 +129,8 @@ def sniff(declared: str, start: bytes) -> str:
 
 def wanted_types(names: tuple[str, ...]) -> tuple[str, ...]:
     """The starts of the media types that `--types` asks for. HTML is always among them: it holds the links."""
-    return tuple(start for name in ("html", *names) for start in GROUPS.get(name, (name.removesuffix("*"),)))
+    return tuple(start for name in ("html", *names) for start in starts_of(name))
+
+
+def starts_of(name: str) -> tuple[str, ...]:
+    return GROUPS.get(name, (name.removesuffix("*").removesuffix("*/"),))

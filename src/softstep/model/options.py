@@ -1,5 +1,6 @@
 """How is one setting's value read? Each reader takes text or a native value, and raises ValueError on a bad one."""
 
+import json
 import os
 import re
 from collections.abc import Callable
@@ -148,3 +149,19 @@ def proxy(value: object) -> str:
     if scheme not in ("", "http", "https", "socks4", "socks4a", "socks5", "socks5h") or not parse_url(f"http://{rest}"):
         raise ValueError("expected a URL such as http://proxy.example:3128 or socks5h://127.0.0.1:1080, or direct")
     return f"{scheme or 'http'}://{rest}"
+
+
+def plugin(value: object) -> str:
+    name = os.fspath(value) if isinstance(value, os.PathLike) else value
+    if (name := text(name)).endswith(".py"):
+        return path(name)
+    if not re.fullmatch(r"\w[\w.-]*", name):
+        raise ValueError("expected the name of a plug-in or a module, or a .py file")
+    return name
+
+
+def plugin_options(value: object) -> dict[str, object]:
+    if not isinstance(value, dict) or not all(isinstance(each, dict) for each in value.values()):
+        raise ValueError("expected a table of options for each plug-in, such as [plugins.images]")
+    stored: dict[str, object] = json.loads(json.dumps(value, default=str))  # as a resumed run will get them
+    return stored

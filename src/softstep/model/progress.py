@@ -1,6 +1,6 @@
 """What does a run tell whoever is watching it?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
@@ -46,6 +46,13 @@ class Summary:
     """Sent by this run."""
     failure: str | None
     """Set if no seed could be fetched: why the first one could not."""
+    pages: int = 0
+    """Fetched or revisited by this run, or shown to hooks by `reprocess`."""
+    hook_errors: int = 0
+    changes: dict[str, int] = field(default_factory=dict)
+    """How many pages this run found `new`, `changed` and `gone`."""
+    next_due: str | None = None
+    """After a recrawl: when the next page is due."""
 
 
 class Watcher:

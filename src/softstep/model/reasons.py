@@ -22,6 +22,7 @@ class State(IntEnum):
     NO_HTTPS = 17
     SETTING = 18
     NOISE = 19
+    HOOK = 20
 
     # Skips decided when the URL's turn came.
     ROBOTS = 30
@@ -50,6 +51,7 @@ SKIPS = {
     State.NOISE: "a blocklist names it",
     State.ALIAS: "its host redirects path for path, so the URL it would lead to was queued instead",
     State.BLOCKED: "you blocked its family with softstep traps --block",
+    State.HOOK: "a hook skipped it",
     State.ROBOTS: "robots.txt disallows it",
     State.PRIVATE_ADDRESS: "its host has a non-public address; --allow-private permits it",
     State.HOST_LIMIT: "its host has reached --max-pages-per-host",
@@ -82,6 +84,8 @@ class Flag:
     """Already charged to the page limits."""
     REVIVED = 8
     """Already given its one second request, to get out of a redirect loop."""
+    LABELLED = 32
+    """Hooks have seen it with its label."""
     PROBE = 16
     """Let through although its family is held back."""
 
@@ -99,6 +103,7 @@ class Wait(StrEnum):
     ROBOTS = "robots"
     ANSWERS = "answers"
     STORE = "store"
+    SCHEDULE = "schedule"
 
 
 _WAITS = {
@@ -114,6 +119,7 @@ _WAITS = {
     Wait.DNS: "the address of {host} is being looked up",
     Wait.ROBOTS: "robots.txt of {host} has moved to another host, and is being fetched there",
     Wait.ANSWERS: "answers from {host}; --per-host sets how many requests it gets at once",
+    Wait.SCHEDULE: "the next page is due in {gap}; --min-interval and --max-interval bound that",
     Wait.STORE: "results are being written to disk",
 }
 

@@ -1,6 +1,6 @@
 """What goes to a server, and what comes back?"""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import IO, NamedTuple
@@ -120,6 +120,8 @@ class Request:
     """Sent, but never recorded."""
     wanted: Callable[[Head, bytes], bool] | None = None
     """Given the head and the body's first bytes: is the rest worth downloading?"""
+    validators: Sequence[bytes] = ()
+    """Header lines that make it conditional."""
     method: str = "GET"
     proxy: str = ""
     """With one, there is no address: the proxy finds its own."""

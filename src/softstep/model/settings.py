@@ -30,10 +30,11 @@ def _option(
     return field(default=default, metadata={"option": option})
 
 
-UNSET = 0
+UNSET = -1
 """The default of a limit that depends on the scope."""
 SURVEY_PAGES = 500
 
+_KEEPING, _NO_FLAG = "recrawling", ""
 _WHAT, _LIMITS, _MANNERS = "what to fetch", "limits", "manners"
 _IDENTITY, _NETWORK, _OUTPUT = "identity", "network", "output"
 
@@ -115,10 +116,19 @@ class Settings:
     )
     ca_file: str | None = _option(_NETWORK, None, "FILE", options.path, "the certificate authorities to trust")
 
+    min_interval: float = _option(_KEEPING, 3600.0, "TIME", options.positive_duration, "between visits to a page")
+    max_interval: float = _option(_KEEPING, 2592000.0, "TIME", options.positive_duration, "between visits to a page")
+
+    plugin: tuple[str, ...] = _option(
+        _OUTPUT, (), "NAME", options.plugin, "images, monitor, an installed plug-in, a module or a .py file"
+    )
+    plugins: Mapping[str, Any] | None = _option(_NO_FLAG, None, "", options.plugin_options, "their options")
     log: str | None = _option(_OUTPUT, None, "FILE", options.path, "append a JSON line for each request")
     warc_size: int = _option(_OUTPUT, 1_000_000_000, "SIZE", options.size, "start a new WARC file at this size")
 
     def __post_init__(self) -> None:
+        if self.min_interval > self.max_interval:
+            raise UsageError("--min-interval is longer than --max-interval")
         if self.per_host > 1 and self.delay > 0:
             raise UsageError("--per-host above 1 needs --delay 0, which is for servers of your own")
 
@@ -165,6 +175,8 @@ def _read(name: str, value: object) -> object:
         raise UsageError(f"unknown setting {name!r}{suggestion(name, OPTIONS)}")
     option, repeatable = OPTIONS[name], DEFAULTS[name] == ()
     values = list(value) if repeatable and isinstance(value, list | tuple | set | frozenset) else [value]
+    if name == "max_pages_per_host" and value == UNSET:
+        return value
     if option.clearable and [str(each).lower() for each in values] == ["none"]:
         return () if repeatable else None
     if name == "types":
@@ -174,6 +186,6 @@ def _read(name: str, value: object) -> object:
         try:
             read.append(option.read(each))
         except ValueError as error:
-            shown = "" if name in ("header", "proxy") else f" {each!r}"  # those may hold a secret
+            shown = "" if name in ("header", "proxy", "plugins") else f" {each!r}"  # those may hold a secret
             raise UsageError(f"{flag_of(name)}{shown}: {error}") from None
     return tuple(read) if repeatable else read[0]

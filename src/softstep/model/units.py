@@ -27,6 +27,20 @@ def parse_size(value: object) -> int:
     return int(_measure(value, _BYTES, "a size such as 500000, 10MB or 10MiB"))
 
 
+def parse_age(value: object) -> float:
+    """For deleting by: in days or years alone, since `6m` could mean minutes or months."""
+    return _measure(value, {unit: _SECONDS[unit] for unit in "dy"}, "an age in days or years, such as 180d or 5y")
+
+
+def parse_time(value: object) -> float:
+    """ISO 8601. Without a zone it is UTC, and a date alone is its first moment."""
+    try:
+        moment = value if isinstance(value, datetime) else datetime.fromisoformat(str(value).strip())
+    except ValueError:
+        raise ValueError("expected a date or a time such as 2030-01-31 or 2030-01-31T12:00:00Z") from None
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+
 def show_duration(seconds: float) -> str:
     for unit, size in (("years", _SECONDS["y"]), ("days", 86400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * size:

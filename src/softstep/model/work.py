@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from softstep.model.cookie import Cookie
 from softstep.model.family import Alias, Family, Likeness, Survey
+from softstep.model.history import Change, Earlier
 from softstep.model.reasons import Kind, State
 from softstep.model.reply import Payload
 
@@ -62,6 +63,11 @@ class Task(NamedTuple):
     fp: int = 0
     family: int | None = None
     doubtful: int = 0
+    previous: int | None = None
+    """Its latest capture."""
+    label: str | None = None
+    """The tag and data that a hook gave it, as JSON."""
+    earlier: Earlier | None = None
 
 
 class Raise(NamedTuple):
@@ -130,6 +136,40 @@ class Capture:
     outer_links: bytes = b""
     """The host and fingerprint of each other target, packed."""
     records: Records | None = None
+    etag: str | None = None
+    last_modified: str | None = None
+    previous: int | None = None
+    basis: int | None = None
+    """The capture that it is to be compared with."""
+    same: bool = False
+    """Its body is its basis's, so it is not parsed."""
+    revalidated: bool = False
+    """The server said so with a 304. `status` is the basis's."""
+    gist: str | None = None
+    change: Change | None = None
+
+
+class Modified(NamedTuple):
+    """A sitemap's word on when a page last changed."""
+
+    host: int
+    fp: int
+    at: float
+
+
+class Label(NamedTuple):
+    host: int
+    fp: int
+    label: str
+
+
+class PageRows(NamedTuple):
+    page: int
+    at: float
+    owners: tuple[str, ...]
+    """Whose earlier rows for the page these replace."""
+    rows: list[tuple[str, str]]
+    """Each with its owner, as JSON."""
 
 
 class Outcome(NamedTuple):
@@ -226,6 +266,9 @@ class Commit:
     releases: list[Release] = field(default_factory=list)
     cookies: list[Cookie] = field(default_factory=list)
     judgements: Judgements = field(default_factory=Judgements)
+    modified: list[Modified] = field(default_factory=list)
+    rows: list[PageRows] = field(default_factory=list)
+    labels: list[Label] = field(default_factory=list)
     trusted: list[str] = field(default_factory=list)
     moved_roots: list[tuple[int, int]] = field(default_factory=list)
     """For each seed that turned out to be a directory: its scope root before and after."""
@@ -233,6 +276,12 @@ class Commit:
     pages: int = 0
     elapsed_s: float = 0.0
     record_bytes: int = 0
+
+    def absorb(self, draft: "Commit") -> None:
+        """Take in what was drafted for one page."""
+        for name in ("found", "modified", "rows", "labels", "moved_roots", "notices"):
+            getattr(self, name).extend(getattr(draft, name))
+        self.record_bytes += draft.record_bytes
 
 
 class Ask(NamedTuple):
@@ -276,5 +325,8 @@ class Grant(NamedTuple):
     families: list[Family]
     family_news: list[Family]
     surveys: list[Survey]
+    owed: list[int]
+    """Once the page limit is reached: hosts with retries or revisits queued, which it does not hold back."""
+    next_visit_s: float | None
     raised: list[Task]
     """URLs that this commit moved up, on held hosts that get no refill."""

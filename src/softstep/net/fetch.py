@@ -105,7 +105,7 @@ class _Transfer:
         if secrets := request.secret_headers:  # the user's cookies join the site's in one header
             own_cookies = "; ".join(line[8:] for line in secrets if line[:7].lower() == "cookie:").encode() or None
             headers = headers + [line for line in secrets if line[:7].lower() != "cookie:"]
-        curl.setopt(pycurl.HTTPHEADER, [line.encode() for line in headers])
+        curl.setopt(pycurl.HTTPHEADER, [*[line.encode() for line in headers], *request.validators])
         address = f"[{request.address}]" if ":" in request.address else request.address
         for option, setting in (
             (pycurl.CONNECT_TO, [f"::{address}:"] if address else None),

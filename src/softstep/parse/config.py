@@ -73,6 +73,9 @@ def _take(config: Config, name: str, value: object, folder: str) -> None:
     else:
         if OPTIONS[name].read is options.path and str(value).lower() != "none":
             value = _beside(folder, value)
+        if name == "plugin":
+            names = value if isinstance(value, list) else [value]
+            value = [_beside(folder, each) if str(each).endswith(".py") else each for each in names]
         read_settings({name: value})
         config.settings[name] = value
 

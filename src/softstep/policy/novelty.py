@@ -48,6 +48,8 @@ class Shown(Enum):
     """A few known words in a new order, as in a title."""
     OPAQUE = auto()
     """Nothing new, but next to no text either, and a script that may well draw the real page."""
+    THIN = auto()
+    """Nothing new, but nothing of a calendar or a filter about it either."""
     STALE = auto()
     COPY = auto()
 

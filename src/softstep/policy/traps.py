@@ -22,9 +22,10 @@ from softstep.policy.novelty import Novelty, Shown
 
 DEBT_LIMIT = 200
 SUSPECT_DEBT = 50
-_DEBTS = {Shown.FAINT: 0.04, Shown.OPAQUE: 0.04, Shown.STALE: 1.0, Shown.COPY: 4.0}
+_DEBTS = {Shown.FAINT: 0.04, Shown.OPAQUE: 0.04, Shown.THIN: 0.25, Shown.STALE: 1.0, Shown.COPY: 4.0}
 _SELF_RENEWING = 0.6
-"""New URLs for each barren page. Well under one, the family is running out by itself."""
+_RENEWAL_PAGES = 60
+"""New URLs for each of about so many recent barren pages. Well under one, the family is running out by itself."""
 _CREDIT_PER_WORD = 4
 _ALERT_PAGES = 50
 _TRUSTED_RUN = 8
@@ -39,7 +40,7 @@ _DATE = re.compile(
 )
 
 _NAMED = re.compile(r"/[^/?]+/[A-Za-z]+(?:[_-][A-Za-z]+){0,2}")
-_DATE_PARAMETER = re.compile(r"[?&](?:day|date|week|month|year)=", re.IGNORECASE)
+_DATE_WORD = re.compile(r"(?<![a-z])(?:cal|calendar|day|date|week|month|year)s?(?![a-z])", re.IGNORECASE)
 
 FIRST_TRIAL = 800
 BREEDING_RATE = 1.3
@@ -82,11 +83,13 @@ def classify(novelty: Novelty, page: Sighting) -> Shown:
         return Shown.FAINT
     # Filters, too, put known words in new orders. They show in the URL, and lead many ways at once.
     combines = (query or len(segments) > 2) and page.onward > 2
-    return Shown.STALE if kind is Shown.FAINT and combines else kind
+    if combines and kind in (Shown.FAINT, Shown.STALE):
+        return Shown.STALE
+    return Shown.THIN if kind is Shown.STALE else kind
 
 
 def _is_dated(novelty: Novelty, page: Sighting) -> bool:
-    return novelty.dated or _year_in(page.path) is not None or _DATE_PARAMETER.search(page.path) is not None
+    return novelty.dated or _year_in(page.path) is not None or _DATE_WORD.search(page.path) is not None
 
 
 def weigh(family: Family, novelty: Novelty, page: Sighting, *, now: float) -> bool:
@@ -118,7 +121,8 @@ def weigh(family: Family, novelty: Novelty, page: Sighting, *, now: float) -> bo
         record.debt = min(record.debt + _DEBTS[kind], DEBT_LIMIT)
         record.barren += 1
         record.spawned += page.bred
-        if record.debt >= DEBT_LIMIT and record.spawned >= _SELF_RENEWING * record.barren and not family.reason:
+        record.renewal += (page.bred - record.renewal) / min(record.barren, _RENEWAL_PAGES)
+        if record.debt >= DEBT_LIMIT and record.renewal >= _SELF_RENEWING and not family.reason:
             family.reason = Reason.BARREN
             family.evidence = (
                 f"{record.barren:,} pages, each found on a page with nothing new, brought nothing new themselves, "

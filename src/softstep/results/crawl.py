@@ -1,17 +1,21 @@
 """The public face of reading a crawl. Nothing here sends a request or holds up a run."""
 
+import json
+import math
 import os
 from collections.abc import Iterator
 from contextlib import closing
+from datetime import datetime
 from typing import Any
 
 from softstep.model.errors import UsageError
 from softstep.model.family import Ruling
 from softstep.model.seed import read_seed, without_login
 from softstep.model.status import Status, Trap, Verification, Why
+from softstep.model.units import parse_time, show_time
 from softstep.model.url import Url, stored_url
 from softstep.results import status
-from softstep.store import reading
+from softstep.store import reading, revisions, rows
 from softstep.store.database import Database
 from softstep.store.folder import Folder
 
@@ -53,21 +57,37 @@ class Crawl:
             for capture in reading.latest_captures(db):
                 yield page_row(capture, derived.marks(capture))
 
-    def body(self, url: str) -> bytes:
-        """What the server sent, without its Content-Encoding. Raises UsageError if the archive lacks it."""
-        return b"".join(self.stream(url))
+    def rows(self, plugin: str | None = None) -> Iterator[dict[str, Any]]:
+        """What `on_page` hooks yielded: all of it, or one plug-in's."""
+        with self._database() as db:
+            yield from map(json.loads, rows.stored(db, plugin))
 
-    def stream(self, url: str) -> Iterator[bytes]:
+    def changes(self) -> Iterator[dict[str, Any]]:
+        """What recrawls found `new`, `changed` or `gone`, oldest first."""
+        with self._database() as db:
+            for url, change, at in revisions.changes(db):
+                yield {"url": url, "change": change, "at": show_time(at)}
+
+    def body(self, url: str, at: str | datetime | None = None) -> bytes:
+        """What the server sent, without its Content-Encoding: last of all, or last before `at`.
+
+        Raises UsageError if the archive lacks it.
+        """
+        return b"".join(self.stream(url, at))
+
+    def stream(self, url: str, at: str | datetime | None = None) -> Iterator[bytes]:
         """As `body`, a part at a time."""
         from softstep.results.bodies import decoded_body
 
         with self._database() as db:
             wanted = _spelled(db, url)
             row = reading.url_row(db, wanted)
-            number = (row and row.capture) or reading.robots_capture(db, wanted)
+            latest = (row and row.capture) or reading.robots_capture(db, wanted)
+            number = revisions.version_at(db, latest, _moment(at)) if latest else None
             capture = reading.capture_row(db, number) if number else None
-            if capture is None or capture.digest is None:
-                raise UsageError(f"{wanted.href} is not in the archive; softstep why tells what became of it")
+            if capture is None:
+                when = f" as of {at}" if at and latest else "; softstep why tells what became of it"
+                raise UsageError(f"{wanted.href} is not in the archive{when}")
             yield from decoded_body(db, self._folder.archive, capture)
 
     def traps(self) -> list[Trap]:
@@ -95,6 +115,15 @@ class Crawl:
 
         with self._database() as db:
             return verify(db, self._folder.archive)
+
+
+def _moment(at: str | datetime | None) -> float:
+    """The end of the day or the second that `at` names, since that is all it tells."""
+    try:
+        spread_s = 0.0005 if not isinstance(at, str) or "." in at else 0.9995 if ":" in at else 86399.9995
+        return math.inf if at is None else parse_time(at) + spread_s
+    except ValueError as error:
+        raise UsageError(f"--at {at!r}: {error}") from None
 
 
 def _spelled(db: Database, text: str) -> Url:

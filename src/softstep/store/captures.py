@@ -8,14 +8,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from softstep.model.work import Capture
-from softstep.store import facts, warc
+from softstep.store import facts, revisions, warc
 from softstep.store.archive import ArchiveWriter, Place
 from softstep.store.database import Batch, Database, batch_of
 
 _COLUMNS = (
     "id, page, host, kind, at, elapsed_s, sent, retried, status, size, links, crawlable, warc, warc_offset, "
     "warc_length, original, duplicate_of, sets_cookie, noindex, url, address, error, note, noise, content_type, "
-    "server, title, digest, payload_digest, truncated, redirect_to, canonical, inner_links, outer_links"
+    "server, title, digest, payload_digest, truncated, redirect_to, canonical, inner_links, outer_links, "
+    "etag, last_modified, previous, basis, revalidated, gist, change"
 )
 
 
@@ -53,8 +54,19 @@ class Filing:
             batch=batch_of("key", {key for pair in keys if pair for key in pair}),
         )
         known = {key: _Original(*rest) for key, *rest in rows}
+        confirmed = _confirmed(db, [capture for capture in self._captures if capture.revalidated])
         for index, (capture, filed, pair) in enumerate(zip(self._captures, self._filed, keys, strict=True)):
             if not (records := capture.records):
+                continue
+            if capture.revalidated and capture.basis in confirmed:
+                filed.duplicate_of, held = confirmed[capture.basis]
+                filed.original, capture.payload_digest = held.id, held.payload_digest
+                record = warc.not_modified(records, held.url, held.at, held.payload_digest)
+                filed.place = writer.append([record], records.request)
+                continue
+            if capture.revalidated:  # pruned since the request was made, so the next visit asks for it whole
+                capture.digest = capture.payload_digest = None
+                capture.note = "unchanged, but its body was pruned meanwhile"
                 continue
             holder = self._match(index, pair, known) if pair else None
             if holder:
@@ -95,7 +107,9 @@ class Filing:
                 number, c.page, c.host, +c.kind, c.at, c.elapsed_s, +c.sent, +c.retried, c.status, c.size, c.links,
                 c.crawlable, *filed.place, original, filed.duplicate_of, +c.sets_cookie, +c.noindex, c.url, c.address,
                 c.error, c.note, c.noise, c.content_type, c.server, c.title, c.digest, payload_digest, c.truncated,
-                c.redirect_to, c.canonical, c.inner_links, c.outer_links,
+                c.redirect_to, c.canonical, c.inner_links, c.outer_links, c.etag, c.last_modified, c.previous,
+                None if revisions.is_telling(c.status) else c.basis, +c.revalidated, c.gist,
+                c.change and c.change.value,
             ))  # fmt: skip
             if c.page and not c.retried:
                 latest[c.page] = number
@@ -106,8 +120,28 @@ class Filing:
             "INSERT INTO content SELECT * FROM batch WHERE true ON CONFLICT DO NOTHING",
             batch=Batch("key, capture", sorted((key, ids[index]) for key, index in self._new_content)),
         )
+        pairs = list(zip(ids, self._captures, strict=True))
+        revisions.inherit(db, [(number, c.basis) for number, c in pairs if c.same and c.basis])
+        copies -= len(
+            db.all(
+                "SELECT 1 FROM batch CROSS JOIN capture WHERE capture.id = batch.id AND duplicate_of IS NOT NULL",
+                batch=batch_of("id", [c.previous for c in self._captures if c.previous and not c.retried]),
+            )
+        )
         facts.add(db, {"bytes": size, "duplicates": copies})
         return latest
+
+
+def _confirmed(db: Database, captures: list[Capture]) -> dict[int | None, tuple[int | None, _Original]]:
+    """For each basis that a 304 confirmed: the page that it is a copy of, and the capture that holds its payload."""
+    rows = db.all(
+        """SELECT basis.id, basis.duplicate_of, o.id, o.page, o.url, o.at, o.digest,
+            coalesce(o.payload_digest, o.digest)
+        FROM batch CROSS JOIN capture AS basis CROSS JOIN capture AS o
+        WHERE basis.id = batch.id AND o.id = coalesce(basis.original, basis.id)""",
+        batch=batch_of("id", {capture.basis for capture in captures if capture.basis}),
+    )
+    return {basis: (first, _Original(*rest)) for basis, first, *rest in rows}
 
 
 def _is_content(capture: Capture) -> bool:

@@ -22,7 +22,7 @@ _RAISED_PER_COMMIT = 200
 
 TASK_COLUMNS = (
     "url.id, url.host, url.url, url.kind, url.flags, url.band, url.depth, url.hops, url.tries, parent.url, url.fp, "
-    "url.family, url.doubtful"
+    "url.family, url.doubtful, url.capture, url.label"
 )
 
 _SKIP_UNDONE = f"""(url.state >= {FIRST_SKIP} AND url.state < {FIRST_LATE_SKIP}

@@ -126,7 +126,7 @@ def rejudge(db: Database, judge: Callable[[Standing], tuple[Kind, State, str | N
     for start in range(0, last, _STEP_ROWS):
         rows = db.all(
             f"""SELECT id, url, kind, flags, depth, hops, state FROM url WHERE id > ? AND id <= ?
-            AND kind <> {Kind.ROBOTS} AND state <> {State.NO_HTTPS}
+            AND kind <> {Kind.ROBOTS} AND state NOT IN ({State.NO_HTTPS}, {State.HOOK})
             AND (state IN ({State.QUEUED}, {State.DEFERRED}, {State.PARKED})
                 OR state >= {FIRST_SKIP} OR kind = {Kind.CHECK})""",
             start,

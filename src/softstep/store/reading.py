@@ -75,6 +75,7 @@ SELECT c.id, c.url, c.status, c.error, c.note, c.content_type, c.title, page.dep
     c.warc IS NOT NULL
 FROM capture AS c LEFT JOIN url AS page ON page.id = c.page LEFT JOIN url AS parent ON parent.id = page.source
 LEFT JOIN url AS first ON first.id = c.duplicate_of
+    AND c.digest = (SELECT digest FROM capture WHERE id = first.capture)  -- unless that page has changed since
 """
 _STORED = """SELECT url, warc.name, warc_offset, coalesce(payload_digest, digest), original
 FROM capture CROSS JOIN warc WHERE warc.id = capture.warc"""

@@ -1,6 +1,6 @@
 """What did a capture's server send? Read back from the archive, through a revisit record to its original."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -10,45 +10,68 @@ from softstep.model.reasons import Kind
 from softstep.model.reply import Head
 from softstep.model.work import Task
 from softstep.store import reading, warc
-from softstep.store.database import Database
+from softstep.store.database import Database, batch_of
 from softstep.store.frontier import TASK_COLUMNS
 
 
 class Answered(NamedTuple):
     task: Task
     capture: int
+    at: float
     media_type: str
     size: int
+    digest: str
+    truncated: str | None
 
 
-def answered_pages(db: Database) -> Iterator[Answered]:
-    """Pages whose latest answer is a 2xx in the archive. Read in steps, so the caller may write in between."""
+def answered_pages(db: Database, only: Sequence[int] | None = None) -> Iterator[Answered]:
+    """Pages whose latest word is a 2xx in the archive. Read in steps, so the caller may write in between."""
+    found = f"""SELECT {TASK_COLUMNS}, c.id, c.at, coalesce(c.content_type, ''), c.size, c.digest, c.truncated
+        FROM batch CROSS JOIN url CROSS JOIN capture AS latest CROSS JOIN capture AS c
+        LEFT JOIN url AS parent ON parent.id = url.source
+        WHERE url.id = batch.id AND url.kind < {Kind.CHECK} AND latest.id = url.capture
+        AND c.id = coalesce(latest.basis, latest.id) AND c.status >= 200 AND c.status < 300 AND c.warc IS NOT NULL"""
+    for pages in _latest_pages(db) if only is None else [only]:
+        for row in sorted(db.all(found, batch=batch_of("id", pages)), key=lambda row: row[-6]):
+            yield Answered(Task(*row[:-6]), *row[-6:])
+
+
+def _latest_pages(db: Database) -> Iterator[list[int]]:
     after = 0
     while rows := db.all(
-        f"""SELECT {TASK_COLUMNS}, capture.id, coalesce(content_type, ''), size
-        FROM capture CROSS JOIN url LEFT JOIN url AS parent ON parent.id = url.source
-        WHERE capture.id > ? AND url.id = capture.page AND +url.capture = capture.id AND url.kind < {Kind.CHECK}
-        AND status >= 200 AND status < 300 AND warc IS NOT NULL ORDER BY capture.id LIMIT 1000""",
+        """SELECT capture.id, page FROM capture CROSS JOIN url
+        WHERE capture.id > ? AND url.id = capture.page AND +url.capture = capture.id ORDER BY capture.id LIMIT 500""",
         after,
     ):
-        for *task, after, media_type, size in sorted(rows, key=lambda row: row[-3]):
-            yield Answered(Task(*task), after, media_type, size)
+        yield [page for _, page in rows]
+        after = max(rows)[0]
+
+
+def record_id(db: Database, folder: Path, capture: int) -> str:
+    with _record(db, folder, capture) as (record, _):
+        return record.fields.first("warc-record-id") or ""
 
 
 @contextmanager
 def exchange(db: Database, folder: Path, capture: int) -> Iterator[tuple[Head, Iterator[bytes]]]:
+    with _record(db, folder, capture) as (record, original):
+        if original is None:
+            yield warc.read_http(record)
+            return
+        with exchange(db, folder, original) as (head, payload):
+            has_own_head = record.fields.first("content-length") != "0"  # a 304 has none
+            yield warc.read_http(record)[0] if has_own_head else head, payload
+
+
+@contextmanager
+def _record(db: Database, folder: Path, capture: int) -> Iterator[tuple[warc.Record, int | None]]:
     stored = reading.stored(db, capture)
     if stored is None:
         raise StorageError(f"a record is missing from {folder}; softstep verify lists all damage")
     try:
         with open(folder / stored.file, "rb") as file:
             file.seek(stored.offset)
-            head, payload = warc.read_http(warc.read_record(file))
-            if stored.original is None:
-                yield head, payload
-            else:
-                with exchange(db, folder, stored.original) as (_, payload):
-                    yield head, payload
+            yield warc.read_record(file), stored.original
     except (OSError, warc.DamagedRecordError) as error:
         reason = getattr(error, "strerror", error)
         raise StorageError(

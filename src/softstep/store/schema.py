@@ -77,11 +77,14 @@ CREATE TABLE url (
     source BIGINT,
     capture BIGINT,
     detail TEXT,
+    label TEXT,
     url TEXT NOT NULL,
     UNIQUE (host, fp)
 );
 CREATE INDEX url_queue ON url (host, band, depth) WHERE state = 0;
 CREATE INDEX url_parked ON url (host, family) WHERE state = 4;
+CREATE INDEX url_paid_for ON url (host) WHERE state = 0 AND flags & 4 <> 0;
+CREATE INDEX url_labelled_late ON url (state) WHERE label IS NOT NULL AND flags & 32 = 0;
 -- Fetched pages to which a shorter path was found, whose links have yet to hear of it.
 CREATE TABLE shallower (url INTEGER PRIMARY KEY);
 
@@ -124,9 +127,31 @@ CREATE TABLE capture (
     truncated TEXT,
     redirect_to TEXT,
     canonical TEXT,
+    etag TEXT,
+    last_modified TEXT,
+    previous BIGINT,  -- the page's capture before this one
+    basis BIGINT,  -- only on an error: the page's last capture that was none
+    revalidated INTEGER NOT NULL,  -- a 304. The other columns describe the page that it confirmed
+    gist TEXT,
+    change TEXT,
     inner_links BLOB,
     outer_links BLOB
 );
+CREATE INDEX capture_changed ON capture (id) WHERE change IS NOT NULL;
+CREATE TABLE visit (
+    url INTEGER PRIMARY KEY,
+    due REAL NOT NULL,
+    last_at REAL NOT NULL,
+    visits INTEGER NOT NULL,
+    changes INTEGER NOT NULL,
+    changed_s REAL NOT NULL,
+    unchanged_s REAL NOT NULL
+);
+CREATE INDEX visit_due ON visit (due);
+CREATE TABLE row (
+    id INTEGER PRIMARY KEY, page BIGINT NOT NULL, at REAL NOT NULL, owner TEXT NOT NULL, data TEXT NOT NULL
+);
+CREATE INDEX row_page ON row (page);
 CREATE TABLE content (key INTEGER PRIMARY KEY, capture BIGINT NOT NULL);
 CREATE TABLE warc (id INTEGER PRIMARY KEY, name TEXT NOT NULL, length BIGINT NOT NULL);
 

@@ -7,13 +7,28 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 from random import randrange
+from typing import NamedTuple
 
 from softstep.model.errors import StorageError, storage_failure
-from softstep.model.reasons import State
+from softstep.model.history import Planner, Recrawl
+from softstep.model.reasons import Flag, State
 from softstep.model.settings import Settings
 from softstep.model.version import __version__
 from softstep.model.work import LOW_TURN_EVERY, Ask, Commit, Grant, RobotsFile, Task
-from softstep.store import aliases, archive, bands, cookies, facts, families, frontier, leases, redirects
+from softstep.store import (
+    aliases,
+    archive,
+    bands,
+    cookies,
+    facts,
+    families,
+    frontier,
+    leases,
+    redirects,
+    revisions,
+    rows,
+    schedule,
+)
 from softstep.store.captures import Filing
 from softstep.store.database import Batch, Database, batch_of
 from softstep.store.schema import ERRAND
@@ -22,11 +37,23 @@ _REVIVE_EVERY_S = 300.0
 _ROBOTS = "robots.url, robots.host, text, redirect_to, error, tries, fresh_until - ?"
 
 
+class Revisiting(NamedTuple):
+    """What the store cannot work out for itself about pages that it has seen before."""
+
+    read_gist: revisions.GistReader
+    plan: Planner
+    recrawl: Recrawl | None
+
+
 class Session:
     """For one thread at a time."""
 
-    def __init__(self, db: Database, archive_folder: Path, settings: Settings) -> None:
-        self._db, self._settings = db, settings
+    def __init__(
+        self, db: Database, archive_folder: Path, settings: Settings, revisiting: Revisiting | None = None
+    ) -> None:
+        self._db, self._settings, self._revisiting = db, settings, revisiting
+        self._recrawl = revisiting and revisiting.recrawl
+        self._began = db.now()
         with db.transaction():
             self._leases = leases.Leases(db)
         about = {"software": f"softstep/{__version__}", "robots": "obey", "http-header-user-agent": settings.agent}
@@ -38,6 +65,9 @@ class Session:
 
     def sync(self, commit: Commit, ask: Ask) -> Grant:
         db, filing = self._db, Filing(commit.captures)
+        if self._revisiting:
+            folder, read_gist = self._writer.folder, self._revisiting.read_gist
+            revisions.compare(db, folder, commit.captures, read_gist, recrawling=bool(self._recrawl))
         try:
             filing.archive(db, self._writer)
         except OSError as error:
@@ -53,6 +83,8 @@ class Session:
         self._writer.commit_lengths(db)
         frontier.settle(db, commit.outcomes, filing.record(db))
         frontier.offer(db, commit.found, self._settings.max_queue_per_host or 1 << 62)
+        rows.replace(db, commit.rows)
+        rows.attach(db, commit.labels)
         bands.move_up(db, commit.raises)
         if commit.ranking:
             bands.apply(db, commit.ranking)
@@ -83,13 +115,18 @@ class Session:
         pages, limit_reached = ask.pages, False
         if settings.max_pages is not None:
             pages, limit_reached = self._leases.reserve_pages(settings.max_pages, commit.pages, ask.pages)
+        more_due = self._queue_due(commit, now)
         totals = facts.totals(db)
         pending = State.QUEUED in totals or ERRAND in totals
         # Without a depth limit, exact depths are only for the record, and can wait for the end.
         more = (settings.max_depth is not None or not pending) and frontier.pass_on_shorter_paths(
             db, settings.max_depth
         )
-        hosts = self._leases.take(ask, now)
+        more |= more_due
+        owed = self._owed() if limit_reached else []
+        hosts = self._leases.take(ask._replace(needed=(*ask.needed, *owed)), now)
+        watching = bool(self._recrawl and self._recrawl.watch)
+        next_visit = schedule.next_due(db) if watching else None
         resolved = [lease.record.id for lease in hosts if lease.record.server]
         robots += map(
             RobotsFile._make,
@@ -107,7 +144,7 @@ class Session:
         news, self._news = families.news(db, self._news)
         return Grant(
             hosts=hosts,
-            tasks=tasks,
+            tasks=revisions.with_earlier(db, tasks),
             robots=robots,
             pages=pages,
             limit_reached=limit_reached,
@@ -120,18 +157,35 @@ class Session:
             families=families.load(db, resolved),
             family_news=news,
             surveys=[families.survey(db, *family) for family in commit.judgements.surveys],
-            raised=bands.tasks_of(db, raised),
+            raised=revisions.with_earlier(db, bands.tasks_of(db, raised)),
+            owed=owed,
+            next_visit_s=None if next_visit is None else next_visit - now,
         )
 
+    def _queue_due(self, commit: Commit, now: float) -> bool:
+        if not (self._revisiting and self._recrawl):
+            return False
+        db, settings = self._db, self._settings
+        behind = schedule.catch_up(db, self._revisiting.plan)
+        by = now if self._recrawl.watch else self._began
+        schedule.bring_forward(db, commit.modified, by)
+        # Under a page limit, revisits go ahead of the new URLs that it may never let through.
+        more = schedule.queue_due(db, by, again_at=now + settings.max_interval, urgent=settings.max_pages is not None)
+        return more or (behind and len(commit.captures) == 0)
+
+    def _owed(self) -> list[int]:
+        paid_for = f"state = {State.QUEUED} AND flags & {Flag.COUNTED} <> 0"
+        return [host for (host,) in self._db.all(f"SELECT DISTINCT host FROM url WHERE {paid_for} LIMIT 1000")]
+
     def _moved_robots(self, wanted: list[str], now: float) -> list[RobotsFile]:
-        rows = self._db.all(
+        known = self._db.all(
             f"SELECT {_ROBOTS} FROM batch CROSS JOIN robots WHERE robots.url = batch.url AND fresh_until > ?",
             now,
             now,
             batch=batch_of("url", wanted),
         )
-        frontier.queue_robots_hops(self._db, sorted(set(wanted) - {row[0] for row in rows}))
-        return [RobotsFile(*row) for row in rows]
+        frontier.queue_robots_hops(self._db, sorted(set(wanted) - {row[0] for row in known}))
+        return [RobotsFile(*row) for row in known]
 
     def _best_tasks(self, wanted: dict[int, int]) -> list[Task]:
         """Rows are not marked as taken: the lease on their host is what keeps others away."""

@@ -21,6 +21,7 @@ _GZIP, _LEVEL = 31, 2
 _serial = count(int.from_bytes(os.urandom(5)))
 _END = b"\r\n\r\n"
 _MAX_HEAD_BYTES = 1 << 21
+_NOT_MODIFIED = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
 _IDENTICAL = "http://netpreserve.org/warc/1.1/revisit/identical-payload-digest"
 
 
@@ -74,12 +75,12 @@ def exchange(reply: Reply, payload_digest: str, spool: str) -> Records:
         shared += f"WARC-IP-Address: {request.address}\r\n"
     if reply.head.lines[0].startswith(b"HTTP/2"):
         shared += "WARC-Protocol: h2\r\n"
-    lines = [f"GET {url.target} HTTP/1.1", f"Host: {url.authority}", *request.headers, "", ""]
+    lines = [f"GET {url.target} HTTP/1.1", f"Host: {url.authority}", *request.headers]
     asked = _small_record(
         "request",
         _record_id(),
         f"{shared}WARC-Concurrent-To: {record_id}\r\nContent-Type: application/http; msgtype=request\r\n",
-        "\r\n".join(lines).encode(),
+        b"\r\n".join(["\r\n".join(lines).encode(), *request.validators, b"", b""]),
     )
     fields = f"{shared}WARC-Payload-Digest: sha256:{payload_digest}\r\n"
     fields += "Content-Type: application/http; msgtype=response\r\n"
@@ -104,6 +105,16 @@ def revisit(records: Records, original_url: str, original_at: float) -> bytes:
         f"WARC-Refers-To-Date: {warc_date(original_at)}\r\n"
     )
     return _small_record("revisit", records.record_id, fields, records.http_head)
+
+
+def not_modified(records: Records, original_url: str, original_at: float, payload_digest: str) -> bytes:
+    """For a 304 (6.7.3). Its block is empty, so that replay tools take the original's head with its payload."""
+    shared = records.fields.partition("WARC-Payload-Digest")[0]
+    fields = (
+        f"{shared}WARC-Payload-Digest: sha256:{payload_digest}\r\nWARC-Profile: {_NOT_MODIFIED}\r\n"
+        f"WARC-Refers-To-Target-URI: {original_url}\r\nWARC-Refers-To-Date: {warc_date(original_at)}\r\n"
+    )
+    return _small_record("revisit", records.record_id, fields, b"")
 
 
 def _stored_head(head: Head, size: int) -> bytes:

@@ -1,0 +1,149 @@
+"""Where does a run's event loop live, how is it stopped, and what is said at its end?"""
+
+import asyncio
+import os
+import signal
+import threading
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+import uvloop
+
+from softstep.crawl.opening import Intake, Run, open_run
+from softstep.crawl.worker import Worker
+from softstep.model.progress import Ending, Summary
+from softstep.model.reasons import SKIPS, State
+from softstep.model.units import show_time
+from softstep.model.url import stored_url
+from softstep.store import facts, reading, schedule
+
+
+class Runner:
+    def __init__(self, folder: str | os.PathLike[str] | None, given: Mapping[str, Any]) -> None:
+        self._folder, self._given = folder, given
+        self.stopped = False
+        self._working: tuple[asyncio.AbstractEventLoop, Worker] | None = None
+
+    def run(self, intake: Intake) -> Summary:
+        self.stopped = False
+        with open_run(self._folder, self._given, intake) as run, self._stopping_on_signals():
+
+            def work() -> Summary:
+                return uvloop.run(self._work(run, intake))
+
+            try:
+                asyncio.get_running_loop()
+            except RuntimeError:
+                pass
+            else:
+                with ThreadPoolExecutor(1) as thread:  # a notebook's own loop has this thread
+                    return thread.submit(work).result()
+            return work()
+
+    async def arun(self, intake: Intake) -> Summary:
+        self.stopped = False
+        with ExitStack() as stack:
+            opening = asyncio.ensure_future(
+                asyncio.to_thread(stack.enter_context, open_run(self._folder, self._given, intake))
+            )
+            try:
+                run = await asyncio.shield(opening)
+            except asyncio.CancelledError:
+                self.stopped = True
+                await asyncio.wait([opening])  # or the folder would stay locked
+                raise
+            return await self._work(run, intake)
+
+    def stop(self) -> None:
+        self.stopped = True
+        if working := self._working:
+            with suppress(RuntimeError):  # its loop has just closed
+                working[0].call_soon_threadsafe(working[1].stop)
+
+    async def _work(self, run: Run, intake: Intake) -> Summary:
+        self._folder = run.folder.path
+        again = None
+        if run.hooks.page:
+            from softstep.crawl.reprocessing import Reprocessing
+
+            again = Reprocessing(run, intake.stopped, intake.watcher.noticed)
+        if intake.offline:
+            assert again is not None
+            ending = Ending.FINISHED if await again.everything() else Ending.STOPPED
+            return Summary(run.folder.path, ending, 0, None, pages=again.pages, hook_errors=run.hooks.errors.total())
+        intake.watcher.started(run.start)
+        requests, pages, changes = 0, 0, Counter[str]()
+        while True:
+            worker = Worker(run, intake.watcher)
+            ending = await self._drive(worker)
+            requests, pages = requests + worker.ledger.requests, pages + worker.ledger.pages
+            changes += worker.ledger.changes
+            cut_short = ending in (Ending.STOPPED, Ending.MAX_TIME)
+            # Hooks that see a label late may propose more links.
+            if cut_short or not (again and await again.late_labels() and State.QUEUED in facts.totals(run.db)):
+                break
+        if run.recrawl and not cut_short:
+            facts.remember(run.db, "revisiting_all", False)
+        due = schedule.next_due(run.db) if run.recrawl else None
+        return Summary(
+            run.folder.path,
+            ending,
+            requests,
+            None if cut_short or run.recrawl else _failure(run),
+            pages=pages,
+            hook_errors=run.hooks.errors.total(),
+            changes=dict(changes),
+            next_due=show_time(due) if due else None,
+        )
+
+    async def _drive(self, worker: Worker) -> Ending:
+        self._working = (asyncio.get_running_loop(), worker)
+        if self.stopped:
+            worker.stop()
+        try:
+            return await worker.work()
+        finally:
+            self._working = None
+
+    @contextmanager
+    def _stopping_on_signals(self) -> Iterator[None]:
+        caught: list[int] = []
+
+        def catch(number: int, _: object) -> None:
+            if caught:  # a second one gets out of a hook that never returns
+                raise KeyboardInterrupt
+            caught.append(number)
+            self.stop()
+
+        ours = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+        before = {number: signal.signal(number, catch) for number in ours}
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+        if caught:
+            raise KeyboardInterrupt
+
+
+def _failure(run: Run) -> str | None:
+    """Why the first seed was not fetched, if nothing was."""
+    totals = facts.totals(run.db)
+    if State.FETCHED in totals:
+        return None
+    url, earlier = run.first_seed, ""
+    row = reading.url_row(run.db, url)
+    if row and row.state == State.NO_HTTPS:
+        url, earlier = stored_url("http" + url.href.removeprefix("https")), f"; and over https: {row.detail}"
+        row = reading.url_row(run.db, url)
+    assert row is not None
+    if row.state == State.FETCHED:  # a sitemap
+        return None
+    capture = reading.capture_row(run.db, row.capture) if row.capture else None
+    reasons = (SKIPS.get(State(row.state)), row.detail or (capture and capture.error))
+    if row.state != State.PRIVATE_ADDRESS and (private := totals.get(State.PRIVATE_ADDRESS)):
+        earlier += f"; {private:,} more at a non-public address, which --allow-private permits"
+    return f"{url.href}: {'; '.join(reason for reason in reasons if reason)}{earlier}"
