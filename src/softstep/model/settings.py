@@ -138,11 +138,9 @@ class Settings:
 
     @property
     def host_limit(self) -> int | None:
-        return (
-            SURVEY_PAGES
-            if self.scope == "survey" and self.max_pages_per_host == UNSET
-            else self.max_pages_per_host or None
-        )
+        if self.max_pages_per_host == UNSET:
+            return SURVEY_PAGES if self.scope == "survey" else None
+        return self.max_pages_per_host
 
     @property
     def agent(self) -> str:
@@ -175,7 +173,7 @@ def _read(name: str, value: object) -> object:
         raise UsageError(f"unknown setting {name!r}{suggestion(name, OPTIONS)}")
     option, repeatable = OPTIONS[name], DEFAULTS[name] == ()
     values = list(value) if repeatable and isinstance(value, list | tuple | set | frozenset) else [value]
-    if name == "max_pages_per_host" and value == UNSET:
+    if name == "max_pages_per_host" and value is UNSET:
         return value
     if option.clearable and [str(each).lower() for each in values] == ["none"]:
         return () if repeatable else None
