@@ -30,6 +30,7 @@ demo: $(VENV)/.installed
 
 # With CI=true, a skipped test is a failure (tests/no_skips.py).
 test: $(VENV)/.installed-test $(REPLAY_VENV)/.installed
+	$(BIN)/python -m compileall -q src  # tests start the command hundreds of times
 	REPLAY_VENV=$(abspath $(REPLAY_VENV)) $(BIN)/python -m pytest -p no_skips -n $(WORKERS) $(ARGS)
 
 lint: $(VENV)/.installed-lint

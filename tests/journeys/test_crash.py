@@ -23,7 +23,8 @@ def tree(count):
 )
 def test_three_kills_lose_nothing_and_repeat_little(serve, softstep, seed, delay_s, count, flags):
     chance, routes, hosts = random.Random(seed), tree(count), ["a.test", "b.test"]
-    site = serve({target: Answer(text, wait_s=0 if delay_s else 0.03) for target, text in routes.items()})
+    wait_s = 0 if delay_s else 0.03  # and each host has its own text, or one would be parked as a mirror
+    site = serve({host + path: Answer(text + host, wait_s=wait_s) for host in hosts for path, text in routes.items()})
     seeds = [site.url("/0", host) for host in hosts]
     words = ["crawl", *seeds, "-o", softstep.folder, TEST_NAMES, "--delay", delay_s, *flags]
     runs = []

@@ -22,6 +22,7 @@ _REMEMBERED_PAGES = 100_000
 _DIGITS = re.compile("[0-9]+")
 _MAX_BLOCKS = 300
 _MAX_NEW_WORDS = 150
+_ROW_CHARS = 40
 _MAX_BLOCK_CHARS = 2000
 _TOKEN = re.compile(r"\d+(?:[.,]\d+)+|[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+")
 _DATE_LIKE = re.compile(
@@ -115,7 +116,7 @@ class Memory:
             words += [(word, 0) for word in masked if len(word) > 2]
             figures = [token for token in tokens if not token.isalpha() and not _DATE_LIKE.fullmatch(token)]
             # Readings come round again, but seldom in the same row.
-            numbers += [(token, text if "." in token else 1) for token in figures]
+            numbers += [(token, text if "." in token and len(text) < _ROW_CHARS else 1) for token in figures]
             if len(shingles) > _MAX_NEW_WORDS:
                 break
         new_shingles, new_words, new_numbers, new_pictures = (
