@@ -10,7 +10,8 @@ from softstep.model.version import __version__
 
 if TYPE_CHECKING:
     from softstep.crawl.crawler import Crawler
-    from softstep.crawl.page import Event, Link, Page, Skip
+    from softstep.crawl.page import Event, Follow, Link, Page, Skip
+    from softstep.crawl.pruning import Pruned, prune
     from softstep.model.errors import SoftstepError, StorageError, UsageError
     from softstep.model.progress import Ending, Progress, Start, Summary, Watcher
     from softstep.model.status import Status, Trap, Verification, Why
@@ -21,9 +22,11 @@ __all__ = [
     "Crawler",
     "Ending",
     "Event",
+    "Follow",
     "Link",
     "Page",
     "Progress",
+    "Pruned",
     "Skip",
     "SoftstepError",
     "Start",
@@ -37,11 +40,13 @@ __all__ = [
     "Why",
     "__version__",
     "open_crawl",
+    "prune",
 ]
 
 _HOMES = {
     "crawl.crawler": ("Crawler",),
-    "crawl.page": ("Event", "Link", "Page", "Skip"),
+    "crawl.page": ("Event", "Follow", "Link", "Page", "Skip"),
+    "crawl.pruning": ("Pruned", "prune"),
     "model.errors": ("SoftstepError", "StorageError", "UsageError"),
     "model.progress": ("Ending", "Progress", "Start", "Summary", "Watcher"),
     "model.status": ("Status", "Trap", "Verification", "Why"),

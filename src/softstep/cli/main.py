@@ -27,6 +27,7 @@ COMMANDS = {
     "verify": ("inspect", "check the archive and the database against each other"),
     "export": ("export", "write a table of the crawl"),
     "recrawl": ("keeping", "revisit the pages that are due, and record what changed"),
+    "prune": ("prune", "remove old captures from the archive and the database"),
     "reprocess": ("keeping", "run a plug-in's hooks over the stored pages, with no request"),
     "demo": ("demo", "crawl a small built-in web on this machine"),
 }

@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 
+from softstep.model.errors import StorageError
 from softstep.model.status import Verification
-from softstep.store import reading, warc
+from softstep.store import facts, reading, warc
 from softstep.store.database import Database
 
 MAX_PROBLEMS = 100
@@ -19,6 +20,7 @@ MAX_PROBLEMS = 100
 def verify(db: Database, folder: Path) -> Verification:
     check = _Check()
     with db.snapshot():
+        rewrites = facts.tally(db, "rewrites")
         for problem in (*db.problems(), *reading.inconsistencies(db)):
             check.report(problem)
         by_file = groupby(reading.all_stored(db), key=lambda stored: stored.file)
@@ -27,6 +29,8 @@ def verify(db: Database, folder: Path) -> Verification:
             check.file(folder / file.name, file.length, captures if name == file.name else iter(()))
             if name == file.name:
                 name, captures = next(by_file, (None, iter(())))
+    if check.problems and facts.tally(db, "rewrites") != rewrites:
+        raise StorageError(f"a prune changed {folder} while it was being checked; verify it again")
     if check.unlisted:
         check.problems.append(f"and {check.unlisted:,} more")
     return Verification(not check.problems, check.records, check.problems)

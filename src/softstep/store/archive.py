@@ -63,6 +63,10 @@ class ArchiveWriter:
         )
         self._grown.clear()
 
+    @property
+    def open_file(self) -> int | None:
+        return None if self._handle is None else self._id
+
     def close(self) -> None:
         if self._handle is not None:
             handle, self._handle = self._handle, None
@@ -92,8 +96,22 @@ class ArchiveWriter:
             del self._buffer[: os.write(self._handle, self._buffer)]
 
 
+def sweep(db: Database, folder: Path) -> None:
+    """Delete what a prune left behind. Call it only while no file is being rewritten."""
+    if names := db.all("SELECT name FROM litter"):
+        try:
+            for (name,) in names:
+                (folder / name).unlink(missing_ok=True)
+            sync_folder(folder)
+        except OSError as error:
+            raise storage_failure(folder, error) from error
+        with db.transaction():
+            db.run("DELETE FROM litter")
+            db.run("DELETE FROM fate")
+
+
 def recover(db: Database, folder: Path, worker: int) -> None:
-    """Cut a dead worker's files back to what it committed."""
+    """Cut a dead worker's files back to what it committed. A file that a prune wrote has another kind of name."""
     try:
         for name in os.listdir(folder):
             match = re.fullmatch(r"softstep-\d+-(\d+)-(\d+)\.warc\.gz", name)

@@ -1,8 +1,8 @@
 """Where is what can be worked out again from the archive? In `derived.db`, which only readers write.
 
 Each kind of derived data has a *mark*: the last capture that it has taken in. Rows and mark move in one transaction,
-so readers may catch up side by side, or be killed. A file that is damaged, of another version or of another crawl is
-started afresh.
+so readers may catch up side by side, or be killed. A file that is damaged, of another version, of another crawl or
+of pages that were pruned since is started afresh.
 """
 
 import os
@@ -13,6 +13,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from softstep.model.errors import StorageError
+from softstep.store import facts
 from softstep.store.database import Database, value
 from softstep.store.sqlite import Sqlite
 
@@ -99,6 +100,7 @@ def _checked(path: Path, crawl: Database) -> Database:
                         db.run('DROP TABLE "{}"'.format(table.replace('"', '""')))
                     for statement in _TABLES.split(";\n"):
                         db.run(statement)
+                    move_mark(db, crawl, "pruned", 0)
                     db.run(f"PRAGMA user_version = {VERSION}")
     except BaseException:
         db.close()
@@ -113,6 +115,8 @@ def _is_current(db: Database, crawl: Database) -> bool:
 
 
 def _stamp(crawl: Database, capture: int) -> str:
+    if capture == 0:
+        return str(facts.tally(crawl, "expired_pages"))
     return repr(crawl.one("SELECT at, url FROM capture WHERE id = ?", capture))
 
 

@@ -138,6 +138,8 @@ CREATE TABLE capture (
     outer_links BLOB
 );
 CREATE INDEX capture_changed ON capture (id) WHERE change IS NOT NULL;
+CREATE INDEX capture_place ON capture (warc, warc_offset) WHERE warc IS NOT NULL;
+CREATE INDEX capture_original ON capture (original, warc) WHERE original IS NOT NULL;
 CREATE TABLE visit (
     url INTEGER PRIMARY KEY,
     due REAL NOT NULL,
@@ -154,6 +156,14 @@ CREATE TABLE row (
 CREATE INDEX row_page ON row (page);
 CREATE TABLE content (key INTEGER PRIMARY KEY, capture BIGINT NOT NULL);
 CREATE TABLE warc (id INTEGER PRIMARY KEY, name TEXT NOT NULL, length BIGINT NOT NULL);
+-- Files of the archive that a prune has begun or replaced. They count for nothing, and the next run deletes them.
+CREATE TABLE litter (name TEXT PRIMARY KEY);
+-- What becomes of each capture of the file that a prune is rewriting. One without an offset goes.
+CREATE TABLE fate (
+    capture INTEGER PRIMARY KEY, warc_offset BIGINT, warc_length BIGINT, original BIGINT, heir_of BIGINT,
+    body_key BIGINT, payload_key BIGINT
+);
+CREATE INDEX fate_heir ON fate (heir_of) WHERE heir_of IS NOT NULL;
 
 CREATE TABLE family (
     host BIGINT,

@@ -24,6 +24,7 @@ from softstep.store import (
     families,
     frontier,
     leases,
+    pruning,
     redirects,
     revisions,
     rows,
@@ -60,11 +61,16 @@ class Session:
         if settings.contact:
             about["operator"] = settings.contact
         self._writer = archive.ArchiveWriter(archive_folder, self._leases.worker, settings.warc_size, about)
+        archive.sweep(db, archive_folder)
+        keep_s = self._recrawl.keep_s if self._recrawl else None
+        self._keeper = None if keep_s is None else pruning.Keeper(db, self._writer, keep_s)
         self._news = facts.tally(db, "news")
         self._revive_at = db.now() + _REVIVE_EVERY_S
 
     def sync(self, commit: Commit, ask: Ask) -> Grant:
         db, filing = self._db, Filing(commit.captures)
+        # Never between filing and recording, when a revisit names an original and the database does not know it yet.
+        still_pruning = self._keeper is not None and self._keeper.step()
         if self._revisiting:
             folder, read_gist = self._writer.folder, self._revisiting.read_gist
             revisions.compare(db, folder, commit.captures, read_gist, recrawling=bool(self._recrawl))
@@ -76,7 +82,7 @@ class Session:
             now = db.now()
             self._leases.renew(now)
             self._record(commit, filing, now)
-            return self._grant(ask, commit, now)
+            return self._grant(ask, commit, now, still_pruning)
 
     def _record(self, commit: Commit, filing: Filing, now: float) -> None:
         db = self._db
@@ -105,7 +111,7 @@ class Session:
         self._leases.save(commit.hosts, now)
         self._leases.release(commit.releases, now)
 
-    def _grant(self, ask: Ask, commit: Commit, now: float) -> Grant:
+    def _grant(self, ask: Ask, commit: Commit, now: float, still_pruning: bool) -> Grant:
         db, settings = self._db, self._settings
         leases.evict_expired(db, self._writer.folder, settings, now)
         if now >= self._revive_at:
@@ -150,7 +156,7 @@ class Session:
             limit_reached=limit_reached,
             totals=totals,
             pending=pending or more,
-            more_to_do=more,
+            more_to_do=more or still_pruning,
             next_due=self._leases.next_due(now),
             cookies=cookies.load(db, (lease.record.name for lease in hosts if lease.record.server)),
             aliases=aliases.load(db, resolved),
@@ -223,6 +229,8 @@ class Session:
             self._writer.close()
         # If the storage is broken, the next run does the same.
         with suppress(StorageError):
+            if self._keeper:
+                self._keeper.close()
             archive.recover(db, self._writer.folder, self._leases.worker)
             with db.transaction():
                 leases.evict(db, self._leases.worker, self._writer.folder, self._settings, silent_since=db.now())

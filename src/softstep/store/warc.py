@@ -21,6 +21,7 @@ _GZIP, _LEVEL = 31, 2
 _serial = count(int.from_bytes(os.urandom(5)))
 _END = b"\r\n\r\n"
 _MAX_HEAD_BYTES = 1 << 21
+_HTTP_RESPONSE = "Content-Type: application/http; msgtype=response\r\n"
 _NOT_MODIFIED = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
 _IDENTICAL = "http://netpreserve.org/warc/1.1/revisit/identical-payload-digest"
 
@@ -83,7 +84,7 @@ def exchange(reply: Reply, payload_digest: str, spool: str) -> Records:
         b"\r\n".join(["\r\n".join(lines).encode(), *request.validators, b"", b""]),
     )
     fields = f"{shared}WARC-Payload-Digest: sha256:{payload_digest}\r\n"
-    fields += "Content-Type: application/http; msgtype=response\r\n"
+    fields += _HTTP_RESPONSE
     if reply.cut:
         fields += f"WARC-Truncated: {reply.cut}\r\n"
     head = _stored_head(reply.head, payload.size)
@@ -155,6 +156,41 @@ def read_http(record: Record) -> tuple[Head, Iterator[bytes]]:
     """A response or revisit record's head and payload."""
     head, payload = _split(record.block)
     return read_head(head), payload
+
+
+def renamed_warcinfo(record: Record, name: str) -> bytes:
+    fields = _fields_but(record, "warc-filename") + f"WARC-Filename: {name}\r\n"
+    return _small_record("warcinfo", _record_id(), fields, b"".join(record.block))
+
+
+def as_response(stand_in: Record, original: Record) -> Iterator[bytes]:
+    """A revisit as a response with its original's payload. A 304 takes the head too, as it does in replay."""
+    head, payload = _split(original.block)
+    size = int(original.fields.first("content-length") or 0) - len(head + _END)
+    head = b"".join(stand_in.block) or head + _END
+    fields = _fields_but(stand_in, "warc-profile", "warc-refers-to", "content-type") + _HTTP_RESPONSE
+    opening = _opening("response", stand_in.fields.first("warc-record-id") or "", fields, len(head) + size)
+    deflater = isal_zlib.compressobj(_LEVEL, wbits=_GZIP)
+    for part in chain([opening, head], payload, [_END]):
+        yield deflater.compress(part)
+    yield deflater.flush()
+
+
+def naming(stand_in: Record, url: str, at: float, head_from: Record | None) -> bytes:
+    """A revisit with another original. With `head_from`, a 304 gets that record's head as its own."""
+    block, fields = b"".join(stand_in.block), _fields_but(stand_in, "warc-refers-to")
+    if head_from and not block:
+        block = _split(head_from.block)[0] + _END
+        fields = _fields_but(stand_in, "warc-refers-to", "warc-profile")
+        fields += f"WARC-Profile: {_IDENTICAL}\r\n{_HTTP_RESPONSE}"
+    fields += f"WARC-Refers-To-Target-URI: {url}\r\nWARC-Refers-To-Date: {warc_date(at)}\r\n"
+    return _small_record("revisit", stand_in.fields.first("warc-record-id") or "", fields, block)
+
+
+def _fields_but(record: Record, *prefixes: str) -> str:
+    left_out = ("warc/", "warc-type", "warc-record-id", "warc-block-digest", "content-length", *prefixes)
+    lines = (line.decode() for line in record.fields.lines)
+    return "".join(f"{line}\r\n" for line in lines if not line.lower().startswith(left_out))
 
 
 def _split(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
