@@ -4,11 +4,13 @@ They work on a draft of the page's results, which joins the commit only when the
 refuse links but cannot send a request.
 """
 
+import asyncio
 import json
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import date
+from itertools import product
 from os import PathLike, fspath
 
 from softstep.crawl.capturing import Body
@@ -21,6 +23,7 @@ from softstep.model.units import show_time
 from softstep.model.url import parse_url, stored_url
 from softstep.model.work import LAST_BAND, URGENT_BAND, USUAL_BAND, Capture, Commit, Found, Label, PageRows, Task
 
+_HOOK_ERRORS = (Exception, SystemExit, KeyboardInterrupt, asyncio.CancelledError)
 _EVENTS = {State.QUEUED: "retry", State.FAILED: "failed", State.PARKED: "parked", State.DEFERRED: "deferred"}
 
 
@@ -51,6 +54,9 @@ class HookRunner:
         self, task: Task, head: Head, body: Body, capture: Capture, draft: Commit, record_id: str = ""
     ) -> None:
         page = _page(task, head, body, capture, capture.records.record_id if capture.records else record_id)
+        if task.label and capture.redirect_to:
+            target = stored_url(capture.redirect_to)
+            draft.labels.append(Label(target.host_id, target.fp, task.label))
         if self._hooks.page and capture.kind < Kind.CHECK and (page.status < 400 or page.status in (404, 410)):
             rows = await self._on_page(task, page, capture, draft) if page.status < 300 else []
             draft.rows.append(PageRows(task.id, capture.at, self._hooks.row_owners, rows))
@@ -66,7 +72,7 @@ class HookRunner:
             try:
                 items = [item for item in await collect(hook, page) if item is not None]
                 rows += [(hook.owner, _as_json(item)) for item in items if not isinstance(item, Follow)]
-            except (Exception, SystemExit) as error:
+            except _HOOK_ERRORS as error:
                 self._blame(hook, error, capture, draft)
                 continue
             for follow in items:
@@ -98,7 +104,7 @@ class HookRunner:
                 link = result or link
                 if (band := USUAL_BAND - round(link.priority)) != found.band:
                     found = found._replace(band=min(max(band, URGENT_BAND + 1), LAST_BAND))
-            except (Exception, SystemExit) as error:
+            except _HOOK_ERRORS as error:
                 self._blame(hook, error, capture, draft)
         return found
 
@@ -126,11 +132,11 @@ async def tell(hooks: Hooks, commit: Commit, notices: list[str]) -> None:
             events.append(Event(capture.change.value, task.url, at, None))
     refused = [found for found in commit.found if found.state >= FIRST_SKIP and found.fresh]
     events += [Event("skipped", found.url, now, State(found.state).label) for found in refused]
-    for event in events:
-        for hook in hooks.event:
+    async with hooks.unless_stopped():
+        for event, hook in product(events, hooks.event):
             try:
                 await call(hook, event)
-            except (Exception, SystemExit) as error:
+            except _HOOK_ERRORS as error:
                 hooks.blame(hook, error, event.url, notices)
 
 

@@ -3,10 +3,12 @@
 Whatever a hook does, the crawl goes on: an exception is reported once for each place, with the user's own line.
 """
 
+import asyncio
 import inspect
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -15,6 +17,8 @@ from softstep.model.url import Url
 
 SCRIPT = ""
 """The owner of hooks that belong to no plug-in."""
+
+STOP_GRACE_S = 2.0
 
 _NAMES = ("__module__", "__qualname__")
 _OUR_FOLDER = os.path.dirname(os.path.dirname(__file__))
@@ -50,6 +54,29 @@ class Hooks:
     owner: str = SCRIPT
     """Whose hooks are being registered."""
     errors: Counter[str] = field(default_factory=Counter)
+    _give_up_at: float | None = None
+    _waiting: asyncio.Timeout | None = None
+
+    @property
+    def hurried(self) -> bool:
+        return self._give_up_at is not None
+
+    def hurry(self) -> None:
+        """The run is to stop, so whatever is under `unless_stopped` has little time left. Call it on the loop."""
+        if self._give_up_at is None:
+            self._give_up_at = asyncio.get_running_loop().time() + STOP_GRACE_S
+            if self._waiting:
+                self._waiting.reschedule(self._give_up_at)
+
+    @asynccontextmanager
+    async def unless_stopped(self) -> AsyncIterator[None]:
+        """Leaves the block early if the run is stopping and a hook keeps it waiting."""
+        with suppress(TimeoutError):
+            try:
+                async with asyncio.timeout_at(self._give_up_at) as self._waiting:
+                    yield
+            finally:
+                self._waiting = None
 
     def copy(self) -> "Hooks":
         return Hooks(self.page[:], self.link[:], self.event[:])
@@ -59,13 +86,21 @@ class Hooks:
         return tuple(dict.fromkeys(hook.owner for hook in self.page))
 
     def blame(self, hook: Hook, error: BaseException, url: str, notices: list[str]) -> str:
-        """Returns a short note for the page."""
+        """Returns a short note for the page. Ctrl-C, or a cancellation from outside the hook, is raised again."""
+        task = asyncio.current_task()
+        assert task is not None
+        if isinstance(error, KeyboardInterrupt):
+            # It ends the loop, so nobody awaits this task, and asyncio would print its traceback.
+            task.add_done_callback(lambda done: done.cancelled() or done.exception())
+            raise error
+        if isinstance(error, asyncio.CancelledError) and task.cancelling():
+            raise error
         place = users_line(error) or f"in {hook.name}"
         self.errors[place] += 1
         if self.errors[place] == 1:
+            advice = ". The page is stored; mend the hook and reprocess" if hook in self.page else ""
             notices.append(
-                f"the hook {hook.name} raised {type(error).__name__}: {str(error)[:300]} on {url}, {place}. "
-                "The page is stored; mend the hook and reprocess"
+                f"the hook {hook.name} raised {type(error).__name__}: {str(error)[:300]} on {url}, {place}{advice}"
             )
         return f"the hook {hook.name} raised {type(error).__name__} {place}"
 

@@ -25,6 +25,8 @@ def set_up(plugin: str, crawler: object, options: Mapping[str, Any]) -> None:
     name = short_name(plugin)
     try:
         setup = _find_setup(plugin)
+        if inspect.iscoroutinefunction(setup) or inspect.isgeneratorfunction(setup):
+            raise UsageError("setup must be a plain function; only hooks may be async or yield")
         signature = inspect.signature(setup)
         try:
             signature.bind(crawler, **options)
@@ -35,7 +37,7 @@ def set_up(plugin: str, crawler: object, options: Mapping[str, Any]) -> None:
         setup(crawler, **options)
     except UsageError as error:
         raise UsageError(f"plug-in {name}: {error}") from None
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise UsageError(f"plug-in {name} raised {type(error).__name__}: {error} {users_line(error) or ''}") from error
 
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import uvloop
 
+from softstep.crawl.hooks import Hooks
 from softstep.crawl.opening import Intake, Run, open_run
 from softstep.crawl.worker import Worker
 from softstep.model.progress import Ending, Summary
@@ -25,7 +26,8 @@ class Runner:
     def __init__(self, folder: str | os.PathLike[str] | None, given: Mapping[str, Any]) -> None:
         self._folder, self._given = folder, given
         self.stopped = False
-        self._working: tuple[asyncio.AbstractEventLoop, Worker] | None = None
+        self._working: tuple[asyncio.AbstractEventLoop, Hooks] | None = None
+        self._worker: Worker | None = None
 
     def run(self, intake: Intake) -> Summary:
         self.stopped = False
@@ -61,15 +63,37 @@ class Runner:
         self.stopped = True
         if working := self._working:
             with suppress(RuntimeError):  # its loop has just closed
-                working[0].call_soon_threadsafe(working[1].stop)
+                working[0].call_soon_threadsafe(self._halt, working[1], Ending.STOPPED)
+
+    def _halt(self, hooks: Hooks, ending: Ending) -> None:
+        hooks.hurry()
+        if self._worker:
+            self._worker.stop(ending)
 
     async def _work(self, run: Run, intake: Intake) -> Summary:
+        loop = asyncio.get_running_loop()
+        self._working = (loop, run.hooks)
+        max_time_s = None if intake.offline else run.settings.max_time
+        deadline = loop.call_later(max_time_s, self._halt, run.hooks, Ending.MAX_TIME) if max_time_s else None
+        working = asyncio.ensure_future(self._rounds(run, intake))
+        try:
+            return await asyncio.shield(working)
+        except asyncio.CancelledError:
+            self.stop()
+            await working  # a second cancellation goes through to it
+            raise
+        finally:
+            self._working = None
+            if deadline:
+                deadline.cancel()
+
+    async def _rounds(self, run: Run, intake: Intake) -> Summary:
         self._folder = run.folder.path
         again = None
         if run.hooks.page:
             from softstep.crawl.reprocessing import Reprocessing
 
-            again = Reprocessing(run, intake.stopped, intake.watcher.noticed)
+            again = Reprocessing(run, lambda: self.stopped or run.hooks.hurried, intake.watcher.noticed)
         if intake.offline:
             assert again is not None
             ending = Ending.FINISHED if await again.everything() else Ending.STOPPED
@@ -78,13 +102,15 @@ class Runner:
         requests, pages, changes = 0, 0, Counter[str]()
         while True:
             worker = Worker(run, intake.watcher)
-            ending = await self._drive(worker)
+            ending = await self._drive(worker, run.hooks)
             requests, pages = requests + worker.ledger.requests, pages + worker.ledger.pages
             changes += worker.ledger.changes
             cut_short = ending in (Ending.STOPPED, Ending.MAX_TIME)
             # Hooks that see a label late may propose more links.
             if cut_short or not (again and await again.late_labels() and State.QUEUED in facts.totals(run.db)):
                 break
+        if run.hooks.hurried and not cut_short:
+            ending, cut_short = Ending.STOPPED if self.stopped else Ending.MAX_TIME, True
         if run.recrawl and not cut_short:
             facts.remember(run.db, "revisiting_all", False)
         due = schedule.next_due(run.db) if run.recrawl else None
@@ -99,14 +125,14 @@ class Runner:
             next_due=show_time(due) if due else None,
         )
 
-    async def _drive(self, worker: Worker) -> Ending:
-        self._working = (asyncio.get_running_loop(), worker)
-        if self.stopped:
-            worker.stop()
+    async def _drive(self, worker: Worker, hooks: Hooks) -> Ending:
+        self._worker = worker
+        if self.stopped or hooks.hurried:
+            self._halt(hooks, Ending.STOPPED if self.stopped else Ending.MAX_TIME)
         try:
             return await worker.work()
         finally:
-            self._working = None
+            self._worker = None
 
     @contextmanager
     def _stopping_on_signals(self) -> Iterator[None]:

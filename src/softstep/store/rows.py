@@ -3,7 +3,7 @@
 A page's rows are written in the transaction that settles the page, in place of those that the same owners gave before.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from softstep.model.reasons import Flag, State
 from softstep.model.work import Label, PageRows
@@ -35,20 +35,32 @@ def attach(db: Database, labels: Sequence[Label], *, overwrite: bool = False) ->
     )
 
 
-def labelled_late(db: Database, limit: int) -> list[int]:
+def labelled_late(db: Database, limit: int) -> dict[int, str]:
     """Pages that were fetched before their label came, so that their hooks have not seen it."""
     rows = db.all(
-        f"""SELECT id FROM url WHERE label IS NOT NULL AND flags & {Flag.LABELLED} = 0 AND state = {State.FETCHED}
-        LIMIT ?""",
+        f"""SELECT id, label FROM url WHERE label IS NOT NULL AND flags & {Flag.LABELLED} = 0
+        AND state = {State.FETCHED} LIMIT ?""",
         limit,
     )
-    return [page for (page,) in rows]
+    return dict(rows)
 
 
-def mark_labelled(db: Database, pages: Sequence[int]) -> None:
-    db.run(
-        f"UPDATE url SET flags = flags | {Flag.LABELLED} WHERE id IN (SELECT id FROM batch)",
+def redirects(db: Database, pages: Sequence[int]) -> dict[int, str]:
+    """Where those of `pages` that are redirects lead."""
+    rows = db.all(
+        """SELECT url.id, redirect_to FROM batch CROSS JOIN url CROSS JOIN capture
+        WHERE url.id = batch.id AND capture.id = url.capture AND redirect_to IS NOT NULL""",
         batch=batch_of("id", pages),
+    )
+    return dict(rows)
+
+
+def mark_labelled(db: Database, seen: Mapping[int, str]) -> None:
+    """Unless a page has been given yet another label meanwhile."""
+    db.run(
+        f"""UPDATE url SET flags = flags | {Flag.LABELLED} FROM batch
+        WHERE url.id = batch.id AND url.label = batch.label""",
+        batch=Batch("id, label", list(seen.items())),
     )
 
 
