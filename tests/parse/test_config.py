@@ -47,3 +47,10 @@ def test_errors_name_the_file_and_line(tmp_path, line, message):
     with pytest.raises(UsageError, match=rf"c\.toml, line 3: .*{message}") as caught:
         read_config(str(tmp_path / "c.toml"))
     assert "hunter2" not in str(caught.value)
+
+
+def test_a_plugins_files_are_beside_the_config(tmp_path):
+    (tmp_path / "poem.txt").write_text("verse")
+    (tmp_path / "c.toml").write_text('[plugins.monitor]\nterms = ["poem.txt"]\ntexts = ["poem.txt", "plain words"]\n')
+    options = read_config(str(tmp_path / "c.toml")).settings["plugins"]["monitor"]
+    assert options == {"terms": ["poem.txt"], "texts": [str(tmp_path / "poem.txt"), "plain words"]}

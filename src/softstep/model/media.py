@@ -3,7 +3,9 @@
 import re
 
 HTML = frozenset({"text/html", "application/xhtml+xml"})
-GENERIC = frozenset({"", "application/octet-stream", "application/unknown", "unknown/unknown", "*/*"})
+GENERIC = frozenset(
+    {"", "application/octet-stream", "binary/octet-stream", "application/unknown", "unknown/unknown", "*/*"}
+)
 LISTINGS = (
     *("application/xml", "text/xml", "application/rss+xml", "application/atom+xml", "application/rdf+xml"),
     *("application/gzip", "application/x-gzip", "text/plain"),
@@ -113,6 +115,10 @@ def sniff(declared: str, start: bytes) -> str:
     for magic, media in _MAGIC.items():
         if start.startswith(magic):
             return media
+    if start[:4] == b"RIFF" and start[8:12] == b"WEBP":
+        return "image/webp"
+    if start[4:8] == b"ftyp":
+        return "image/avif" if start[8:11] == b"avi" else "video/mp4"
     if start[:2] in (b"\xff\xfe", b"\xfe\xff"):
         start = start[:1024].decode("utf-16", "replace").encode()
     text = start[:1024].removeprefix(b"\xef\xbb\xbf").lstrip().lower()

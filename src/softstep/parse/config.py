@@ -11,6 +11,7 @@ from softstep.model.seed import read_seed
 from softstep.model.settings import OPTIONS, flag_of, read_settings
 from softstep.parse.saved_text import saved_lines
 
+_FILE_OPTIONS = (("images", "folder"), ("monitor", "texts"), ("monitor", "images"))
 _ARGUMENTS = ("seeds", "input", "column", "output", "json")
 
 
@@ -73,11 +74,30 @@ def _take(config: Config, name: str, value: object, folder: str) -> None:
     else:
         if OPTIONS[name].read is options.path and str(value).lower() != "none":
             value = _beside(folder, value)
+        if name == "plugins":
+            value = {
+                plugin: _with_paths(folder, plugin, each) for plugin, each in options.plugin_options(value).items()
+            }
         if name == "plugin":
             names = value if isinstance(value, list) else [value]
             value = [_beside(folder, each) if str(each).endswith(".py") else each for each in names]
         read_settings({name: value})
         config.settings[name] = value
+
+
+def _with_paths(folder: str, plugin: str, given: object) -> object:
+    """The built-in plug-ins' files, and anything written as `./name`, are beside the config."""
+
+    def placed(option: str, value: object) -> object:
+        if isinstance(value, list):
+            return [placed(option, each) for each in value]
+        if not isinstance(value, str):
+            return value
+        path = os.path.join(folder, os.path.expanduser(value))
+        is_file = (plugin, option) in _FILE_OPTIONS and (option == "folder" or os.path.exists(path))
+        return path if is_file or value.startswith(("./", "../")) else value
+
+    return {option: placed(option, value) for option, value in given.items()} if isinstance(given, dict) else given
 
 
 def _beside(folder: str, value: object) -> str:
