@@ -302,3 +302,23 @@ def test_a_users_program_is_checked_by_mypy(softstep):
     words = [sys.executable, "-m", "mypy", "--strict", write(softstep, "program.py", program)]
     done = subprocess.run(words, cwd=softstep.cwd, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
+
+
+def test_a_watch_shows_hooks_a_label_that_came_late(serve, tmp_path):
+    import softstep
+
+    site = serve({"/": [page("/a", text="old"), page("/a", text="new words")], "/a": page()})
+    crawler = softstep.Crawler(tmp_path / "c", delay=0, max_time=30)
+    crawler.run(site.url())
+
+    @crawler.on_page
+    def label(found):
+        if found.tag:
+            crawler.stop()
+            seen.append(found.url)
+        else:
+            yield found.follow("/a", tag="late")
+
+    seen = []
+    assert crawler.recrawl(all=True, watch=True).ending is softstep.Ending.STOPPED
+    assert seen == [site.url("/a")]

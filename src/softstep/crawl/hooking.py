@@ -42,7 +42,7 @@ def _page(task: Task, head: Head, body: Body, capture: Capture, record_id: str) 
         fetched_at=show_time(capture.at),
         digest=f"sha256:{capture.digest}",
         record_id=record_id,
-        truncated=bool(capture.truncated),
+        truncated=bool(capture.truncated) or len(body.data) < capture.size,
     )
 
 

@@ -107,7 +107,8 @@ class Runner:
             changes += worker.ledger.changes
             cut_short = ending in (Ending.STOPPED, Ending.MAX_TIME)
             # Hooks that see a label late may propose more links.
-            if cut_short or not (again and await again.late_labels() and State.QUEUED in facts.totals(run.db)):
+            proposed = not cut_short and again and await again.late_labels() and State.QUEUED in facts.totals(run.db)
+            if cut_short or not (proposed or (run.recrawl and run.recrawl.watch)):
                 break
         if run.hooks.hurried and not cut_short:
             ending, cut_short = Ending.STOPPED if self.stopped else Ending.MAX_TIME, True

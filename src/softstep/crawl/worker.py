@@ -53,6 +53,7 @@ class Worker:
         self._failure: BaseException | None = None
         self._limit_reached = False
         self._owed: set[int] = set()
+        self._labelled = False
         self._notices = 0
         self.ledger = Ledger(run.log, self._sync_by)
         self._dispatcher = Dispatcher(run, self.ledger, hungry=self._sync_soon, failed=self._fail)
@@ -65,8 +66,6 @@ class Worker:
         self._due.set()
 
     async def work(self) -> Ending:
-        max_time_s = self._settings.max_time
-        deadline = self._loop.call_later(max_time_s, self.stop, Ending.MAX_TIME) if max_time_s else None
         self._thread = ThreadPoolExecutor(1, "softstep-store")
         revisiting = Revisiting(recrawling.read_gist, recrawling.planner(self._settings), self._run.recrawl)
         self._session = Session(self._run.db, self._run.folder.archive, self._settings, revisiting)
@@ -77,8 +76,6 @@ class Worker:
         except (StorageError, LeaseLostError) as error:
             self._failure = error
         finally:
-            if deadline:
-                deadline.cancel()
             await self._wind_down()
         if self._failure:
             raise self._failure
@@ -133,6 +130,7 @@ class Worker:
         grant = await asyncio.shield(self._loop.run_in_executor(self._thread, self._session.sync, commit, ask))
         self._synced_at = now = time.monotonic()
         self.ledger.committed(commit, grant.pages)
+        self._labelled |= bool(commit.labels)
         self._meter.note(grant, now)
         if self._run.hooks.event:
             from softstep.crawl.hooking import tell
@@ -245,7 +243,8 @@ class Worker:
         dispatcher, hosts = self._dispatcher, self._dispatcher.hosts.values()
         self._limit_reached, self._owed = grant.limit_reached, set(grant.owed)
         quiet = self.ledger.clean and not dispatcher.gate.in_flight
-        quiet &= not (self._run.recrawl and self._run.recrawl.watch)
+        # A watch goes on for ever, but for a pause in which hooks see the labels that came late.
+        quiet &= self._labelled or not (self._run.recrawl and self._run.recrawl.watch)
         if quiet and not grant.pending:
             self.stop(Ending.DEFERRED if State.DEFERRED in grant.totals else Ending.FINISHED)
         elif quiet and grant.limit_reached and not (grant.owed or grant.more_to_do):
