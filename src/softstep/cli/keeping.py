@@ -56,6 +56,8 @@ def recrawl(arguments: Namespace) -> int:
             ending += f" The next visit is due at {summary.next_due}; --all revisits everything now."
     elif summary.ending in (Ending.STOPPED, Ending.MAX_TIME):
         ending = f"Stopped. Nothing is lost. To go on: softstep recrawl {folder}"
+        if arguments.watch:
+            ending += f" --watch --keep {quoted(arguments.keep)}" if arguments.keep else " --watch"
     close(summary, status, ending, f"softstep export {folder} changes")
     return 130 if summary.ending is Ending.STOPPED else 0
 

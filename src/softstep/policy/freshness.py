@@ -6,6 +6,13 @@ from softstep.model.history import History
 from softstep.model.work import URGENT_BAND, USUAL_BAND
 
 FIRST_INTERVAL_S = 86400.0
+WORTH_S = 0.25 * 86400
+"""A visit is made when it buys a page of usual importance this much more time of being up to date."""
+PRIOR_CHANGES = 0.5
+HOPELESS_VISITS = 30
+"""A page that changed at each of this many visits is too fast to keep up with."""
+HOPELESS_STRETCH = 3.0
+_TURNING_LOAD = 0.5
 
 
 def change_rate(history: History) -> float:
@@ -22,5 +29,15 @@ def importance(band: int, depth: int) -> float:
 
 
 def interval_s(history: History, importance: float, *, least_s: float, greatest_s: float) -> float:
-    rate = change_rate(history) or 1 / (FIRST_INTERVAL_S + 2 * history.unchanged_s)
-    return min(max(math.sqrt(FIRST_INTERVAL_S / rate / importance), least_s), greatest_s)
+    """No history gives a longer wait than the same time spent without a change would."""
+    worth_s = WORTH_S / importance
+    still_rate = PRIOR_CHANGES / (FIRST_INTERVAL_S + history.changed_s + history.unchanged_s)
+    still_s = math.sqrt(2 * worth_s / still_rate)
+    rate = change_rate(history) + still_rate
+    # The best interval I solves 1 - (1 + rate I) exp(-rate I) = rate worth, which this form approximates. For slow
+    # pages it is a square root. Past its least it grows without end, but a busy page is never given up.
+    load = min(rate * worth_s, _TURNING_LOAD)
+    best_s = worth_s * math.sqrt(2 / load) / math.pow(1 - load**0.7, 0.55)
+    if history.changes == history.visits >= HOPELESS_VISITS:
+        best_s *= HOPELESS_STRETCH
+    return min(max(min(best_s, still_s), least_s), greatest_s)

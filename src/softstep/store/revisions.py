@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from softstep.model.errors import StorageError
+from softstep.model.gist import same_gist
 from softstep.model.history import Change, Earlier
 from softstep.model.reasons import Kind
 from softstep.model.reply import Head
@@ -74,7 +75,7 @@ def compare(
         elif capture.redirect_to or basis.redirect_to:
             capture.change = Change.CHANGED if capture.redirect_to != basis.redirect_to else None
         elif capture.digest != basis.digest and (
-            not capture.gist or capture.gist != _gist(db, folder, basis, read_gist)
+            not capture.gist or not same_gist(capture.gist, _gist(db, folder, basis, read_gist))
         ):
             capture.change = Change.CHANGED
 

@@ -93,14 +93,31 @@ def queue_due(db: Database, by: float, *, again_at: float, urgent: bool) -> bool
         "id", [url for (url,) in db.all("SELECT url FROM visit WHERE due <= ? ORDER BY due LIMIT ?", by, _STEP_ROWS)]
     )
     db.run("UPDATE visit SET due = ? WHERE url IN (SELECT id FROM batch)", again_at, batch=pages)
+    if urgent and pages.rows:
+        _put_ahead_of_new(db, pages)
     db.run(
-        f"""UPDATE url SET state = {State.QUEUED}, tries = 0, band = CASE WHEN ? THEN {URGENT_BAND} ELSE band END,
+        f"""UPDATE url SET state = {State.QUEUED}, tries = 0,
             flags = flags & ~{Flag.REVIVED | Flag.PROBE | Flag.GUESSED_SCHEME} | {Flag.COUNTED}
         WHERE id IN (SELECT id FROM batch) AND state IN ({State.FETCHED}, {State.FAILED}, {State.ROBOTS})""",
-        urgent,
         batch=pages,
     )
     return len(pages.rows) == _STEP_ROWS
+
+
+def _put_ahead_of_new(db: Database, pages: Batch) -> None:
+    """A band is also a page's importance, so it is raised no further than it must be."""
+    db.run(
+        f"""UPDATE url SET band = max(best.band - 1, {URGENT_BAND}) FROM (
+            SELECT host, (
+                SELECT band FROM url AS new WHERE new.host = hosts.host AND new.state = {State.QUEUED}
+                AND new.flags & {Flag.COUNTED} = 0 ORDER BY band LIMIT 1
+            ) AS band
+            FROM (SELECT DISTINCT host FROM batch CROSS JOIN url WHERE url.id = batch.id) AS hosts
+            LIMIT {_STEP_ROWS}
+        ) AS best
+        WHERE url.id IN (SELECT id FROM batch) AND url.host = best.host AND url.band >= best.band""",
+        batch=pages,
+    )
 
 
 def next_due(db: Database) -> float | None:
