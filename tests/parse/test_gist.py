@@ -91,3 +91,9 @@ def test_other_types_are_compared_byte_for_byte():
 
 def test_a_gist_is_short_however_many_clocks_a_page_has():
     assert len(gist_of(b"12:05:07 " * 5000, "text/plain", None, "http://a.test/", FIRST)) < 2000
+
+
+def test_a_long_text_may_have_counters_at_its_ends_and_a_change_anywhere():
+    long = "Hits: {0} " + "word " * 9000 + "{1} " + "word " * 9000 + "Hits: {0}"
+    assert same(long.format(9, "old"), long.format(1000, "old"))
+    assert not same(long.format(9, "old"), long.format(9, "new"))

@@ -13,6 +13,10 @@ from softstep.model.url import parse_url
 from softstep.parse.content import content_of
 from softstep.parse.html import Markup
 
+_END_CHARS = 20_000
+"""Only so much of each end of a text is searched, since searching costs a second or more for each megabyte."""
+_CUT = "\ud800"
+"""Stands for the middle. No decoded text has this half of a surrogate pair."""
 _MAX_READINGS = 16
 """Kept from each end of a page."""
 _CLOCK_ERROR_MIN = 3
@@ -69,20 +73,23 @@ _SPAN_AFTER = re.compile(r" ?(?:[-\u2013]|to) ?\d\d?:\d\d")
 def gist_of(body: bytes, media_type: str, charset: str | None, url: str, at: float) -> str:
     """`at` is when it was fetched."""
     addresses: list[str] = []
+    is_prose = media_type in media.HTML or media_type == "text/plain"
     if media_type in media.HTML and (content := content_of(markup := Markup(body, charset))):
         base = parse_url(markup.base or "", url)
         targets = (parse_url(href, base.href if base else url, markup.encoding) for href in markup.hrefs)
         links = (target.key if target else href for href, target in zip(markup.hrefs, targets, strict=True))
         addresses = [*sorted(set(map(_without_tokens, links))), *map(_without_tokens, content.pictures)]
-        text = _BARE_TOKEN.sub("\0", " ".join(" ".join(content.blocks).split()))
-    elif media_type == "text/plain":
-        text = _BARE_TOKEN.sub("\0", body.decode(errors="surrogateescape"))
-    elif media_type in media.HTML or media_type.endswith(("json", "xml")):
+        text = " ".join(" ".join(content.blocks).split())
+    elif is_prose or media_type.endswith(("json", "xml")):
         text = body.decode(errors="surrogateescape")
     else:
         return write_gist(int.from_bytes(sha256(body).digest()[:12]), {})
+    if middle := text[_END_CHARS:-_END_CHARS]:
+        text = text[:_END_CHARS] + _CUT + text[-_END_CHARS:]
+    if is_prose:  # in data, a bare id is content
+        text = _BARE_TOKEN.sub("\0", text)
     rest, digest, readings = _take_readings(_PASSING.sub("\0", text), at)
-    return write_gist(digest ^ _digest("\n".join([rest, *addresses])), readings)
+    return write_gist(digest ^ _digest("\n".join([rest.replace(_CUT, middle, 1), *addresses])), readings)
 
 
 def _without_tokens(address: str) -> str:
