@@ -146,7 +146,7 @@ def _compare(earlier: Earlier, reply: Reply, capture: Capture, body: Body) -> No
         )
     whole = capture.status == earlier.status == 200 and not (capture.truncated or capture.error)
     capture.same = whole and capture.digest == earlier.digest
-    if whole and body.data and not capture.same:
+    if whole and len(body.data) == capture.size and not capture.same:
         from softstep.parse.gist import gist_of
 
         capture.gist = gist_of(body.data, body.media_type, body.charset, capture.url, capture.at)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, field
 
 from softstep.model.packing import unpack_links
+from softstep.model.reasons import Kind
 from softstep.store.database import Database, value
 
 _STEP_CAPTURES = 256
@@ -46,6 +47,20 @@ def host_edges(db: Database, most: int, stopped: Callable[[], bool] = bool, watc
                 edges.sources.append(host)
                 edges.targets.append(target)
     return edges
+
+
+def fetched_pages(db: Database) -> Iterator[int]:
+    """Their fingerprints."""
+    rows = db.stream(
+        f"""SELECT fp FROM capture CROSS JOIN url
+        WHERE url.id = capture.page AND +url.capture = capture.id AND url.kind < {Kind.SITEMAP}"""
+    )
+    return (fp for (fp,) in rows)
+
+
+def links_by_page(db: Database) -> Iterator[tuple[int, bytes, bytes]]:
+    """Each page's fingerprint, with its packed links on its own host and on others."""
+    return ((fp, inner, outer) for _, fp, inner, outer in _linking(db, "hex(inner_links)", bool))
 
 
 def _linking(db: Database, inner: str, stopped: Callable[[], bool]) -> Iterator[tuple[int, int, bytes, bytes]]:
