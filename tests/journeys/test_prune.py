@@ -1,5 +1,6 @@
 """Old captures go, and every other one still reads, verifies and replays."""
 
+import itertools
 import os
 import pty
 import shutil
@@ -15,6 +16,7 @@ from warcio.archiveiterator import ArchiveIterator
 from web import Answer, page, plain
 
 from softstep import open_crawl, prune
+from softstep.store import reading
 
 SAME = page(text="the same on two pages")
 BODIES = {"/tagged": page(text="has an ETag"), "/a": SAME, "/b": SAME}
@@ -190,3 +192,18 @@ def test_a_file_is_rewritten_in_steps(softstep, site, cutoff, monkeypatch):
     assert ids(softstep.folder) == staying
     assert_whole(softstep.folder, site)
     assert_revisits_name_responses(softstep.folder)
+
+
+@pytest.mark.parametrize("lookup", [1, 2], ids=["revisit", "original"])
+def test_a_reader_follows_a_record_that_a_prune_moves(softstep, site, cutoff, monkeypatch, lookup):
+    stored, lookups = reading.stored, itertools.count(1)
+
+    def overtaken(db, capture):
+        found = stored(db, capture)
+        if next(lookups) == lookup:
+            prune(softstep.folder, cutoff)
+        return found
+
+    monkeypatch.setattr(reading, "stored", overtaken)
+    assert open_crawl(softstep.folder).body(site.url("/tagged")).decode() == BODIES["/tagged"]
+    assert ids(softstep.folder) == ids(softstep.folder, cutoff)

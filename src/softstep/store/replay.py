@@ -1,9 +1,10 @@
 """What did a capture's server send? Read back from the archive, through a revisit record to its original."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from softstep.model.errors import StorageError
 from softstep.model.reasons import Kind
@@ -12,6 +13,8 @@ from softstep.model.work import Task
 from softstep.store import reading, warc
 from softstep.store.database import Database, batch_of
 from softstep.store.frontier import TASK_COLUMNS
+
+_Opened = TypeVar("_Opened")
 
 
 class Answered(NamedTuple):
@@ -48,17 +51,32 @@ def _latest_pages(db: Database) -> Iterator[list[int]]:
 
 
 def record_id(db: Database, folder: Path, capture: int) -> str:
-    with _record(db, folder, capture) as (record, _):
+    with _twice(partial(_record, db, folder, capture)) as (record, _):
         return record.fields.first("warc-record-id") or ""
 
 
+def exchange(db: Database, folder: Path, capture: int) -> AbstractContextManager[tuple[Head, Iterator[bytes]]]:
+    return _twice(partial(_exchange, db, folder, capture))
+
+
 @contextmanager
-def exchange(db: Database, folder: Path, capture: int) -> Iterator[tuple[Head, Iterator[bytes]]]:
+def _twice(opening: Callable[[], AbstractContextManager[_Opened]]) -> Iterator[_Opened]:
+    """A prune may replace a file between looking a record up and opening it. Once open, the file stays readable."""
+    with ExitStack() as stack:
+        try:
+            opened = stack.enter_context(opening())
+        except StorageError:
+            opened = stack.enter_context(opening())
+        yield opened
+
+
+@contextmanager
+def _exchange(db: Database, folder: Path, capture: int) -> Iterator[tuple[Head, Iterator[bytes]]]:
     with _record(db, folder, capture) as (record, original):
         if original is None:
             yield warc.read_http(record)
             return
-        with exchange(db, folder, original) as (head, payload):
+        with _exchange(db, folder, original) as (head, payload):
             has_own_head = record.fields.first("content-length") != "0"  # a 304 has none
             yield warc.read_http(record)[0] if has_own_head else head, payload
 
@@ -67,7 +85,9 @@ def exchange(db: Database, folder: Path, capture: int) -> Iterator[tuple[Head, I
 def _record(db: Database, folder: Path, capture: int) -> Iterator[tuple[warc.Record, int | None]]:
     stored = reading.stored(db, capture)
     if stored is None:
-        raise StorageError(f"a record is missing from {folder}; softstep verify lists all damage")
+        raise StorageError(
+            f"a record is missing from {folder}; unless it was just pruned, softstep verify lists all damage"
+        )
     try:
         with open(folder / stored.file, "rb") as file:
             file.seek(stored.offset)
