@@ -17,7 +17,7 @@ _LANGUAGES = {
         fr fra french, hu hun hungarian, it ita italian, nl nld dutch, no nob norwegian, pt por portuguese,
         ro ron romanian, ru rus russian, sv swe swedish, ta tam tamil, tr tur turkish, bg bul, bn ben, ca cat, cs ces,
         et est, fa pes, he heb, hi hin, hr hrv, id ind, ja jpn, ko kor, lt lit, lv lav, pl pol, sk slk, sl slv, sr srp,
-        th tha, uk ukr, ur urd, vi vie, zh cmn""".split(","),
+        th tha, uk ukr, ur urd, vi vie, zh cmn""".split(","),  # noqa: SIM905
     )
 }
 _SHORT_CODES = {long: code for code, (long, _) in _LANGUAGES.items()}
