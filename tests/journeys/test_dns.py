@@ -1,6 +1,9 @@
 """When is a name looked up, and who waits for it? Judged from the logs of a name server and a web server."""
 
+import shlex
+import shutil
 import socket
+import subprocess
 import threading
 from itertools import pairwise
 
@@ -103,6 +106,17 @@ def test_the_hosts_file_comes_before_the_name_server(serve, softstep, names):
     assert site.targets("localhost") == ["/", "/0"]
     assert {hit.address for hit in site.log} <= set(addresses)
     assert names.log == []
+
+
+def test_a_name_in_the_hosts_file_is_not_asked_of_the_name_server(serve, softstep, names):
+    (softstep.cwd / "hosts").write_text("127.0.0.1 filed.test\n")
+    private, mount = ["unshare", "--map-root-user", "--mount", "sh", "-c"], "mount --bind hosts /etc/hosts"
+    if not shutil.which("unshare") or subprocess.run([*private, mount], cwd=softstep.cwd).returncode:
+        pytest.skip("this machine allows no private mount namespace")
+    site = serve(star(1))
+    crawl = shlex.join(softstep.words("crawl", site.url(host="filed.test"), names.flag, "--delay", "0"))
+    subprocess.run([*private, f"{mount} && {crawl}"], cwd=softstep.cwd, capture_output=True, check=True, timeout=60)
+    assert (site.targets("filed.test"), names.log) == (["/", "/0"], [])
 
 
 def test_a_slow_look_up_holds_up_no_other_host(serve, softstep, names):

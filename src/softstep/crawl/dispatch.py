@@ -5,43 +5,34 @@ This is the only caller of the fetcher, and it calls it only with a ticket from 
 
 import asyncio
 import math
-import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
-from contextlib import closing, suppress
 from functools import partial
-from typing import TYPE_CHECKING
 
+from softstep.crawl import capturing
 from softstep.crawl.addresses import Addresses
-from softstep.crawl.capturing import Body
 from softstep.crawl.cookies import Cookies
 from softstep.crawl.held import HeldHost
 from softstep.crawl.judging import Judge
+from softstep.crawl.landing import Landing
 from softstep.crawl.ledger import Ledger
 from softstep.crawl.links import Linker
 from softstep.crawl.opening import Run
 from softstep.crawl.renaming import Renamer
-from softstep.crawl.replies import Replies
+from softstep.crawl.replies import Exchange, Replies
 from softstep.crawl.requests import Requests
 from softstep.crawl.turns import Turn, Turns
 from softstep.crawl.visit import Visitor
-from softstep.model.errors import storage_failure
 from softstep.model.hosts import registered_domain
 from softstep.model.reasons import Kind, Wait, explain_wait
 from softstep.model.reply import Fault, Reply
-from softstep.model.work import Capture, Commit, Grant, HostLease, Release
+from softstep.model.work import Grant, HostLease, Release
 from softstep.net.fetch import Fetcher, fit_concurrency
 from softstep.net.proxy import Proxies
 from softstep.parse import headers
 from softstep.policy import pace
 from softstep.policy.gate import Gate, Ticket
 from softstep.policy.pace import Blame, Gap, Signs
-
-if TYPE_CHECKING:
-    from softstep.crawl.hooking import HookRunner
-
-_SLOW_TO_READ_BYTES = 16_000_000
 
 
 class Dispatcher:
@@ -59,14 +50,15 @@ class Dispatcher:
         self._requests = Requests(settings, run.identity, proxies)
         visitor = Visitor(settings, linker, judge, recrawling=run.recrawl is not None)
         self._replies = Replies(settings, ledger, visitor, renamer, self._spool, run.hooks)
-        self._hooks: HookRunner | None = None
-        self._hooking: set[asyncio.Task[None]] = set()
+        hooks = None
         if run.hooks.page or run.hooks.link:
-            from softstep.crawl import hooking
+            from softstep.crawl.hooking import HookRunner
 
-            self._hooks = hooking.HookRunner(run.hooks, linker)
+            hooks = HookRunner(run.hooks, linker)
+        self._landing = Landing(
+            self._replies, ledger, hooks, self._spool, landed=self._take, freed=self.pump, failed=failed
+        )
         self._cookies = Cookies()
-        self._closed = False
         self.turns = Turns(settings, ledger, linker, proxies, judge, renamer)
         self.hosts: dict[int, HeldHost] = {}
         self.send_until = -math.inf
@@ -212,72 +204,8 @@ class Dispatcher:
                 host.queue.appendleft(turn.task)
             self.gate.ended(ticket, ticket.lane.gap, time.monotonic())
             return
-        blamed = pace.blame(reply)
-        read = partial(self._read, turn, reply, blamed)
-        take = partial(self._visit, host, turn, ticket, reply, blamed)
-        if reply.payload.size <= _SLOW_TO_READ_BYTES:
-            take(*read())
-        else:
-            threading.Thread(target=self._read_aside, args=(read, take), daemon=True).start()
-
-    def _read(self, turn: Turn, reply: Reply, blamed: Blame) -> tuple[Capture, Body | None]:
-        try:
-            with closing(reply.payload):
-                return self._replies.read(turn, reply, blamed)
-        except OSError as error:
-            raise storage_failure(self._spool, error) from error
-
-    def _read_aside(
-        self, read: Callable[[], tuple[Capture, Body | None]], take: Callable[[Capture, Body | None], None]
-    ) -> None:
-        """On a thread that a stop does not wait for. The host keeps its ticket meanwhile."""
-
-        def finish() -> None:
-            try:
-                if not self._closed:
-                    take(*result.result())
-                    self.pump()
-            except Exception as error:
-                self._failed(error)
-
-        result: Future[tuple[Capture, Body | None]] = Future()
-        try:
-            result.set_result(read())
-        except Exception as error:
-            result.set_exception(error)
-        with suppress(RuntimeError):  # the run has ended
-            self._loop.call_soon_threadsafe(finish)
-
-    def _visit(
-        self,
-        host: HeldHost,
-        turn: Turn,
-        ticket: Ticket,
-        reply: Reply,
-        blamed: Blame,
-        capture: Capture,
-        body: Body | None,
-    ) -> None:
-        hooks, task, head = self._hooks, turn.task, reply.head
-        if not (hooks and task and head and body and capture.records) or capture.same or turn.kind is Kind.ROBOTS:
-            self._replies.visit(turn, reply, capture, body, self._ledger.commit)
-            self._take(host, turn, ticket, reply, blamed, capture, body)
-            return
-
-        async def with_hooks() -> None:
-            """The host keeps its ticket meanwhile, so slow hooks slow the crawl and do not pile up pages."""
-            try:
-                draft = Commit()
-                self._replies.visit(turn, reply, capture, body, draft)
-                await hooks.run(task, head, body, capture, draft)
-                self._ledger.commit.absorb(draft)
-                self._take(host, turn, ticket, reply, blamed, capture, body)
-                self.pump()
-            except Exception as error:
-                self._failed(error)
-
-        self._hooking.add(running := asyncio.create_task(with_hooks()))
-        running.add_done_callback(self._hooking.discard)
+        capture = capturing.bare_capture(reply, None, turn.kind)
+        self._landing.land(Exchange(host, turn, ticket, reply, pace.blame(reply), capture))
 
     def _landed(self, host: HeldHost, turn: Turn) -> None:
         host.pages_in_flight -= turn.charged
@@ -285,21 +213,13 @@ class Dispatcher:
         if turn.kind is Kind.ROBOTS:
             host.robots_in_flight = False
 
-    def _take(
-        self,
-        host: HeldHost,
-        turn: Turn,
-        ticket: Ticket,
-        reply: Reply,
-        blamed: Blame,
-        capture: Capture,
-        body: Body | None,
-    ) -> None:
+    def _take(self, exchange: Exchange) -> None:
+        host, turn, reply = exchange.host, exchange.turn, exchange.reply
         now = time.monotonic()
         self._landed(host, turn)
         if reply.fault is Fault.CONNECT:
             self.addresses.try_next(host)
-        self._replies.take(host, turn, reply, blamed, capture, body, now)
+        self._replies.take(exchange, now)
 
         pause_s = 0.0
         if reply.head and "retry-after" in reply.head.headers and reply.head.status >= 300:
@@ -307,9 +227,9 @@ class Dispatcher:
         # An address that is passed over for another has not shown the host to be unwell.
         failures = 0 if reply.fault is Fault.CONNECT and host.failures < len(host.addresses) else host.failures
         elapsed_s = reply.elapsed_s if reply.sent else 0.0
-        signs = Signs(host.robots.crawl_delay_s, pause_s, failures, blamed is Blame.PAGE, elapsed_s)
+        signs = Signs(host.robots.crawl_delay_s, pause_s, failures, exchange.blamed is Blame.PAGE, elapsed_s)
         gap = pace.host_gap(self._settings.delay, signs)
-        self.gate.ended(ticket, gap, now)
+        self.gate.ended(exchange.ticket, gap, now)
         self._rest_if_long(host, gap, now)
         if pause_s:
             self._hungry()  # a kill must not make us forget it
@@ -333,10 +253,9 @@ class Dispatcher:
             host.rest(left_s, explain_wait(gap.reason, host.name, gap.seconds), now)
 
     async def close(self) -> None:
-        self.send_until, self._closed = -math.inf, True
+        self.send_until = -math.inf
         if self._timer:
             self._timer.cancel()
-        for running in self._hooking:
-            running.cancel()
+        self._landing.close()
         self._fetcher.close()
         await self.addresses.close()

@@ -1,5 +1,7 @@
 """What does a reply mean for its URL and its host? Done, another try, or a host to give up on."""
 
+from dataclasses import dataclass
+
 from softstep.crawl import capturing, cookies
 from softstep.crawl.capturing import Body
 from softstep.crawl.held import HeldHost
@@ -17,9 +19,23 @@ from softstep.model.url import parse_url
 from softstep.model.work import Capture, Commit, RobotsFile
 from softstep.parse import headers, robots
 from softstep.policy import pace
+from softstep.policy.gate import Ticket
 from softstep.policy.pace import Blame
 
 _HEAD_REFUSED = (405, 501)
+
+
+@dataclass(slots=True)
+class Exchange:
+    """One request, from its reply until it is settled."""
+
+    host: HeldHost
+    turn: Turn
+    ticket: Ticket
+    reply: Reply
+    blamed: Blame
+    capture: Capture
+    body: Body | None = None
 
 
 class Replies:
@@ -29,53 +45,51 @@ class Replies:
         self._renamer, self._keeps_all = renamer, bool(hooks.page)
         self._retries, self._ledger, self._visitor, self._spool = settings.retries, ledger, visitor, spool
 
-    def read(self, turn: Turn, reply: Reply, blamed: Blame) -> tuple[Capture, Body | None]:
-        """The slow part, which changes nothing and may run on any thread. Raises OSError if the disk fails."""
-        task, kind = turn.task, turn.kind
-        if kind is Kind.ROBOTS:
-            capture = capturing.bare_capture(reply, None, kind)
+    def read(self, exchange: Exchange) -> None:
+        """The slow part, which changes only the exchange and may run on any thread. May raise OSError."""
+        reply, blamed, capture = exchange.reply, exchange.blamed, exchange.capture
+        task, kind = exchange.turn.task, exchange.turn.kind
+        if kind is Kind.ROBOTS or task is None:
             capture.retried = blamed is not Blame.NOTHING or reply.cut is Cut.TIME
         else:
-            assert task is not None
-            capture = capturing.bare_capture(reply, task.id, kind)
-            capture.previous, capture.basis = task.previous, task.earlier.capture if task.earlier else None
+            capture.page, capture.previous = task.id, task.previous
+            capture.basis = task.earlier.capture if task.earlier else None
             capture.retried = blamed is Blame.HOST or (blamed is not Blame.NOTHING and task.tries < self._retries)
             capture.retried |= reply.request.method == "HEAD" and reply.status in _HEAD_REFUSED
         if capture.retried or not reply.head:
-            return capture, None
+            return
         if kind is Kind.CHECK:  # an answer without its body would replay as an empty page
             capture.note = "only checked, so it is not in the archive"
-            return capture, Body(b"", "", None)
+            exchange.body = Body(b"", "", None)
+            return
         keep = self._keeps_all or not kind.is_page or bool(task and task.flags & Flag.SEED)
-        body = capturing.read_body(reply, capture, self._spool, keep=keep)
+        exchange.body = body = capturing.read_body(reply, capture, self._spool, keep=keep)
         if task and task.earlier:
             _compare(task.earlier, reply, capture, body)
-        return capture, body
 
-    def visit(self, turn: Turn, reply: Reply, capture: Capture, body: Body | None, into: Commit) -> None:
+    def visit(self, exchange: Exchange, into: Commit) -> None:
         """Read a page's links. Call it before `take`."""
+        turn, head, capture = exchange.turn, exchange.reply.head, exchange.capture
         if turn.task is None or turn.kind is Kind.ROBOTS or capture.same:
             return
-        if reply.head and body:
-            self._visitor.visit(turn.task, turn.url, reply.head, body, capture, into)
+        if head and exchange.body:
+            self._visitor.visit(turn.task, turn.url, head, exchange.body, capture, into)
         elif not capture.retried:
             self._visitor.miss(turn.task)
 
-    def take(
-        self, host: HeldHost, turn: Turn, reply: Reply, blamed: Blame, capture: Capture, body: Body | None, now: float
-    ) -> None:
+    def take(self, exchange: Exchange, now: float) -> None:
+        reply = exchange.reply
         if reply.cookies is not None:
-            self._ledger.commit.cookies += cookies.update(host.jars, reply.request.cookies, reply.cookies)
-        if turn.kind is Kind.ROBOTS:
-            self._take_robots(host, turn, reply, capture, body, now)
+            self._ledger.commit.cookies += cookies.update(exchange.host.jars, reply.request.cookies, reply.cookies)
+        if exchange.turn.kind is Kind.ROBOTS:
+            self._take_robots(exchange, now)
         else:
-            self._take_page(host, turn, reply, capture, body, now)
-            self._judge_host(host, turn, reply, blamed, capture, now)
-        self._ledger.add_request(capture, now)
+            self._take_page(exchange, now)
+            self._judge_host(exchange, now)
+        self._ledger.add_request(exchange.capture, now)
 
-    def _take_page(
-        self, host: HeldHost, turn: Turn, reply: Reply, capture: Capture, body: Body | None, now: float
-    ) -> None:
+    def _take_page(self, exchange: Exchange, now: float) -> None:
+        host, turn, reply, capture, body = exchange.host, exchange.turn, exchange.reply, exchange.capture, exchange.body
         task, ledger = turn.task, self._ledger
         assert task is not None
         if reply.head and body:
@@ -93,9 +107,8 @@ class Replies:
                 host, task, state, now, flags=Flag.COUNTED | Flag.LABELLED * bool(task.label), kind=capture.kind
             )
 
-    def _judge_host(
-        self, host: HeldHost, turn: Turn, reply: Reply, blamed: Blame, capture: Capture, now: float
-    ) -> None:
+    def _judge_host(self, exchange: Exchange, now: float) -> None:
+        host, turn, reply, blamed = exchange.host, exchange.turn, exchange.reply, exchange.blamed
         assert turn.task is not None
         host.answered += blamed is Blame.NOTHING
         if now - reply.elapsed_s >= host.failed_at:  # requests that were in flight together fail as one
@@ -103,11 +116,11 @@ class Replies:
             if host.failures:
                 host.failed_at = now
         if pace.is_hopeless(host.failures, host.answered):
-            host.rest(pace.REST_S, f"gave up after {host.failures} failures in a row: {_problem(capture)}", now)
+            problem = _problem(exchange.capture)
+            host.rest(pace.REST_S, f"gave up after {host.failures} failures in a row: {problem}", now)
 
-    def _take_robots(
-        self, host: HeldHost, turn: Turn, reply: Reply, capture: Capture, body: Body | None, now: float
-    ) -> None:
+    def _take_robots(self, exchange: Exchange, now: float) -> None:
+        host, turn, reply, capture, body = exchange.host, exchange.turn, exchange.reply, exchange.capture, exchange.body
         href, head = turn.url.href, reply.head
         file = RobotsFile(href, host.id, "", None, None, 0, FRESH_S)
         if not (head and body):
