@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from softstep.crawl.page import Event, Follow, Link, Page, Skip
     from softstep.crawl.pruning import Pruned, prune
     from softstep.model.errors import SoftstepError, StorageError, UsageError
+    from softstep.model.hits import Hit, Hits
     from softstep.model.progress import Ending, Progress, Start, Summary, Watcher
     from softstep.model.status import Status, Trap, Verification, Why
     from softstep.results.crawl import Crawl, open_crawl
@@ -23,6 +24,8 @@ __all__ = [
     "Ending",
     "Event",
     "Follow",
+    "Hit",
+    "Hits",
     "Link",
     "Page",
     "Progress",
@@ -48,6 +51,7 @@ _HOMES = {
     "crawl.page": ("Event", "Follow", "Link", "Page", "Skip"),
     "crawl.pruning": ("Pruned", "prune"),
     "model.errors": ("SoftstepError", "StorageError", "UsageError"),
+    "model.hits": ("Hit", "Hits"),
     "model.progress": ("Ending", "Progress", "Start", "Summary", "Watcher"),
     "model.status": ("Status", "Trap", "Verification", "Why"),
     "results.crawl": ("Crawl", "open_crawl"),

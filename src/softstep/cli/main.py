@@ -25,6 +25,7 @@ COMMANDS = {
     "cat": ("inspect", "write a stored page's body"),
     "traps": ("traps", "what was held back as a trap or a mirror; allow or block it"),
     "verify": ("inspect", "check the archive and the database against each other"),
+    "search": ("search", "find stored pages by their words"),
     "export": ("export", "write a table of the crawl"),
     "recrawl": ("keeping", "revisit the pages that are due, and record what changed"),
     "prune": ("prune", "remove old captures from the archive and the database"),

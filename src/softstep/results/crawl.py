@@ -3,13 +3,14 @@
 import json
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from datetime import datetime
 from typing import Any
 
 from softstep.model.errors import UsageError
 from softstep.model.family import Ruling
+from softstep.model.hits import Hits
 from softstep.model.seed import read_seed, without_login
 from softstep.model.status import Status, Trap, Verification, Why
 from softstep.model.units import parse_time, show_time
@@ -56,6 +57,14 @@ class Crawl:
             derived.catch_up()
             for capture in reading.latest_captures(db):
                 yield page_row(capture, derived.marks(capture))
+
+    def search(self, query: str, limit: int = 10, *, progress: Callable[[int, int], None] | None = None) -> Hits:
+        """The best pages for a query. The index catches up first, and tells `progress` the work done, and all of it."""
+        from softstep.results.search import Index
+
+        index = Index(self._folder)
+        index.catch_up(progress=progress)
+        return index.search(query, limit)
 
     def rows(self, plugin: str | None = None) -> Iterator[dict[str, Any]]:
         """What `on_page` hooks yielded: all of it, or one plug-in's."""

@@ -70,6 +70,10 @@ class Derived:
                 progress(end, last)
         return True
 
+    def taken_in(self) -> int:
+        """The last capture that is."""
+        return derived.mark(self._db, _MARK)
+
     def marks(self, capture: CaptureRow) -> Marks:
         """For a capture that is not taken in yet, what the crawl saw at a glance."""
         found = sketches.marks(self._db, capture.page, capture.id) if capture.page and is_judged(capture) else None

@@ -22,7 +22,8 @@ _LANGUAGES = {
 }
 _SHORT_CODES = {long: code for code, (long, _) in _LANGUAGES.items()}
 _DECLARED = re.compile(r"""<html\b[^>]{0,500}?\blang\s*=\s*["']?([A-Za-z]{2,3})\b""", re.IGNORECASE)
-_UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
+UNSPACED_RANGES = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_UNSPACED = re.compile(f"[{UNSPACED_RANGES}]+")
 _SAMPLE_CHARS = 1500
 _TRUSTED_CHARS = 300
 _LONGEST_WORD = 40
@@ -63,6 +64,11 @@ def analyzer(stemmer: str | None, *, keywords_only: bool = False) -> TextAnalyze
 def separated(text: str) -> str:
     """Scripts that are written without spaces become overlapping pairs of characters."""
     return text if text.isascii() else _UNSPACED.sub(_pairs, unicodedata.normalize("NFKC", text))
+
+
+def unspaced(text: str) -> str:
+    """Its characters from scripts that are written without spaces."""
+    return "" if text.isascii() else "".join(_UNSPACED.findall(unicodedata.normalize("NFKC", text)))
 
 
 def _pairs(match: re.Match[str]) -> str:

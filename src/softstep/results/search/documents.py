@@ -1,0 +1,117 @@
+"""Which pages belong in the index, and what does it hold of each?
+
+A document's key is made of its URL and its body's digest, so a revisit that found no change costs no indexing.
+A change to what is stored needs a new `files.VERSION`.
+"""
+
+from array import array
+from hashlib import blake2b
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from tantivy import Document, SchemaBuilder
+
+from softstep.model import media
+from softstep.model.noise import Marks
+from softstep.model.url import stored_url
+from softstep.parse.codings import Decoding
+from softstep.parse.content import text_of
+from softstep.parse.html import Markup, decode
+from softstep.parse.text import visible_text
+from softstep.results import words
+from softstep.results.derived import Derived, is_judged
+from softstep.store import reading, replay, searchable
+from softstep.store.database import Database
+
+MAX_CHARS = 1_000_000
+UNSTEMMED = "none"
+_STEP = 1000
+
+# Words are stemmed before they go in, so that all languages share one field and their scores can be compared.
+SCHEMA = (
+    SchemaBuilder()
+    .add_integer_field("key", indexed=True, fast=True)
+    .add_integer_field("fp", fast=True)
+    .add_text_field("title", tokenizer_name="whitespace")
+    .add_text_field("text", tokenizer_name="whitespace")
+    .add_text_field("characters", tokenizer_name="whitespace", index_option="freq")
+    .add_text_field("site", tokenizer_name="raw", index_option="basic")
+    .add_text_field("place", tokenizer_name="raw", index_option="basic")
+    .add_text_field("stemmer", stored=True, tokenizer_name="raw", index_option="basic")
+    .add_bytes_field("shown", stored=True)
+    .build()
+)
+
+
+class Wanted(NamedTuple):
+    keys: NDArray[np.int64]
+    captures: NDArray[np.int64]
+    """For each key, in the order of fetching."""
+    spared: NDArray[np.int64]
+    """Keys that may stay if they are in: their pages' latest fetch failed, or is not judged yet."""
+
+
+class Shown(NamedTuple):
+    url: str
+    title: str
+    text: str
+
+
+def _hash(text: str) -> int:
+    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), "big", signed=True)
+
+
+def wanted(db: Database, derived: Derived) -> Wanted:
+    """Read in short steps, so that it holds no snapshot open beside a running crawl."""
+    found, spared, judged = array("q"), array("q"), derived.taken_in()
+    for after in range(0, reading.last_capture(db), _STEP):
+        captures = reading.latest_between(db, after, after + _STEP)
+        noindex = searchable.noindex_between(db, after, after + _STEP)
+        last_good = searchable.last_good_digests(db, after, after + _STEP)
+        for capture in captures:
+            if capture.id in last_good:
+                spared.append(_hash(f"{capture.url} {last_good[capture.id]}"))
+            elif is_judged(capture) and capture.archived and not (capture.duplicate_of or capture.id in noindex):
+                key = _hash(f"{capture.url} {capture.digest}")
+                if capture.id > judged:
+                    spared.append(key)
+                elif derived.marks(capture) == Marks():
+                    found.extend((key, capture.id, _hash(capture.digest or "")))
+    keys, numbers, digests = np.array(found, np.int64).reshape(-1, 3).T
+    firsts = np.sort(np.unique(digests, return_index=True)[1])  # copies whose original has changed are still alike
+    return Wanted(keys[firsts], numbers[firsts], np.array(spared, np.int64))
+
+
+def document(db: Database, archive: Path, key: int, capture: reading.CaptureRow) -> Document:
+    """Raises StorageError if the record cannot be read."""
+    with replay.exchange(db, archive, capture.id) as (head, payload):
+        body = b"".join(Decoding(payload, head.joined("content-encoding"), capture.size))
+    charset = media.declared_type(head.joined("content-type"))[1]
+    content = text_of(Markup(body, charset))
+    text = " ".join(content.blocks) if content else visible_text(decode(body, charset)[0])
+    title, text = _plain(capture.title or ""), _plain(text[:MAX_CHARS])
+    declared = words.declared_language(body[:4000].decode("latin-1"), head.joined("content-language"))
+    stemmer = words.stemmer_of(words.language_of(text, declared))
+    analyzer, url, new = words.analyzer(stemmer), stored_url(capture.url), Document()
+    new.add_integer("key", key)
+    new.add_integer("fp", url.fp)
+    new.add_text("title", " ".join(analyzer.analyze(words.separated(title))))
+    new.add_text("text", " ".join(analyzer.analyze(words.separated(text))))
+    new.add_text("characters", " ".join(words.unspaced(f"{title} {text}")))
+    labels = url.host.split(".")
+    for site in {url.authority, *(".".join(labels[at:]) for at in range(len(labels)))}:
+        new.add_text("site", site)
+    new.add_text("place", url.path)
+    new.add_text("stemmer", stemmer or UNSTEMMED)
+    new.add_bytes("shown", f"{capture.url}\n{title}\n{text}".encode())
+    return new
+
+
+def shown(stored: Document) -> Shown:
+    return Shown(*stored["shown"][0].decode().split("\n", 2))
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.encode(errors="replace").decode().split())

@@ -1,0 +1,63 @@
+"""How does the index come to hold just the pages that belong in it? By comparing the two sets of keys.
+
+A page can enter or leave without being fetched again, as when its original changes, so a mark would not do.
+"""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import tantivy
+from numpy.typing import NDArray
+
+from softstep.model.errors import StorageError
+from softstep.results.search.documents import SCHEMA, Wanted, document
+from softstep.store import reading
+from softstep.store.database import Database
+
+_HEAP_BYTES = 64_000_000
+_COMMIT_EVERY = 5000
+
+
+def update(
+    index: tantivy.Index,
+    db: Database,
+    archive: Path,
+    wanted: Wanted,
+    deadline: float,
+    progress: Callable[[int, int], None],
+) -> tuple[bool, bool]:
+    """Whether it came to the end in time, and whether every record could be read."""
+    held = _keys(index.searcher())
+    going = np.setdiff1d(held, np.concatenate([wanted.keys, wanted.spared]))
+    coming = np.flatnonzero(~np.isin(wanted.keys, held))
+    done, all_read = 0, True
+    if not (len(going) or len(coming)):
+        return True, True
+    writer = index.writer(_HEAP_BYTES, 1)
+    try:
+        if len(going):
+            writer.delete_documents_by_query(tantivy.Query.term_set_query(SCHEMA, "key", going.tolist()))
+        for at in coming:
+            if done and time.monotonic() > deadline:
+                break
+            try:
+                if capture := reading.capture_row(db, int(wanted.captures[at])):
+                    writer.add_document(document(db, archive, int(wanted.keys[at]), capture))
+            except StorageError:
+                all_read = False
+            done += 1
+            if done % _COMMIT_EVERY == 0:
+                writer.commit()
+            progress(done, len(coming))
+        writer.commit()
+        writer.garbage_collect_files()
+    finally:
+        writer.wait_merging_threads()
+    return done == len(coming), all_read
+
+
+def _keys(searcher: tantivy.Searcher) -> NDArray[np.int64]:
+    hits = searcher.search(tantivy.Query.all_query(), max(searcher.num_docs, 1), count=False).hits
+    return np.array(searcher.fast_field_values("key", [address for _, address in hits]), np.int64)
