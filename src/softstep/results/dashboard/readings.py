@@ -1,0 +1,155 @@
+"""What do the dashboard's pages show? Every read opens the database, asks briefly and closes it."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Generic, NamedTuple, TypeVar
+
+from softstep.model import media
+from softstep.model.errors import StorageError, UsageError
+from softstep.model.reasons import State, Wait, explain_wait
+from softstep.model.url import stored_url
+from softstep.parse.codings import Decoding
+from softstep.parse.html import decode
+from softstep.parse.text import visible_text
+from softstep.store import live, reading, replay
+from softstep.store.database import Database
+from softstep.store.folder import Folder
+
+HOSTS_PER_PAGE = 50
+MAX_VERSIONS = 100
+MAX_TEXT_BYTES = 1_000_000
+_RECENT_REQUESTS = 10_000
+_RECENT_S = 15 * 60
+_SLOTS = 60
+
+_Value = TypeVar("_Value")
+
+
+class Kept(Generic[_Value]):
+    """A reading that all viewers share. It is renewed so seldom that it takes a twentieth of a core at most."""
+
+    def __init__(self, read: Callable[[], _Value]) -> None:
+        self._read, self._lock = read, threading.Lock()
+        self._stale_at = 0.0
+        self._value: _Value
+
+    def __call__(self) -> _Value:
+        with self._lock:
+            if time.monotonic() >= self._stale_at:
+                began = time.thread_time()
+                self._value = self._read()
+                self._stale_at = time.monotonic() + 20 * (time.thread_time() - began)
+            return self._value
+
+    def forget(self) -> None:
+        with self._lock:
+            self._stale_at = 0.0
+
+
+@dataclass(frozen=True)
+class Activity:
+    """The latest stretch of a crawl, in equal slots of time."""
+
+    began_at: float
+    pages: list[tuple[float, float]]
+    requests_per_s: list[tuple[float, float]]
+    median_s: float
+
+
+class HostLine(NamedTuple):
+    host: live.Host
+    state: str
+    reason: str
+
+
+class Stored(NamedTuple):
+    capture: reading.CaptureRow
+    versions: list[live.Fetch]
+    text: str
+    remark: str | None
+
+
+def activity(requests: list[live.Sent], fetched: int, now: float | None) -> Activity | None:
+    """`now` is given while the crawl runs, so that a pause shows."""
+    if not requests:
+        return None
+    end = max(now or 0, *(request.at for request in requests))
+    if not (recent := [request for request in requests if request.at >= end - _RECENT_S]):
+        return None
+    start = min(request.at for request in recent)
+    slots = max(1, min(_SLOTS, len(recent) // 8, int(end - start) or _SLOTS))
+    width_s = max(end - start, 0.1) / slots
+    sent, pages = [0] * slots, [0] * slots
+    for request in recent:
+        slot = min(int((request.at - start) / width_s), slots - 1)
+        sent[slot] += 1
+        pages[slot] += request.is_new_page
+    ends_s = [slot * width_s for slot in range(slots + 1)]
+    return Activity(
+        start,
+        list(zip(ends_s, accumulate(pages, initial=max(0, fetched - sum(pages))), strict=True)),
+        list(zip(ends_s, [count / width_s for count in (sent[0], *sent)], strict=True)),
+        sorted(request.elapsed_s for request in recent)[len(recent) // 2],
+    )
+
+
+def recent(folder: Folder, fetched: int, running: bool) -> tuple[Activity | None, list[live.Fetch]]:
+    with closing(folder.open_to_read()) as db:
+        requests, fetches = live.latest_requests(db, _RECENT_REQUESTS), live.latest_fetches(db, 6)
+        return activity(requests, fetched, db.now() if running else None), fetches
+
+
+def hosts(folder: Folder, naming: str, page: int) -> tuple[int, list[HostLine]]:
+    running = folder.in_use()
+    with closing(folder.open_to_read()) as db, db.snapshot():
+        found = live.hosts(db, naming, (page - 1) * HOSTS_PER_PAGE, HOSTS_PER_PAGE)
+        return live.count_hosts(db, naming), [_host_line(db, host, running) for host in found]
+
+
+def _host_line(db: Database, host: live.Host, running: bool) -> HostLine:
+    if host.queued and not running:
+        state, reason = "stopped", "the next run"
+    elif host.queued:
+        state = "active"
+        reason = explain_wait(Wait(host.waiting), host.name, host.gap_s) if host.gap_s else "its turn"
+    elif host.deferred:
+        state, reason = "trouble", host.trouble or reading.a_detail(db, host.id, State.DEFERRED)
+    elif host.parked:
+        state, reason = "parked", "your ruling on a trap"
+    else:
+        state, reason = "done", ""
+    return HostLine(host, state, reason)
+
+
+def stored(folder: Folder, url: str, version: int) -> Stored | None:
+    """A page's latest fetch, or the one that `version` names."""
+    with closing(folder.open_to_read()) as db:
+        row = reading.url_row(db, stored_url(url))
+        if row is None or row.capture is None:
+            return None
+        capture = reading.capture_row(db, version or row.capture)
+        if capture is None or (version and capture.url != row.url):
+            raise UsageError(f"{url} has no version {version}; it may have been pruned")
+        return Stored(capture, live.versions(db, row.capture, MAX_VERSIONS), *_text(db, folder, capture))
+
+
+def _text(db: Database, folder: Folder, capture: reading.CaptureRow) -> tuple[str, str | None]:
+    kind = capture.content_type or ""
+    if not (capture.archived and capture.size):
+        return "", "No body is stored."
+    if kind not in media.HTML and not kind.startswith("text/") and not kind.endswith(("xml", "json")):
+        return "", "This is not text. softstep cat writes it to a file."
+    try:
+        with replay.exchange(db, folder.archive, capture.id) as (head, payload):
+            body = b"".join(Decoding(payload, head.joined("content-encoding"), min(capture.size, MAX_TEXT_BYTES)))
+    except StorageError as error:
+        return "", str(error)
+    text, _ = decode(body, media.declared_type(head.joined("content-type"))[1])
+    text = visible_text(text) if kind in media.HTML else text
+    if capture.size > MAX_TEXT_BYTES:
+        return text, "This is from the first megabyte. softstep cat writes it all."
+    return text, None if text else "The page has no visible text."
