@@ -28,6 +28,7 @@ COMMANDS = {
     "search": ("search", "find stored pages by their words"),
     "export": ("export", "write a table of the crawl"),
     "serve": ("serve", "watch and search a crawl in the browser"),
+    "report": ("report", "write one HTML file of charts and figures, and print a summary"),
     "recrawl": ("keeping", "revisit the pages that are due, and record what changed"),
     "prune": ("prune", "remove old captures from the archive and the database"),
     "reprocess": ("keeping", "run a plug-in's hooks over the stored pages, with no request"),

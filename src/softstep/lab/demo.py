@@ -4,6 +4,7 @@ It replaces a folder only if that holds an earlier demo and nothing else.
 """
 
 import os
+import shutil
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from softstep.lab.manners import Check, judge
 from softstep.lab.server import ADDRESS, Server
 from softstep.model.errors import SoftstepError, UsageError, storage_failure
 from softstep.model.progress import Watcher
+from softstep.results.search import files as search_files
 from softstep.store import derived, facts, opening
 from softstep.store.folder import Folder
 
@@ -75,7 +77,12 @@ def _clear(folder: Folder) -> None:
         entries.update(folder.archive.iterdir())
     databases = [Path(f"{folder.database}{ending}") for ending in ("-wal", "-shm", "")]
     databases[:0] = [folder.path / f"{derived.FILE_NAME}{ending}" for ending in ("-journal", "")]
+    databases.insert(0, folder.path / "report.html")
     ours = {mark, folder.archive, *databases, *folder.archive.glob("softstep-*.warc.gz")}
+    index = folder.path / search_files.FOLDER_NAME
+    indexed = set(index.iterdir()) if index.is_dir() else set()
+    entries |= indexed
+    ours |= {index, *(file for file in indexed if search_files.is_index_file(file.name))} if index.is_dir() else set()
     if foreign := sorted(entry for entry in entries if entry not in ours or entry.is_symlink()):
         raise _refusal(folder, f"holds {foreign[0].relative_to(folder.path)}, which the demo did not write")
     db = folder.open_to_write(beside=str(mark.absolute()))
@@ -87,6 +94,7 @@ def _clear(folder: Folder) -> None:
         for file in [*folder.archive.glob("softstep-*.warc.gz"), *databases]:
             file.unlink(missing_ok=True)
         folder.archive.rmdir()
+        shutil.rmtree(index, ignore_errors=True)
         mark.unlink()
     finally:
         folder.unlock()

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from softstep.model.errors import UsageError
 from softstep.model.family import Ruling
@@ -19,6 +19,9 @@ from softstep.results import status
 from softstep.store import reading, revisions, rows
 from softstep.store.database import Database
 from softstep.store.folder import Folder
+
+if TYPE_CHECKING:
+    from softstep.results.report.figures import Report
 
 
 def open_crawl(folder: str | os.PathLike[str]) -> "Crawl":
@@ -98,6 +101,13 @@ class Crawl:
                 when = f" as of {at}" if at and latest else "; softstep why tells what became of it"
                 raise UsageError(f"{wanted.href} is not in the archive{when}")
             yield from decoded_body(db, self._folder.archive, capture)
+
+    def report(self, *, compare: bool = True, progress: Callable[[str, int, int], None] | None = None) -> "Report":
+        """Without `compare`, it does not look for near copies. `progress` is told a step, its work done, and all."""
+        from softstep.results.report.figures import report
+
+        with self._database() as db:
+            return report(self._folder, db, compare=compare, progress=progress)
 
     def traps(self) -> list[Trap]:
         from softstep.results.traps import traps

@@ -1,0 +1,100 @@
+"""`report`."""
+
+import os
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+
+from softstep import open_crawl
+from softstep.cli.flags import add_folder, add_json
+from softstep.cli.progress import progress_bar
+from softstep.cli.terminal import quoted, say, show, show_json
+from softstep.model.errors import UsageError, storage_failure
+from softstep.model.units import show_count, show_duration, show_size
+from softstep.results.report.document import show_gap, show_ms, show_rate, show_share
+from softstep.results.report.figures import Report
+
+
+def report_arguments(parser: ArgumentParser) -> None:
+    add_folder(parser)
+    parser.add_argument("-o", "--output", metavar="FILE.html", type=Path, help="default: CRAWL/report.html")
+    parser.add_argument("--quick", action="store_true", help="do not look for near copies, which is the slow part")
+    add_json(parser)
+
+
+def report(arguments: Namespace) -> int:
+    crawl = open_crawl(arguments.folder)
+    path = (arguments.output or crawl.folder / "report.html").expanduser()
+    if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
+        raise UsageError(f"-o {quoted(path)}: expected the name of a file that ends in .html")
+    if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+        raise UsageError(f"{quoted(path.parent)} is not a folder that can be written to; choose another with -o")
+    with ExitStack() as stack:
+
+        def begin(step: str) -> Callable[[int, int], None]:
+            stack.close()
+            return stack.enter_context(progress_bar(step))
+
+        bar = cache(begin)
+        found = crawl.report(compare=not arguments.quick, progress=lambda step, done, total: bar(step)(done, total))
+    _write(path, found.html())
+    if arguments.json:
+        show_json(found)
+    else:
+        show(*_lines(found))
+    if found.unreadable:
+        say(f"{show_count(found.unreadable, 'page')} could not be read for keywords; softstep verify lists all damage")
+    say(f"Wrote {quoted(path)}")
+    return 0
+
+
+def _write(path: Path, html: str) -> None:
+    """An earlier report stays until the new one is whole."""
+    part = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        part.write_text(html, "utf-8")
+        part.replace(path)
+    except OSError as error:
+        raise storage_failure(path, error) from error
+    finally:
+        part.unlink(missing_ok=True)
+
+
+def _lines(found: Report) -> list[str]:
+    status, pages, manners = found.status, found.findings, found.manners
+    rows = [
+        ("Pages", f"{found.pages:,} from {show_count(status.hosts, 'host')} in {show_duration(status.elapsed_s)}"),
+        ("Keywords", f"{found.keywords:,} distinct"),
+        ("URLs", f"{found.urls_extracted:,} extracted, {found.urls_crawlable:,} crawlable"),
+    ]
+    if found.limit:
+        setter = "the machine" if found.limit.by == "machine" else "politeness"
+        rows += [("Rate", f"{show_rate(found.pages_per_s)} pages/s, set by {setter}"), ("", found.limit.reason)]
+    for size, seconds in found.estimate_s.items():
+        if seconds is not None:
+            rows.append((f"{size} pages", f"{show_duration(seconds)}, {show_size(found.estimate_bytes[size] or 0)}"))
+    totals = {
+        "broken": pages.broken_urls,
+        "duplicates": status.duplicates,
+        "near copies": pages.near_duplicates or 0,
+        "aliases": len(found.aliases),
+        "traps": len(found.traps),
+    }
+    tallies = {"Statuses": pages.statuses, "Errors": pages.errors, "Found": totals, "Skipped": status.skipped}
+    for label, counts in tallies.items():
+        if listed := ", ".join(f"{name}: {count:,}" for name, count in counts.items() if count):
+            rows.append((label, listed))
+    if manners.requests:
+        rows.append(("Manners", f"{show_count(manners.requests, 'request')}, {show_count(manners.repeats, 'repeat')}"))
+    for kind, gaps in (("a host", manners.hosts), ("an address", manners.addresses)):
+        rows += [("", f"shortest gap for {kind}: {show_gap(gap.shortest_s)} ({gap.name})") for gap in gaps[:1]]
+    lines = [f"{found.name} ({status.state})", *(f"  {label:<10} {text}" for label, text in rows)]
+    if found.servers:
+        line = f"  {{:<{max(10, *(len(each.name) for each in found.servers))}}}" + " {:>9}" * 6
+        lines += ["", line.format("Server", "hosts", "share", "domains", "mean", "median", "downloads")]
+        for s in found.servers:
+            counts_shown = f"{s.hosts:,}", show_share(s.share), f"{s.domains:,}"
+            lines.append(line.format(s.name, *counts_shown, show_ms(s.mean_ms), show_ms(s.median_ms), f"{s.samples:,}"))
+    return lines

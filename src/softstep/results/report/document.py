@@ -1,0 +1,76 @@
+"""How does a report become one HTML file? Everything from the web is escaped, and the file may load and run nothing."""
+
+import re
+from base64 import b64encode
+from hashlib import sha256
+from http import HTTPStatus
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from softstep.model import units
+from softstep.model.reasons import SKIPS
+from softstep.model.version import __version__
+from softstep.results import charts
+from softstep.results.charts import Bar
+from softstep.results.report.figures import Report
+
+# Control characters, and those that reorder a line.
+_UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_TONES = {"2": "good", "3": "quiet", "4": "warn", "5": "bad"}
+_PHRASES = {str(each.value): each.phrase for each in HTTPStatus}
+
+
+def document(report: Report) -> str:
+    templates = Environment(
+        loader=PackageLoader("softstep.results.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_visible,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(
+        n="{:,}".format, duration=units.show_duration, size=units.show_size, counted=units.show_count, gap=show_gap
+    )
+    templates.filters.update(ms=show_ms, percent=show_share, rate=show_rate, bars=_bars)
+    style = charts.stylesheet() + templates.get_template("report.css").render()
+    return templates.get_template("report.html").render(
+        r=report,
+        charts=charts,
+        curve=lambda name: [(point.at_s, getattr(point, name)) for point in report.growth],
+        statuses=[
+            Bar(f"{code} {_PHRASES.get(code, '')}", count, tone=_TONES.get(code[0], "quiet"))
+            for code, count in report.findings.statuses.items()
+        ],
+        skips={state.label: text for state, text in SKIPS.items()},
+        style=Markup(style),
+        style_hash=b64encode(sha256(style.encode()).digest()).decode(),
+        version=__version__,
+    )
+
+
+def show_gap(seconds: float) -> str:
+    return "overlap" if seconds < 0 else f"{seconds * 1000:.0f} ms" if seconds < 1 else units.show_duration(seconds)
+
+
+def show_ms(ms: float | None) -> str:
+    return "–" if ms is None else f"{ms:,.{1 if ms < 10 else 0}f} ms"
+
+
+def show_share(share: float) -> str:
+    return f"{share:.{1 if 0 < share < 0.01 or 0.99 < share < 1 else 0}%}"
+
+
+def show_rate(per_s: float) -> str:
+    return f"{per_s:,.0f}" if per_s >= 100 else f"{per_s:.3g}"
+
+
+def _bars(counts: dict[str, int], tone: str) -> Markup:
+    return charts.bar_chart([Bar(str(_visible(name.replace("_", " "))), n, tone=tone) for name, n in counts.items()])
+
+
+def _visible(value: object) -> object:
+    if isinstance(value, Markup) or not isinstance(value, str):
+        return value
+    return _UNSEEN.sub(lambda match: match[0].encode("unicode_escape").decode(), value)

@@ -1,0 +1,101 @@
+"""What goes into a report? Field names are the keys that `--json` prints."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from softstep.model.hosts import registered_domain
+from softstep.model.settings import Settings, read_settings
+from softstep.model.status import Status, Trap
+from softstep.model.units import show_time
+from softstep.model.url import stored_url
+from softstep.results.derived import Derived
+from softstep.results.report import keywords, outlook
+from softstep.results.report.findings import Findings, findings
+from softstep.results.report.growth import Point, growth
+from softstep.results.report.manners import Manners, manners
+from softstep.results.report.survey import Server, product_of, survey
+from softstep.results.status import status
+from softstep.results.traps import traps
+from softstep.store import derived, facts, figures, vocabulary
+from softstep.store.database import Database
+from softstep.store.folder import Folder
+
+_MOST_LISTED = 100
+
+
+@dataclass(frozen=True)
+class Alias:
+    origin: str
+    target: str
+    samples: int
+
+
+@dataclass(frozen=True)
+class Report:
+    name: str
+    began_at: str | None
+    ended_at: str | None
+    pages: int
+    keywords: int
+    urls_extracted: int
+    urls_crawlable: int
+    unreadable: int
+    """Pages whose keywords are missing because their records are damaged."""
+    pages_per_s: float
+    estimate_s: dict[str, int | None]
+    estimate_bytes: dict[str, int | None]
+    limit: outlook.Limit | None
+    servers: list[Server]
+    other_servers: list[str]
+    """Some of the headers that count as `other`."""
+    manners: Manners
+    findings: Findings
+    aliases: list[Alias]
+    traps: list[Trap]
+    status: Status
+    growth: list[Point]
+
+    def html(self) -> str:
+        """One document that needs no other file, no script and no network."""
+        from softstep.results.report.document import document
+
+        return document(self)
+
+
+def report(folder: Folder, db: Database, *, compare: bool, progress: Callable[[str, int, int], None] | None) -> Report:
+    progress = progress or (lambda *_: None)
+    with derived.open_derived(folder.path, db) as kept, figures.open_requests() as requests:
+        keywords.catch_up(kept, db, folder.archive, partial(progress, "Counting keywords"))
+        compared = Derived(kept, db, folder) if compare else None
+        if compared:
+            compared.catch_up(progress=partial(progress, "Comparing pages"))
+        now = status(db, running=folder.in_use())
+        requests.copy(db, product_of, partial(registered_domain, platforms=False))
+        requests.add_keywords(vocabulary.gains(kept))
+        settings = Settings(**read_settings(facts.recall(db, "settings") or {}))
+        grown, seed = growth(requests, now.elapsed_s), facts.recall(db, "first_seed")
+        totals = grown.points[-1] if grown.points else Point()
+        fetches, servers = requests.fetches(), survey(requests)
+        return Report(
+            name=stored_url(seed).host if seed else folder.path.absolute().name,
+            began_at=show_time(grown.began_at) if grown.began_at else None,
+            ended_at=show_time(grown.ended_at) if grown.ended_at else None,
+            pages=totals.pages,
+            keywords=totals.keywords,
+            urls_extracted=totals.urls_extracted,
+            urls_crawlable=totals.urls_crawlable,
+            unreadable=vocabulary.unread(kept),
+            pages_per_s=round(fetches / now.elapsed_s, 4) if now.elapsed_s else 0.0,
+            estimate_s=outlook.scaled(now.elapsed_s, fetches),
+            estimate_bytes=outlook.scaled(sum(figures.stored_bytes(db)), totals.pages),
+            limit=outlook.limit(requests, settings, grown) if fetches else None,
+            servers=servers,
+            other_servers=requests.unnamed_headers(5),
+            manners=manners(requests, settings),
+            findings=findings(db, compared),
+            aliases=[Alias(*row) for row in figures.aliases(db, _MOST_LISTED)],
+            traps=traps(db)[:_MOST_LISTED],
+            status=now,
+            growth=grown.points,
+        )

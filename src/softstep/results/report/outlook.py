@@ -1,0 +1,50 @@
+"""How long would a far larger crawl take at this rate, and what set the rate?
+
+Each rule of politeness gives a least time for the requests that were sent. If one accounts for most of the time
+taken, a faster machine would not have helped.
+"""
+
+from dataclasses import dataclass
+
+from softstep.model.reasons import Wait, explain_wait
+from softstep.model.settings import Settings
+from softstep.results.report.growth import Growth
+from softstep.store.figures import Requests
+
+SIZES = {"10M": 10**7, "1B": 10**9}
+_MOST = 0.6
+
+
+@dataclass(frozen=True)
+class Limit:
+    by: str
+    """`politeness` or `machine`."""
+    reason: str
+
+
+def scaled(amount: float, pages: int) -> dict[str, int | None]:
+    """What `pages` took, for each of SIZES."""
+    return {name: round(amount / pages * size) if pages and amount else None for name, size in SIZES.items()}
+
+
+def limit(requests: Requests, settings: Settings, growth: Growth) -> Limit | None:
+    if requests.sent() < 2:
+        return None
+    least = (0.0, "")
+    for load in requests.loads():
+        lengthened = load.waiting in (Wait.CRAWL_DELAY, Wait.SLOW) and load.gap_s > settings.delay
+        wait, gap_s = (Wait(load.waiting), load.gap_s) if lengthened else (Wait.DELAY, settings.delay)
+        at_once = f"{load.host} gets requests {settings.per_host} at a time; --per-host changes that"
+        reason = explain_wait(wait, load.host, gap_s) if gap_s else at_once
+        least = max(least, (load.busy_s / settings.per_host + (load.requests - 1) * gap_s, reason))
+    address, count = requests.busiest_address()
+    shared = f"the hosts at {address} together get a request every {settings.ip_gap_s:g} s; --ip-delay changes that"
+    least = max(least, ((count - 1) * settings.ip_gap_s, shared))
+    if settings.rate:
+        least = max(least, ((requests.sent() - 1) / settings.rate, explain_wait(Wait.RATE, "", 1 / settings.rate)))
+    most_s = _MOST * growth.points[-1].at_s
+    if least[0] >= most_s:
+        return Limit("politeness", least[1])
+    if growth.paused_s >= most_s:
+        return Limit("politeness", "most of the time went on pauses between requests, with none in flight")
+    return Limit("machine", "no delay or rate accounts for most of the time, so the processor, disk or network did")
