@@ -1,30 +1,50 @@
 """`export`."""
 
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from contextlib import nullcontext
 
 from softstep import open_crawl
 from softstep.cli.flags import add_folder
-from softstep.cli.terminal import json_line
-from softstep.model.errors import UsageError
+from softstep.cli.progress import progress_bar
+from softstep.cli.terminal import say
+from softstep.model.units import show_count
+from softstep.results.export.fields import FORMATS, ON_REQUEST, TABLES
 
 
 def export_arguments(parser: ArgumentParser) -> None:
     add_folder(parser)
-    parser.add_argument(
-        "table", nargs="?", default="pages", choices=["pages", "changes", "rows"], help="what a row is (default: pages)"
+    add = parser.add_argument
+    add("table", nargs="?", default="pages", metavar="TABLE", help=f"{', '.join(TABLES)} (default: pages)")
+    add("-o", "--output", metavar="FILE", help="write to this file, not to stdout; for markdown, a folder")
+    add("--format", metavar="F", help=f"{', '.join(FORMATS)} (default: by FILE's ending, or else jsonl)")
+    add(
+        "--fields",
+        metavar="A,B",
+        help=f"just these, or with +A the usual ones too. Pages have, on request: {', '.join(ON_REQUEST)}",
     )
-    parser.add_argument("-o", "--output", metavar="FILE", help="write to this .jsonl file, not to stdout")
-    parser.add_argument("--format", choices=["jsonl"], help="default: by FILE's ending, or else jsonl")
+    add("--since", metavar="TIME", help="only what was fetched from this date or time on")
+    add("--clean", action=BooleanOptionalAction, help="only 200s that are no copy and no noise (default for markdown)")
 
 
 def export(arguments: Namespace) -> int:
-    lines = map(json_line, getattr(open_crawl(arguments.folder), arguments.table)())
-    if arguments.output in (None, "-"):
-        sys.stdout.buffer.writelines(lines)
-        return 0
-    if not arguments.format and not arguments.output.endswith((".jsonl", ".ndjson")):
-        raise UsageError(f"cannot tell the format of {arguments.output}; end its name with .jsonl, or give --format")
-    with open(arguments.output, "wb") as file:
-        file.writelines(lines)
+    crawl, to_stdout = open_crawl(arguments.folder), arguments.output in (None, "-")
+    # A bar would garble rows that go to the same terminal.
+    with nullcontext(None) if to_stdout and sys.stdout.isatty() else progress_bar("Exporting") as progress:
+        count = crawl.export(
+            sys.stdout.buffer if to_stdout else arguments.output,
+            arguments.table,
+            format=arguments.format,
+            fields=arguments.fields,
+            since=arguments.since,
+            clean=arguments.clean,
+            progress=progress,
+        )
+    sys.stdout.flush()
+    if arguments.table == "broken":
+        unchecked = crawl.unchecked()
+        advice = "; softstep crawl --check-links asks for those out of scope or of another type" if unchecked else ""
+        say(f"{show_count(count, 'broken link')}; {show_count(unchecked, 'target')} went unchecked{advice}")
+    elif not to_stdout and sys.stderr.isatty():
+        say(f"Wrote {show_count(count, 'page' if arguments.format == 'markdown' else 'record')} to {arguments.output}")
     return 0

@@ -5,6 +5,7 @@ trafilatura decides. It is slow on huge pages and blind on very deep ones, so th
 
 import logging
 import re
+import warnings
 
 from softstep.parse.text import visible_text
 
@@ -42,7 +43,8 @@ def plain_text(html: str, *, markdown: bool = False) -> str:
 
 
 def _extract(html: str, url: str | None, *, markdown: bool) -> str:
-    import trafilatura
+    with warnings.catch_warnings(action="ignore"):  # about parts of its downloader, which we never use
+        import trafilatura
 
     text = None
     if len(html) <= MAX_CHARS and html.count("<") <= MAX_TAGS:

@@ -1,22 +1,22 @@
 """The public face of reading a crawl. Nothing here sends a request or holds up a run."""
 
-import json
 import math
 import os
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING
 
 from softstep.model.errors import UsageError
 from softstep.model.family import Ruling
 from softstep.model.hits import Hits
 from softstep.model.seed import read_seed, without_login
 from softstep.model.status import Status, Trap, Verification, Why
-from softstep.model.units import parse_time, show_time
+from softstep.model.units import parse_time
 from softstep.model.url import Url, stored_url
 from softstep.results import status
-from softstep.store import reading, revisions, rows
+from softstep.results.export.fields import Fields, Row, Selection, Since, select
+from softstep.store import reading, revisions
 from softstep.store.database import Database
 from softstep.store.folder import Folder
 
@@ -51,15 +51,62 @@ class Crawl:
         with self._database() as db:
             return why(db, _spelled(db, url), self._folder if compare else None)
 
-    def pages(self) -> Iterator[dict[str, Any]]:
-        """Each page's latest fetch, as the rows that `softstep export` writes."""
-        from softstep.results.derived import open_derived
-        from softstep.results.pages import page_row
+    def _table(self, chosen: Selection) -> Iterator[Row]:
+        from softstep.results.export.tables import table_rows
 
-        with self._database() as db, open_derived(self._folder, db) as derived:
-            derived.catch_up()
-            for capture in reading.latest_captures(db):
-                yield page_row(capture, derived.marks(capture))
+        return table_rows(self._folder, chosen)
+
+    def pages(self, *, fields: Fields = None, since: Since = None, clean: bool = False) -> Iterator[Row]:
+        """Each page's latest fetch, as the rows that `softstep export` writes."""
+        return self._table(select("pages", fields, since, clean))
+
+    def captures(self, *, fields: Fields = None, since: Since = None, clean: bool = False) -> Iterator[Row]:
+        """Every fetch of every page, oldest first."""
+        return self._table(select("captures", fields, since, clean))
+
+    def links(self, *, fields: Fields = None, since: Since = None, clean: bool = False) -> Iterator[Row]:
+        return self._table(select("links", fields, since, clean))
+
+    def broken(self, *, fields: Fields = None, since: Since = None) -> Iterator[Row]:
+        """Links that end in an error. `unchecked` says how many targets it cannot speak for."""
+        return self._table(select("broken", fields, since))
+
+    def unchecked(self) -> int:
+        """How many targets of links were never requested."""
+        from softstep.store.tables import unchecked
+
+        with self._database() as db:
+            return unchecked(db)
+
+    def hosts(self, *, fields: Fields = None) -> Iterator[Row]:
+        return self._table(select("hosts", fields))
+
+    def skipped(self, *, fields: Fields = None) -> Iterator[Row]:
+        return self._table(select("skipped", fields))
+
+    def rows(self, plugin: str | None = None, *, fields: Fields = None, since: Since = None) -> Iterator[Row]:
+        """What `on_page` hooks yielded: all of it, or one plug-in's."""
+        return self._table(select("rows", fields, since, plugin=plugin))
+
+    def changes(self, *, fields: Fields = None, since: Since = None) -> Iterator[Row]:
+        """What recrawls found `new`, `changed` or `gone`, oldest first."""
+        return self._table(select("changes", fields, since))
+
+    def export(
+        self,
+        output: str | os.PathLike[str] | IO[bytes],
+        table: str = "pages",
+        *,
+        format: str | None = None,
+        fields: Fields = None,
+        since: Since = None,
+        clean: bool | None = None,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> int:
+        """Write what `softstep export` writes, to a path or a binary stream. Gives the number of rows or records."""
+        from softstep.results.export.writing import export
+
+        return export(self._folder, output, table, format, fields, since, clean, progress)
 
     def search(self, query: str, limit: int = 10, *, progress: Callable[[int, int], None] | None = None) -> Hits:
         """The best pages for a query. The index catches up first, and tells `progress` the work done, and all of it."""
@@ -68,17 +115,6 @@ class Crawl:
         index = Index(self._folder)
         index.catch_up(progress=progress)
         return index.search(query, limit)
-
-    def rows(self, plugin: str | None = None) -> Iterator[dict[str, Any]]:
-        """What `on_page` hooks yielded: all of it, or one plug-in's."""
-        with self._database() as db:
-            yield from map(json.loads, rows.stored(db, plugin))
-
-    def changes(self) -> Iterator[dict[str, Any]]:
-        """What recrawls found `new`, `changed` or `gone`, oldest first."""
-        with self._database() as db:
-            for url, change, at in revisions.changes(db):
-                yield {"url": url, "change": change, "at": show_time(at)}
 
     def body(self, url: str, at: str | datetime | None = None) -> bytes:
         """What the server sent, without its Content-Encoding: last of all, or last before `at`.

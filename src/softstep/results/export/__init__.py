@@ -1,0 +1,1 @@
+"""How does a crawl leave softstep? As tables and archives, streamed."""

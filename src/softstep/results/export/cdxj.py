@@ -1,0 +1,104 @@
+"""Where in the archive is each URL? A CDXJ index, sorted through temporary files."""
+
+import heapq
+import json
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from tempfile import TemporaryFile
+from typing import IO
+from urllib.parse import quote_from_bytes, unquote_to_bytes, urlsplit
+
+from softstep.store import tables
+from softstep.store.database import Database
+from softstep.store.warc import warc_date
+
+_RUN_LINES = 20_000
+_RUNS_MERGED = 32
+_UNESCAPED = bytes(byte for byte in range(0x21, 0x7F) if byte not in b"#%")
+_MOST_UNESCAPINGS = 100
+_SESSIONS = [
+    re.compile(f"(.*){pattern}(?:&(.*))?")
+    for pattern in (
+        "jsessionid=[0-9a-z]{32}",
+        "phpsessid=[0-9a-z]{32}",
+        "sid=[0-9a-z]{32}",
+        "aspsessionid[a-z]{8}=[a-z]{24}",
+        "cfid=[^&]+&cftoken=[^&]+",
+    )
+]
+_PATH_SESSION = re.compile(r"(?<=/)\((?:(?:[a-z]\([0-9a-z]{24}\))+|[0-9a-z]{24})\)/(?=[^?]+\.aspx)")
+
+
+def search_key(url: str) -> str:
+    """The SURT form by which replay tools look a URL up."""
+    parts = urlsplit(url)
+    host = re.sub(r"^www\d*\.", "", parts.hostname or "")
+    port = f":{parts.port}" if parts.port else ""
+    segments: list[str] = []
+    for segment in _respelled(parts.path).split("/")[1:]:
+        if segment == ".." and segments:
+            segments.pop()
+        elif segment != ".":
+            segments.append(segment)
+    path = _PATH_SESSION.sub("", "/" + "/".join(filter(None, segments)))
+    query = _respelled(parts.query)
+    for session in _SESSIONS:
+        if match := session.fullmatch(query):
+            query = match[1] + (match[2] or "")
+    query = "&".join(sorted(query.split("&"), key=lambda pair: pair.split("=", 1)))
+    return f"{','.join(reversed(host.split('.')))}{port}){path}{'?' if query else ''}{query}"
+
+
+def _respelled(text: str) -> str:
+    raw = text.encode()
+    for _ in range(_MOST_UNESCAPINGS):
+        if raw == (raw := unquote_to_bytes(raw)):
+            break
+    return quote_from_bytes(raw, _UNESCAPED).lower()
+
+
+def write_cdxj(db: Database, file: IO[bytes]) -> int:
+    count = 0
+    for line in in_order(map(_line, tables.indexed(db))):
+        file.write(line)
+        count += 1
+    return count
+
+
+def _line(record: tables.Indexed) -> bytes:
+    about = {
+        "url": record.url,
+        "mime": "warc/revisit" if record.revisit else record.content_type or "unk",
+        "status": str(record.status),
+        "digest": f"sha256:{record.payload_digest}",
+        "length": str(record.length),
+        "offset": str(record.offset),
+        "filename": record.file,
+    }
+    stamp = re.sub(r"\D", "", warc_date(record.at))[:14]
+    return f"{search_key(record.url)} {stamp} {json.dumps(about)}\n".encode()
+
+
+def in_order(lines: Iterator[bytes], run_lines: int = _RUN_LINES) -> Iterator[bytes]:
+    """Runs of one size are merged once there are many, so that few files are ever open."""
+    runs: list[tuple[int, IO[bytes]]] = []
+    try:
+        while some := sorted(islice(lines, run_lines)):
+            runs.append((0, _spooled(some)))
+            while len(runs) >= _RUNS_MERGED and runs[-_RUNS_MERGED][0] == (level := runs[-1][0]):
+                files = [file for _, file in runs[-_RUNS_MERGED:]]
+                runs[-_RUNS_MERGED:] = [(level + 1, _spooled(heapq.merge(*files)))]
+                for file in files:
+                    file.close()
+        yield from heapq.merge(*(file for _, file in runs))
+    finally:
+        for _, file in runs:
+            file.close()
+
+
+def _spooled(lines: Iterable[bytes]) -> IO[bytes]:
+    file = TemporaryFile()  # noqa: SIM115
+    file.writelines(lines)
+    file.seek(0)
+    return file

@@ -1,0 +1,101 @@
+"""Which tables, fields and formats are there, and which did the user ask for?"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from softstep.model.errors import UsageError, suggestion
+from softstep.model.units import parse_time
+
+Row = dict[str, Any]
+Fields = str | Sequence[str] | None
+Since = str | datetime | None
+Columns = dict[str, str]
+"""Each field's type: text, int, float, bool, time, words, or json for whatever else a plug-in yields."""
+
+
+def _columns(spec: str) -> Columns:
+    return {name: kind or "text" for name, _, kind in (each.partition(":") for each in spec.split())}
+
+
+_PAGE = _columns(
+    "url status:int error content_type title depth:int found_on fetched_at:time elapsed_ms:float bytes:int server ip "
+    "digest redirect_to truncated:bool duplicate_of near_duplicate_of noise"
+)
+ON_REQUEST = _columns(
+    "text markdown content_stemmed:words language description h1 canonical robots inlinks:int rank:float"
+)
+TABLES = {
+    "pages": _PAGE,
+    "captures": _PAGE,
+    "hosts": _columns("host domain ip server fetched:int queued:int mean_ms:float delay_s:float alias_of"),
+    "links": _columns("source target text rel"),
+    "broken": _columns("source target status:int error"),
+    "skipped": _columns("url reason found_on"),
+    "changes": _columns("url change at:time"),
+    "rows": {},
+}
+ENDINGS = {".ndjson": "jsonl"} | {f".{name}": name for name in ("jsonl", "csv", "parquet", "wacz", "cdxj")}
+FORMATS = ("jsonl", "csv", "parquet", "wacz", "cdxj", "markdown")
+
+
+@dataclass(frozen=True)
+class Selection:
+    table: str
+    fields: tuple[str, ...]
+    """Empty for all of a plug-in's own."""
+    since: float = 0.0
+    clean: bool = False
+    plugin: str | None = None
+
+
+def select(
+    table: str, fields: Fields = None, since: Since = None, clean: bool = False, plugin: str | None = None
+) -> Selection:
+    """`+name` among the fields stands for the usual ones and that one. Raises UsageError."""
+    check("table", table, TABLES)
+    if since is not None and table in ("hosts", "skipped"):
+        raise UsageError(f"--since does not apply to {table}, whose rows have no time")
+    if clean and table not in ("pages", "captures", "links"):
+        raise UsageError(f"--clean applies to pages, captures and links, not to {table}")
+    names = list(TABLES[table])
+    if fields is not None:
+        given = [name.strip() for name in (fields.split(",") if isinstance(fields, str) else fields) if name.strip()]
+        if not given:
+            raise UsageError("--fields names no field; give some, such as url,title")
+        if table == "rows":
+            names = given
+        else:
+            names = names if any(name.startswith("+") for name in given) else []
+            names += [check("field", name.removeprefix("+"), known_columns(table)) for name in given]
+    try:
+        start = 0.0 if since is None else parse_time(since) - 0.0005  # times are shown rounded
+    except ValueError as error:
+        raise UsageError(f"--since {since!r}: {error}") from None
+    return Selection(table, tuple(dict.fromkeys(names)), start, clean, plugin)
+
+
+def known_columns(table: str) -> Columns:
+    return TABLES[table] | (ON_REQUEST if TABLES[table] is _PAGE else {})
+
+
+def check(what: str, name: str, known: Iterable[str]) -> str:
+    if name not in (names := list(known)):
+        hint = suggestion(name, names) or (f"; choose from {', '.join(names)}" if names else "")
+        raise UsageError(f"unknown {what} {name!r}{hint}")
+    return name
+
+
+def columns_of(rows: Iterable[Row]) -> Columns:
+    """For a plug-in's rows: each key, with the one type that holds all its values."""
+    seen: dict[str, set[str]] = {}
+    for row in rows:
+        for name, value in row.items():
+            kinds = seen.setdefault(name, set())
+            if type(value) is int:
+                kinds.add("int" if abs(value) < 1 << 53 else "long" if abs(value) < 1 << 63 else "json")
+            elif value is not None:
+                kinds.add({str: "text", float: "float", bool: "bool"}.get(type(value), "json"))
+    wider = {"text": {"text"}, "bool": {"bool"}, "int": {"int", "long"}, "float": {"int", "float"}}
+    return {name: next((kind for kind in wider if kinds <= wider[kind]), "json") for name, kinds in seen.items()}

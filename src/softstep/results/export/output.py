@@ -1,0 +1,53 @@
+"""Where may an export go? Never over the crawl's own files, and over another file only once it is complete."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from softstep.model.errors import UsageError
+from softstep.results.export.fields import ENDINGS
+from softstep.store.folder import Folder
+
+
+def check_place(folder: Folder, path: Path, *, is_folder: bool) -> None:
+    real, home = Path(os.path.realpath(path)), folder.path.resolve()
+    # By identity, not by spelling: the file system may ignore case.
+    owned = [each for each in (home, folder.archive, folder.database) if each.exists()]
+    inside = any(each.exists() and any(map(each.samefile, owned)) for each in (real, *real.parents))
+    beside = real.parent.exists() and real.parent.samefile(home) and real.suffix.lower() in ENDINGS
+    if inside and (is_folder or not beside):
+        raise UsageError(f"{path} is among the crawl's own files; give -o a place outside {folder.path}")
+    if path.exists() and path.is_dir() != is_folder:
+        kind, wanted = ("file", "folder") if is_folder else ("folder", "file")
+        raise UsageError(f"{path} is a {kind}; give -o the name of a {wanted}")
+    if not is_folder and not path.exists() and not real.parent.is_dir():
+        raise UsageError(f"cannot write {path}: there is no folder {real.parent}")
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[IO[bytes]]:
+    """A pipe or a device is written as it is, and a symbolic link is followed."""
+    if path.exists() and not path.is_file():
+        with open(path, "wb") as file:
+            yield file
+        return
+    with replacing(Path(os.path.realpath(path))) as whole:
+        yield whole
+        whole.flush()
+        os.fsync(whole.fileno())
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    part = path.with_name(f".softstep-{os.urandom(6).hex()}.part")
+    try:
+        with open(part, "xb") as file:
+            if path.is_file():
+                shutil.copymode(path, part)
+            yield file
+        os.replace(part, path)
+    finally:
+        part.unlink(missing_ok=True)
