@@ -20,12 +20,16 @@ def main() -> int:
         metavar="PYTHON",
         help="a Python that has bench/requirements.txt (default: the one that `make bench` sets up)",
     )
+    parser.add_argument(
+        "--pages", type=int, action="append", metavar="N", help="a crawl's size for `reading`; repeatable"
+    )
     args = parser.parse_args()
     if unknown := set(args.names) - set(suites.names()):
         parser.error(f"no benchmark named {', '.join(sorted(unknown))}; choose from {', '.join(suites.names())}")
     if args.rounds < 1:
         parser.error("--rounds must be at least 1")
-    options = suites.Options(args.rounds, tuple(filter(None, args.only.split(","))), args.peers.absolute())
+    only = tuple(filter(None, args.only.split(",")))
+    options = suites.Options(args.rounds, only, args.peers.absolute(), tuple(args.pages or ()))
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwind, so that servers and crawlers are ended
     try:

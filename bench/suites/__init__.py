@@ -15,6 +15,7 @@ class Options:
     rounds: int
     only: tuple[str, ...]  # contestants to time; empty means all
     peers: Path  # a Python that has bench/requirements.txt
+    pages: tuple[int, ...] = ()  # sizes of crawl; empty means the usual ones
 
 
 def names() -> list[str]:

@@ -25,13 +25,18 @@ _TEMPLATE_HEADINGS = 2
 _TEMPLATE_PAGES = 8
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
-_CHANGING = re.compile(
+_NUMBER_FIRST = re.compile(
     rf"\d(?:\d{{3}}-\d\d-\d\dt?|\d?/\d\d?/\d{{4}}|\d?\.\d\d\.\d{{4}}|\d?:\d\d(?::\d\d)?|\d? {_MONTH},? \d{{4}}|"
-    r"[\d,.]{0,12} (?:views|visits|visitors|hits|times|likes|ms|seconds|(?:minutes|hours|days) ago)\b)|"
+    r"[\d,.]{0,12} (?:views|visits|visitors|hits|times|likes|ms|seconds|(?:minutes|hours|days) ago)\b)"
+)
+_CHANGING = re.compile(
+    rf"{_NUMBER_FIRST.pattern}|"
     rf"{_MONTH} \d\d?, \d{{4}}|visitor (?:number |no\. |#)?[\d,]+|(?:views|visits|visitors|hits): [\d,]+"
 )
+_YEAR = re.compile(r", \d{4}")
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u9fff]+")
-_DIGITS = re.compile(r"\d+")
+_SPACING = bytes(byte if byte > 127 or _WORD.match(chr(byte)) else 32 for byte in range(256))
+_DIGITS = re.compile(r"\d\d*")  # a pattern that starts with a class is searched for faster
 
 
 def _hash(data: bytes) -> int:
@@ -42,24 +47,31 @@ _FACTORS = np.array([_hash(bytes([n])) | 1 for n in range(BANDS * ROWS + 3)], np
 _HALF = np.uint64(32)
 
 
-def _words(text: str) -> list[str]:
-    return _WORD.findall(_CHANGING.sub(" ", text))
+def _words(text: str) -> list[bytes]:
+    """Patterns are slow on a long text, so each runs only where it can make a difference."""
+    word_first = "visit" in text or "views: " in text or "hits: " in text or _YEAR.search(text)
+    plain = (_CHANGING if word_first else _NUMBER_FIRST).sub(" ", text).encode(errors="replace").translate(_SPACING)
+    if not plain.isascii():
+        runs = [run if run.isascii() else " ".join(_WORD.findall(run.decode())).encode() for run in plain.split()]
+        plain = b" ".join(runs)
+    return plain.split()
 
 
 def sketch_of(text: Text, path: str) -> Sketch:
     """A page's bands include its title and heading, so that the pages of one template do not all meet."""
     whole = " ".join(text.blocks)[:_MAX_CHARS].lower()
-    heading = " ".join(_words(f"{text.title} {text.heading}".lower())).encode(errors="replace")
+    heading = b" ".join(_words(f"{text.title} {text.heading}".lower()))
     plain = f"{text.title.lower()} {whole}"
     for own in (path, unquote(path), path.partition("?")[0]) if len(path) > 1 else ():
         plain = plain.replace(own.lower(), "")
     gist = _hash(_DIGITS.sub("", plain).encode(errors="replace"))
-    words = " ".join(_words(whole)).encode(errors="replace").split()
+    words = _words(whole)
     if not words:
         return Sketch(_hash(heading), b"", [], gist)
     hashes = np.array([*map(crc32, words), 0, 0], np.uint64)
     mixed = hashes[:-2] * _FACTORS[-1] + hashes[1:-1] * _FACTORS[-2] + hashes[2:] * _FACTORS[-3]
-    shingles = np.unique(mixed >> _HALF)[:KEPT_SHINGLES]
+    ordered = np.sort(mixed >> _HALF)
+    shingles = ordered[np.append(True, ordered[1:] != ordered[:-1])][:KEPT_SHINGLES]
     least = (_FACTORS[: BANDS * ROWS, None] * shingles).min(axis=1).reshape(BANDS, ROWS)
     bands = [_hash(heading + row.astype("<u8").tobytes()) for row in least]
     return Sketch(_hash(heading), shingles.astype("<u4").tobytes(), bands, gist)

@@ -5,7 +5,9 @@ A change to what is stored needs a new `files.VERSION`.
 """
 
 from array import array
+from functools import lru_cache
 from hashlib import blake2b
+from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,8 +19,8 @@ from softstep.model import media
 from softstep.model.noise import Marks
 from softstep.model.url import stored_url
 from softstep.parse.codings import Decoding
-from softstep.parse.content import text_of
 from softstep.parse.html import Markup, decode
+from softstep.parse.running_text import running_text
 from softstep.parse.text import visible_text
 from softstep.results import words
 from softstep.results.derived import Derived, is_judged
@@ -28,6 +30,8 @@ from softstep.store.database import Database
 MAX_CHARS = 1_000_000
 UNSTEMMED = "none"
 _STEP = 1000
+_KEPT_RUNS = 150_000
+_LONGEST_KEPT_RUN = 40
 
 # Words are stemmed before they go in, so that all languages share one field and their scores can be compared.
 SCHEMA = (
@@ -89,23 +93,24 @@ def document(db: Database, archive: Path, key: int, capture: reading.CaptureRow)
     with replay.exchange(db, archive, capture.id) as (head, payload):
         body = b"".join(Decoding(payload, head.joined("content-encoding"), capture.size))
     charset = media.declared_type(head.joined("content-type"))[1]
-    content = text_of(Markup(body, charset))
-    text = " ".join(content.blocks) if content else visible_text(decode(body, charset)[0])
-    title, text = _plain(capture.title or ""), _plain(text[:MAX_CHARS])
+    tree = Markup(body, charset).tree
+    text = visible_text(decode(body, charset)[0]) if tree is None else running_text(tree)
+    title_runs, text_runs = (capture.title or "").split(), text[:MAX_CHARS].split()
+    title, text = " ".join(title_runs), " ".join(text_runs)
     declared = words.declared_language(body[:4000].decode("latin-1"), head.joined("content-language"))
     stemmer = words.stemmer_of(words.language_of(text, declared))
-    analyzer, url, new = words.analyzer(stemmer), stored_url(capture.url), Document()
+    stemmed, url, new = _stems_of(stemmer).__getitem__, stored_url(capture.url), Document()
     new.add_integer("key", key)
     new.add_integer("fp", url.fp)
-    new.add_text("title", " ".join(analyzer.analyze(words.separated(title))))
-    new.add_text("text", " ".join(analyzer.analyze(words.separated(text))))
-    new.add_text("characters", " ".join(words.unspaced(f"{title} {text}")))
+    new.add_text("title", " ".join(map(stemmed, title_runs)))
+    new.add_text("text", " ".join(map(stemmed, text_runs)))
+    new.add_text("characters", " ".join(words.unspaced(" ".join(filterfalse(str.isascii, title_runs + text_runs)))))
     labels = url.host.split(".")
     for site in {url.authority, *(".".join(labels[at:]) for at in range(len(labels)))}:
         new.add_text("site", site)
     new.add_text("place", url.path)
     new.add_text("stemmer", stemmer or UNSTEMMED)
-    new.add_bytes("shown", f"{capture.url}\n{title}\n{text}".encode())
+    new.add_bytes("shown", f"{capture.url}\n{title}\n{text}".encode(errors="replace"))
     return new
 
 
@@ -113,5 +118,19 @@ def shown(stored: Document) -> Shown:
     return Shown(*stored["shown"][0].decode().split("\n", 2))
 
 
-def _plain(text: str) -> str:
-    return " ".join(text.encode(errors="replace").decode().split())
+class _Stems(dict[str, str]):
+    """The stems of each run of text between spaces. Most runs recur, and looking up is quicker than stemming."""
+
+    def __init__(self, stemmer: str | None) -> None:
+        self._analyzer = words.analyzer(stemmer)
+
+    def __missing__(self, run: str) -> str:
+        stems = " ".join(self._analyzer.analyze(words.separated(run.encode(errors="replace").decode())))
+        if len(run) <= _LONGEST_KEPT_RUN:
+            if len(self) >= _KEPT_RUNS:
+                self.clear()
+            self[run] = stems
+        return stems
+
+
+_stems_of = lru_cache(maxsize=3)(_Stems)

@@ -165,4 +165,4 @@ def _boosts(note: Note, pages: np.ndarray) -> np.ndarray:
         return np.ones(len(pages))
     places = np.minimum(np.searchsorted(note.pages, pages), len(note.pages) - 1)
     ranks = np.where(note.pages[places] == pages, note.ranks[places], 0)
-    return 1 + RANK_WEIGHT * ranks / (ranks + _HALF_WEIGHT_RANK)
+    return np.asarray(1 + RANK_WEIGHT * ranks / (ranks + _HALF_WEIGHT_RANK))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from tantivy import FieldType, Occur, Query
+from tantivy import Occur, Query
 
 from softstep.model.seed import read_seed
 from softstep.results import words
@@ -14,6 +14,7 @@ from softstep.results.search.documents import SCHEMA, UNSTEMMED
 
 TITLE_WEIGHT = 2.0
 MAX_CHARS = 1000
+_PATH_BYTES = 500  # tantivy bounds the size of a pattern
 _PART = re.compile(r'(-?)(?:["“”„]([^"“”„]*)["“”„]?|(site:)?([^\s"“”„]+))', re.IGNORECASE)
 
 
@@ -69,8 +70,8 @@ def _site(text: str) -> Query:
     site = Query.term_query(SCHEMA, "site", name, "basic")
     if path == "/":
         return site
-    under = Query.range_query(SCHEMA, "place", FieldType.Text, path, path + "\x7f", use_inverted_index=True)
-    return _all([site, under])
+    start = "".join(f"\\x{byte:02x}" for byte in path.encode()[:_PATH_BYTES])
+    return _all([site, Query.regex_query(SCHEMA, "place", f"{start}.*")])
 
 
 def _in_each_language(text: str, stemmers: Sequence[str]) -> Query | None:
