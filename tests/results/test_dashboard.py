@@ -140,6 +140,19 @@ def test_hosts_are_paged_and_filtered(tmp_path, serve, monkeypatch):
         assert "No host to show" in get("/hosts?name=%25")
 
 
+def test_a_host_says_what_it_waits_for(serve, softstep):
+    site = serve({"/": page("/a"), "/a": Answer(status=429, headers={"Retry-After": "240"})})
+    softstep.start("crawl", site.url(), "-o", softstep.folder, "--delay", "0")
+    deadline = time.monotonic() + 60
+    while "/a" not in site.targets():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    with dashboard(softstep.folder) as get:
+        while "A pause of 4 min that it asked for" not in (shown := get("/hosts")):
+            assert time.monotonic() < deadline, shown
+            time.sleep(0.1)
+
+
 def test_one_page_and_its_versions(tmp_path, serve, softstep):
     site = serve({"/": [page(text="The heron came."), page(text="An egret left.")]})
     Crawler(softstep.folder, delay=0).run(site.url())

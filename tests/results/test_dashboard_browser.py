@@ -65,7 +65,7 @@ def watch_a_crawl(tab, folder):
     tab.wait_for_selector("text=allowed by you")
     overflows.append(browser.overflow(tab))
     tab.click("nav >> text=Hosts")
-    assert "the next run" in tab.inner_text("#hosts")
+    assert "The next run" in tab.inner_text("#hosts")
     overflows.append(browser.overflow(tab))
     complaints = list(tab.complaints)
 

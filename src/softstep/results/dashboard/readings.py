@@ -11,6 +11,7 @@ from typing import Generic, NamedTuple, TypeVar
 from softstep.model import media
 from softstep.model.errors import StorageError, UsageError
 from softstep.model.reasons import State, Wait, explain_wait
+from softstep.model.units import show_duration
 from softstep.model.url import stored_url
 from softstep.parse.codings import Decoding
 from softstep.parse.html import decode
@@ -25,6 +26,16 @@ MAX_TEXT_BYTES = 1_000_000
 _RECENT_REQUESTS = 10_000
 _RECENT_S = 15 * 60
 _SLOTS = 60
+_UNWRITTEN_S = 3
+"""The latest requests may not be committed yet, and their absence is no pause."""
+_WAITS = {
+    Wait.DELAY: "{gap} of rest after each answer (--delay)",
+    Wait.IP_DELAY: "{gap} between requests to a shared address (--ip-delay)",
+    Wait.CRAWL_DELAY: "{gap} between requests, as robots.txt asks",
+    Wait.RETRY_AFTER: "A pause of {gap} that it asked for (Retry-After)",
+    Wait.ERRORS: "{gap} to recover from errors",
+    Wait.SLOW: "{gap} of rest, since it answers slowly",
+}
 
 _Value = TypeVar("_Value")
 
@@ -100,7 +111,7 @@ def activity(requests: list[live.Sent], fetched: int, now: float | None) -> Acti
 def recent(folder: Folder, fetched: int, running: bool) -> tuple[Activity | None, list[live.Fetch]]:
     with closing(folder.open_to_read()) as db:
         requests, fetches = live.latest_requests(db, _RECENT_REQUESTS), live.latest_fetches(db, 6)
-        return activity(requests, fetched, db.now() if running else None), fetches
+        return activity(requests, fetched, db.now() - _UNWRITTEN_S if running else None), fetches
 
 
 def hosts(folder: Folder, naming: str, page: int) -> tuple[int, list[HostLine]]:
@@ -112,14 +123,16 @@ def hosts(folder: Folder, naming: str, page: int) -> tuple[int, list[HostLine]]:
 
 def _host_line(db: Database, host: live.Host, running: bool) -> HostLine:
     if host.queued and not running:
-        state, reason = "stopped", "the next run"
+        state, reason = "stopped", "The next run"
     elif host.queued:
-        state = "active"
-        reason = explain_wait(Wait(host.waiting), host.name, host.gap_s) if host.gap_s else "its turn"
+        wait = Wait(host.waiting)
+        state = "paused" if wait in (Wait.RETRY_AFTER, Wait.ERRORS) else "active"
+        reason = _WAITS.get(wait, "").format(gap=show_duration(host.gap_s)) or explain_wait(wait, "it", host.gap_s)
+        reason = reason if host.gap_s else "Its turn"
     elif host.deferred:
         state, reason = "trouble", host.trouble or reading.a_detail(db, host.id, State.DEFERRED)
     elif host.parked:
-        state, reason = "parked", "your ruling on a trap"
+        state, reason = "parked", "Your ruling on a trap"
     else:
         state, reason = "done", ""
     return HostLine(host, state, reason)

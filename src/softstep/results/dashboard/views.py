@@ -29,7 +29,7 @@ _MAX_HITS = 1000
 _TONES = {
     **dict.fromkeys(("finished", "queued"), ""),
     **dict.fromkeys(("running", "active", "fetched"), "good"),
-    **dict.fromkeys(("stopped", "parked"), "warn"),
+    **dict.fromkeys(("stopped", "parked", "paused"), "warn"),
     **dict.fromkeys(("trouble", "failed"), "bad"),
     **dict.fromkeys(("done", "skipped", "unknown"), "quiet"),
 }
