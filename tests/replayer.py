@@ -5,6 +5,7 @@ names anything but loopback is refused and noted in outside.log.
 """
 
 import os
+import shutil
 import sys
 
 LOOPBACK = (None, "localhost", "127.0.0.1", "::1")
@@ -33,7 +34,12 @@ def main():
     from pywb.utils.geventserver import GeventServer, RequestURIWSGIHandler
 
     manage(["init", "crawl"])
-    manage(["add", "crawl", *sys.argv[1:]])
+    if sys.argv[1] == "--index":  # one that is ready, in place of pywb's own
+        shutil.copy(sys.argv[2], "collections/crawl/indexes")
+        for warc in sys.argv[3:]:
+            shutil.copy(warc, "collections/crawl/archive")
+    else:
+        manage(["add", "crawl", *sys.argv[1:]])
     server = GeventServer(FrontEndApp(), port=0, hostname="127.0.0.1", handler_class=RequestURIWSGIHandler)
     os.write(1, b"%d\n" % server.port)
     server.ge.join(120)
