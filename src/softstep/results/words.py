@@ -26,6 +26,7 @@ UNSPACED_RANGES = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _UNSPACED = re.compile(f"[{UNSPACED_RANGES}]+")
 _SAMPLE_CHARS = 1500
 _TRUSTED_CHARS = 300
+_PLAINLY_ENGLISH = 5
 _LONGEST_WORD = 40
 
 
@@ -40,7 +41,10 @@ def language_of(text: str, declared: str | None = None) -> str | None:
     if declared and declared != "en":
         return declared
     middle = max(len(text) - _SAMPLE_CHARS, 0) // 2
-    guess = detect_language(text[middle : middle + _SAMPLE_CHARS])
+    sample = text[middle : middle + _SAMPLE_CHARS]
+    if sample.count(" the ") >= _PLAINLY_ENGLISH:  # far quicker than the detector
+        return "en"
+    guess = detect_language(sample)
     sure = guess.confidence >= 0.99 and (len(text) >= _TRUSTED_CHARS or not declared or guess.script != "Latin")
     return _SHORT_CODES.get(guess.language or "", declared) if sure else declared
 
