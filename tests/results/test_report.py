@@ -2,6 +2,7 @@ import json
 import sqlite3
 import statistics
 from contextlib import closing
+from dataclasses import replace
 
 import browser
 import pytest
@@ -10,7 +11,8 @@ from web import Answer, Site, page
 import softstep
 from softstep.cli.main import main
 from softstep.model.units import show_duration
-from softstep.results.report.outlook import scaled
+from softstep.policy import pace
+from softstep.results.report import outlook
 from softstep.results.report.survey import product_of
 from softstep.store.folder import Folder
 
@@ -57,7 +59,7 @@ def small(serve, tmp_path):
 
 
 def test_a_thousand_pages_in_125_seconds():
-    assert [show_duration(each) for each in scaled(125, 1000).values()] == ["14.5 days", "3.96 years"]
+    assert [show_duration(each) for each in outlook.scaled(125, 1000).values()] == ["14.5 days", "3.96 years"]
 
 
 @pytest.mark.parametrize(
@@ -74,6 +76,16 @@ def test_a_thousand_pages_in_125_seconds():
 )
 def test_versions_are_folded(header, product):
     assert product_of(header) == product
+
+
+def test_slow_answers_are_reckoned_as_the_crawl_does():
+    assert (outlook.SLOW_FACTOR, outlook.MAX_SLOW_GAP_S) == (pace.SLOW_FACTOR, pace.MAX_SLOW_GAP_S)
+
+
+def test_traps_are_listed_as_text(surveyed):
+    trap = softstep.Trap("ab12", "a.test", "/<b>/*", "barren", 50, 1234, [], "nothing new", "block")
+    html = replace(surveyed.report(), traps=[trap]).html()
+    assert "a.test/&lt;b&gt;/*" in html and "barren, blocked" in html and "1,234" in html
 
 
 def test_the_survey_counts_a_platform_once(surveyed):

@@ -79,7 +79,7 @@ def _lines(found: Report) -> list[str]:
         "broken": pages.broken_urls,
         "duplicates": status.duplicates,
         "near copies": pages.near_duplicates or 0,
-        "aliases": len(found.aliases),
+        "aliases": found.alias_count,
         "traps": len(found.traps),
     }
     tallies = {"Statuses": pages.statuses, "Errors": pages.errors, "Found": totals, "Skipped": status.skipped}

@@ -43,7 +43,7 @@ def time_series(
     if not points:
         return Markup('<p class="empty chart">Nothing yet.</p>')
     end_s, highest = max(points[-1][0], 1e-3), max(value for _, value in points) or 1
-    step = _step(highest / 4)
+    step = _step(highest / 5)
     if all(value == int(value) for _, value in points):
         step = max(step, 1)
     steps = math.ceil(highest / step)
@@ -53,7 +53,7 @@ def time_series(
         marks.append(Markup('<line class="{0}" x2="100%" y1="{1}" y2="{1}"/>').format("rule" if n else "axis", y))
         marks.append(Markup('<text x="-8" y="{}" dy=".32em" text-anchor="end">{}</text>').format(y, show(n * step)))
     unit_s, unit = next((each for each in _TIME_UNITS if end_s >= 3 * each[0]), _TIME_UNITS[-1])
-    step_s = _step(end_s / unit_s / 4) * unit_s
+    step_s = _step(end_s / unit_s / 5.5) * unit_s
     for n in range(int(end_s / step_s) + 1):
         x, text = 100 * n * step_s / end_s, f"{n * step_s / unit_s:g} {unit}" if n else "0"
         tick = Markup('<text x="{:.2f}%" y="100%" dy="18" text-anchor="{}">{}</text>')

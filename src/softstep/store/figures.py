@@ -42,6 +42,8 @@ class Load(NamedTuple):
     host: str
     requests: int
     busy_s: float
+    rest_s: float
+    """On average, what the delay and slow answers earn it after a request."""
     waiting: str
     gap_s: float
 
@@ -133,10 +135,13 @@ class Requests:
         where = f"kind < {Kind.SITEMAP} AND {_ANSWERED} AND NOT retried"
         return int(value(self._db, f"SELECT count(*) FROM request WHERE {where}"))
 
-    def loads(self) -> Iterator[Load]:
+    def loads(self, delay_s: float, slow_factor: float, max_slow_s: float) -> Iterator[Load]:
         rows = self._db.stream(
-            """SELECT name, count(*), sum(elapsed_s), waiting, gap_s FROM request JOIN host ON host.id = request.host
-            WHERE sent GROUP BY host"""
+            """SELECT name, count(*), sum(elapsed_s), avg(max(?, min(elapsed_s * ?, ?))), waiting, gap_s
+            FROM request JOIN host ON host.id = request.host WHERE sent GROUP BY host""",
+            delay_s,
+            slow_factor,
+            max_slow_s,
         )
         return map(Load._make, rows)
 
@@ -224,6 +229,10 @@ def stored_bytes(crawl: Database) -> tuple[int, int]:
     empty = value(crawl, "SELECT count(*) FROM sqlite_master WHERE rootpage > 0")
     pages = value(crawl, "PRAGMA page_count") - value(crawl, "PRAGMA freelist_count") - empty
     return value(crawl, "SELECT sum(length) FROM warc") or 0, max(pages, 0) * value(crawl, "PRAGMA page_size")
+
+
+def alias_count(crawl: Database) -> int:
+    return int(value(crawl, "SELECT count(*) FROM alias WHERE samples > 0"))
 
 
 def aliases(crawl: Database, limit: int) -> list[Alias]:

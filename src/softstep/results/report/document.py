@@ -66,8 +66,10 @@ def show_rate(per_s: float) -> str:
     return f"{per_s:,.0f}" if per_s >= 100 else f"{per_s:.3g}"
 
 
-def _bars(counts: dict[str, int], tone: str) -> Markup:
-    return charts.bar_chart([Bar(str(_visible(name.replace("_", " "))), n, tone=tone) for name, n in counts.items()])
+def _bars(counts: dict[str, int], tone: str, pages: int) -> Markup:
+    return charts.bar_chart(
+        [Bar(str(_visible(name.replace("_", " "))), n, tone=tone) for name, n in counts.items()], top=pages
+    )
 
 
 def _visible(value: object) -> object:

@@ -51,6 +51,7 @@ class Report:
     """Some of the headers that count as `other`."""
     manners: Manners
     findings: Findings
+    alias_count: int
     aliases: list[Alias]
     traps: list[Trap]
     status: Status
@@ -94,8 +95,9 @@ def report(folder: Folder, db: Database, *, compare: bool, progress: Callable[[s
             other_servers=requests.unnamed_headers(5),
             manners=manners(requests, settings),
             findings=findings(db, compared),
+            alias_count=figures.alias_count(db),
             aliases=[Alias(*row) for row in figures.aliases(db, _MOST_LISTED)],
-            traps=traps(db)[:_MOST_LISTED],
+            traps=traps(db),
             status=now,
             growth=grown.points,
         )

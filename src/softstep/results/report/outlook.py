@@ -13,6 +13,8 @@ from softstep.store.figures import Requests
 
 SIZES = {"10M": 10**7, "1B": 10**9}
 _MOST = 0.6
+# As in policy/pace.py, which readers do not import. A test holds them equal.
+SLOW_FACTOR, MAX_SLOW_GAP_S = 2.0, 30.0
 
 
 @dataclass(frozen=True)
@@ -31,9 +33,10 @@ def limit(requests: Requests, settings: Settings, growth: Growth) -> Limit | Non
     if requests.sent() < 2:
         return None
     least = (0.0, "")
-    for load in requests.loads():
-        lengthened = load.waiting in (Wait.CRAWL_DELAY, Wait.SLOW) and load.gap_s > settings.delay
-        wait, gap_s = (Wait(load.waiting), load.gap_s) if lengthened else (Wait.DELAY, settings.delay)
+    for load in requests.loads(settings.delay, SLOW_FACTOR if settings.delay else 0, MAX_SLOW_GAP_S):
+        wait, gap_s = Wait.SLOW if load.rest_s > 1.5 * settings.delay else Wait.DELAY, load.rest_s
+        if load.waiting == Wait.CRAWL_DELAY and load.gap_s > gap_s:
+            wait, gap_s = Wait.CRAWL_DELAY, load.gap_s
         at_once = f"{load.host} gets requests {settings.per_host} at a time; --per-host changes that"
         reason = explain_wait(wait, load.host, gap_s) if gap_s else at_once
         least = max(least, (load.busy_s / settings.per_host + (load.requests - 1) * gap_s, reason))
