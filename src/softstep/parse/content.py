@@ -5,12 +5,12 @@ from typing import NamedTuple, cast
 
 from softstep.parse.html import Markup
 
-_ADVERTS = (
+ADVERTS = (
     "ins.adsbygoogle, .ad, .ads, .adsbox, .sponsored, #ad, #ads, [class*=advert], [id*=advert], [data-ad-slot], "
     "[id^=div-gpt-ad], [id^=google_ads]"
 )
-_CODE = "script, style, template, noscript, iframe, svg"
-_FURNITURE = "nav, aside, footer, body > header, [role=navigation], [role=banner], [role=contentinfo]"
+CODE = "script, style, template, noscript, iframe, svg"
+FURNITURE = "nav, aside, footer, body > header, [role=navigation], [role=banner], [role=contentinfo]"
 _SHOWN = (
     "img, svg, video, audio, canvas, object, embed, frame, iframe, input, button, select, textarea, "
     "meta[http-equiv=refresh i]"
@@ -32,7 +32,7 @@ def content_of(markup: Markup) -> Content | None:
     tree, markup.tree = markup.tree, None
     if tree is None:
         return None
-    for advert in tree.select(_ADVERTS):
+    for advert in tree.select(ADVERTS):
         if advert.tag not in ("html", "body", "main"):
             advert.extract()
     tree.remove("style, img[width='1'], img[width='0']")
@@ -43,7 +43,7 @@ def content_of(markup: Markup) -> Content | None:
     for match, _ in zip(_PICTURE.finditer(source), range(_MAX_PICTURES), strict=False):
         name = _NAME_START.search(source[max(match.start() - 60, 0) : match.start()])
         pictures.append(name[0] if name else "")
-    return Content(list(tree.remove(_CODE).stripped_strings), pictures, has_script)
+    return Content(list(tree.remove(CODE).stripped_strings), pictures, has_script)
 
 
 class Text(NamedTuple):
@@ -65,7 +65,7 @@ def text_of(markup: Markup) -> Text | None:
     tree, markup.tree = markup.tree, None
     if tree is None:
         return None
-    for advert in tree.select(_ADVERTS):
+    for advert in tree.select(ADVERTS):
         if advert.tag not in ("html", "body", "main") and advert.select_one("h1, main, article") is None:
             advert.extract()
     tree.remove("noscript iframe, img[width='1'], img[width='0']")
@@ -74,9 +74,9 @@ def text_of(markup: Markup) -> Text | None:
     if body is None:
         return Text(markup.title or "", "", [], [], 0, shows_more)
     shows_more = shows_more or any(_PICTURE.search(script.text) for script in body.select("script"))
-    tree.remove(_CODE)
+    tree.remove(CODE)
     blocks = list(body.stripped_strings)
-    for part in body.select(_FURNITURE):
+    for part in body.select(FURNITURE):
         if part.select_one("main, article, h1") is None:
             part.extract()
     main = body.select_one("main, [role=main]")

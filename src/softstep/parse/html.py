@@ -70,7 +70,7 @@ class Markup:
         self._robot_names = ("robots", token.lower())
         self._body, self._charset = body, charset
         self.tree: Document | None = None
-        if len(body) <= _SMALL_BYTES or (len(body) <= MAX_TREE_BYTES and body.count(b"<") <= MAX_TREE_TAGS):
+        if _fits_a_tree(body):
             self._read_tree()
         else:
             self._read_tokens()
@@ -187,6 +187,15 @@ def _assets(tag: str, element: Element | Token) -> Iterator[str]:
     for name in _ASSET_ATTRIBUTES.get(tag, ()):
         if value := element.attr(name):
             yield from srcset_references(value) if name.endswith("srcset") else [value.strip()]
+
+
+def _fits_a_tree(body: bytes) -> bool:
+    return len(body) <= _SMALL_BYTES or (len(body) <= MAX_TREE_BYTES and body.count(b"<") <= MAX_TREE_TAGS)
+
+
+def tree_for_text(body: bytes, charset: str | None) -> Document | None:
+    """Quicker than `Markup`, but its attributes may be inflated, so read only its text. None for a large page."""
+    return _tree(body, charset) if _fits_a_tree(body) else None
 
 
 def _tree(body: bytes, charset: str | None) -> Document:

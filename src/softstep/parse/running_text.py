@@ -1,17 +1,14 @@
 """What does a page say, as it reads? Without code, adverts and menus, and with no break inside a word."""
 
-import re
-from html import unescape
-
 from turbohtml import Document
 
-from softstep.parse.content import _ADVERTS, _CODE, _FURNITURE
-from softstep.parse.text import _INLINE
+from softstep.parse.content import ADVERTS, CODE, FURNITURE
 
-# In serialized HTML, a `<` in text is escaped, and attribute values stand in double quotes.
-_REST = r"""[^>"]*+(?:"[^"]*+"[^>"]*+)*+>"""
-_INLINE_TAG = re.compile(rf"</?(?:span|a|code|{'|'.join(sorted(_INLINE))})(?=[ >]){_REST}")
-_TAG = re.compile(rf"<!--(?s:.*?)(?:-->|$)|<{_REST}")
+# Laid out as text, these would get bullets, indents and padding, which a page could multiply without bound.
+_LAID_OUT = (
+    *("table", "caption", "thead", "tbody", "tfoot", "tr", "td", "th", "ul", "ol", "menu", "dir", "li"),
+    *("dl", "dt", "dd", "blockquote", "pre", "hr", "option", "button", "textarea"),
+)
 
 
 def running_text(tree: Document) -> str:
@@ -19,13 +16,17 @@ def running_text(tree: Document) -> str:
     body = tree.select_one("body")
     if body is None:
         return ""
-    body.remove(f"{_CODE}, xmp, noembed, noframes, plaintext")
+    body.remove(f"{CODE}, xmp, noembed, noframes, plaintext")
     main = body.select_one("main, [role=main]")
-    if main is None or not main.text.strip():
+    if main is None or not any(main.stripped_strings):
         main = body
-    whole = main.text
-    for part in main.select(f"{_FURNITURE}, {_ADVERTS}"):
-        if part.tag != "main" and part.select_one("main, article, h1") is None:
-            part.extract()
-    text = unescape(_TAG.sub(" ", _INLINE_TAG.sub("", main.inner_html)))
-    return text if text.strip() else whole
+    parts = [
+        part
+        for part in main.select(f"{FURNITURE}, {ADVERTS}")
+        if part.tag != "main" and part.select_one("main, article, h1") is None
+    ]
+    for part in parts:
+        part.extract()
+    for element in list(main.iter_elements(_LAID_OUT)):
+        element.tag = "div"
+    return main.to_text().strip() or " ".join(text for part in parts for text in part.stripped_strings)

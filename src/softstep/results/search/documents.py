@@ -19,7 +19,7 @@ from softstep.model import media
 from softstep.model.noise import Marks
 from softstep.model.url import stored_url
 from softstep.parse.codings import Decoding
-from softstep.parse.html import Markup, decode
+from softstep.parse.html import decode, tree_for_text
 from softstep.parse.running_text import running_text
 from softstep.parse.text import visible_text
 from softstep.results import words
@@ -93,7 +93,7 @@ def document(db: Database, archive: Path, key: int, capture: reading.CaptureRow)
     with replay.exchange(db, archive, capture.id) as (head, payload):
         body = b"".join(Decoding(payload, head.joined("content-encoding"), capture.size))
     charset = media.declared_type(head.joined("content-type"))[1]
-    tree = Markup(body, charset).tree
+    tree = tree_for_text(body, charset)
     text = visible_text(decode(body, charset)[0]) if tree is None else running_text(tree)
     title_runs, text_runs = (capture.title or "").split(), text[:MAX_CHARS].split()
     title, text = " ".join(title_runs), " ".join(text_runs)
@@ -104,7 +104,8 @@ def document(db: Database, archive: Path, key: int, capture: reading.CaptureRow)
     new.add_integer("fp", url.fp)
     new.add_text("title", " ".join(map(stemmed, title_runs)))
     new.add_text("text", " ".join(map(stemmed, text_runs)))
-    new.add_text("characters", " ".join(words.unspaced(" ".join(filterfalse(str.isascii, title_runs + text_runs)))))
+    if unusual := list(filterfalse(str.isascii, title_runs + text_runs)):
+        new.add_text("characters", " ".join(words.unspaced(" ".join(unusual))))
     labels = url.host.split(".")
     for site in {url.authority, *(".".join(labels[at:]) for at in range(len(labels)))}:
         new.add_text("site", site)
