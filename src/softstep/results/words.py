@@ -1,12 +1,11 @@
 """What language is a text in, and what are its words, stemmed? Search, exports and reports all count words this way."""
 
 import re
-import unicodedata
 from contextlib import suppress
 from functools import cache
 
 from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
-from turbohtml.detect import detect_language
+from turbohtml.detect import detect_language, normalize
 
 # By ISO 639-1 code: the 639-3 code that the detector gives, and the stemmer's name if there is one.
 _LANGUAGES = {
@@ -24,6 +23,7 @@ _SHORT_CODES = {long: code for code, (long, _) in _LANGUAGES.items()}
 _DECLARED = re.compile(r"""<html\b[^>]{0,500}?\blang\s*=\s*["']?([A-Za-z]{2,3})\b""", re.IGNORECASE)
 UNSPACED_RANGES = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _UNSPACED = re.compile(f"[{UNSPACED_RANGES}]+")
+_OTHER_BYTES = bytes(byte for byte in range(256) if byte != 0xE0 and not 0xE3 <= byte <= 0xED)
 _SAMPLE_CHARS = 1500
 _TRUSTED_CHARS = 300
 _PLAINLY_ENGLISH = 5
@@ -67,12 +67,19 @@ def analyzer(stemmer: str | None, *, keywords_only: bool = False) -> TextAnalyze
 
 def separated(text: str) -> str:
     """Scripts that are written without spaces become overlapping pairs of characters."""
-    return text if text.isascii() else _UNSPACED.sub(_pairs, unicodedata.normalize("NFKC", text))
+    text = normalize("NFKC", text)
+    return _UNSPACED.sub(_pairs, text) if _may_be_unspaced(text) else text
 
 
 def unspaced(text: str) -> str:
     """Its characters from scripts that are written without spaces."""
-    return "" if text.isascii() else "".join(_UNSPACED.findall(unicodedata.normalize("NFKC", text)))
+    text = normalize("NFKC", text)
+    return "".join(_UNSPACED.findall(text)) if _may_be_unspaced(text) else ""
+
+
+def _may_be_unspaced(text: str) -> bool:
+    """By the bytes that start those characters in UTF-8, which is far quicker than a search."""
+    return not text.isascii() and bool(text.encode(errors="replace").translate(None, _OTHER_BYTES))
 
 
 def _pairs(match: re.Match[str]) -> str:

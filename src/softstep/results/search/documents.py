@@ -5,9 +5,7 @@ A change to what is stored needs a new `files.VERSION`.
 """
 
 from array import array
-from functools import lru_cache
 from hashlib import blake2b
-from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,16 +28,16 @@ from softstep.store.database import Database
 MAX_CHARS = 1_000_000
 UNSTEMMED = "none"
 _STEP = 1000
-_KEPT_RUNS = 150_000
-_LONGEST_KEPT_RUN = 40
 
-# Words are stemmed before they go in, so that all languages share one field and their scores can be compared.
+# All languages share one field, so that their scores can be compared. The index itself stems English, which is
+# quickest. Other languages are stemmed before they go in, and then `shielded`.
+ENGLISH = "english"
 SCHEMA = (
     SchemaBuilder()
     .add_integer_field("key", indexed=True, fast=True)
     .add_integer_field("fp", fast=True)
-    .add_text_field("title", tokenizer_name="whitespace")
-    .add_text_field("text", tokenizer_name="whitespace")
+    .add_text_field("title", tokenizer_name=ENGLISH)
+    .add_text_field("text", tokenizer_name=ENGLISH)
     .add_text_field("characters", tokenizer_name="whitespace", index_option="freq")
     .add_text_field("site", tokenizer_name="raw", index_option="basic")
     .add_text_field("place", tokenizer_name="raw", index_option="basic")
@@ -95,17 +93,16 @@ def document(db: Database, archive: Path, key: int, capture: reading.CaptureRow)
     charset = media.declared_type(head.joined("content-type"))[1]
     tree = tree_for_text(body, charset)
     text = visible_text(decode(body, charset)[0]) if tree is None else running_text(tree)
-    title_runs, text_runs = (capture.title or "").split(), text[:MAX_CHARS].split()
-    title, text = " ".join(title_runs), " ".join(text_runs)
+    title, text = capture.title or "", " ".join(text[:MAX_CHARS].split())
     declared = words.declared_language(body[:4000].decode("latin-1"), head.joined("content-language"))
     stemmer = words.stemmer_of(words.language_of(text, declared))
-    stemmed, url, new = _stems_of(stemmer).__getitem__, stored_url(capture.url), Document()
+    url, new = stored_url(capture.url), Document()
     new.add_integer("key", key)
     new.add_integer("fp", url.fp)
-    new.add_text("title", " ".join(map(stemmed, title_runs)))
-    new.add_text("text", " ".join(map(stemmed, text_runs)))
-    if unusual := list(filterfalse(str.isascii, title_runs + text_runs)):
-        new.add_text("characters", " ".join(words.unspaced(" ".join(unusual))))
+    new.add_text("title", _prepared(title, stemmer))
+    new.add_text("text", _prepared(text, stemmer))
+    if characters := words.unspaced(title) + words.unspaced(text):
+        new.add_text("characters", " ".join(characters))
     labels = url.host.split(".")
     for site in {url.authority, *(".".join(labels[at:]) for at in range(len(labels)))}:
         new.add_text("site", site)
@@ -119,19 +116,11 @@ def shown(stored: Document) -> Shown:
     return Shown(*stored["shown"][0].decode().split("\n", 2))
 
 
-class _Stems(dict[str, str]):
-    """The stems of each run of text between spaces. Most runs recur, and looking up is quicker than stemming."""
-
-    def __init__(self, stemmer: str | None) -> None:
-        self._analyzer = words.analyzer(stemmer)
-
-    def __missing__(self, run: str) -> str:
-        stems = " ".join(self._analyzer.analyze(words.separated(run.encode(errors="replace").decode())))
-        if len(run) <= _LONGEST_KEPT_RUN:
-            if len(self) >= _KEPT_RUNS:
-                self.clear()
-            self[run] = stems
-        return stems
+def _prepared(text: str, stemmer: str | None) -> str:
+    text = words.separated(text.encode(errors="replace").decode())
+    return text if stemmer == ENGLISH else " ".join(shielded(words.analyzer(stemmer).analyze(text)))
 
 
-_stems_of = lru_cache(maxsize=3)(_Stems)
+def shielded(stems: list[str]) -> list[str]:
+    """The English stemmer leaves alone a word that ends in a digit."""
+    return [f"{stem}0" if "a" <= stem[-1] <= "z" else stem for stem in stems]

@@ -13,6 +13,7 @@ import tantivy
 
 from softstep.model.errors import StorageError, UsageError, storage_failure
 from softstep.model.hits import Hit, Hits
+from softstep.results import words
 from softstep.results.derived import open_derived
 from softstep.results.ranks import PageRanks
 from softstep.results.search import documents
@@ -119,6 +120,7 @@ class Index:
 
     def _open(self) -> tantivy.Index:
         index = tantivy.Index.open(str(self._files.path))
+        index.register_tokenizer(documents.ENGLISH, words.analyzer(documents.ENGLISH))
         index.config_reader("manual")
         return index
 

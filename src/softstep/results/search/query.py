@@ -10,7 +10,7 @@ from tantivy import Occur, Query
 
 from softstep.model.seed import read_seed
 from softstep.results import words
-from softstep.results.search.documents import SCHEMA, UNSTEMMED
+from softstep.results.search.documents import ENGLISH, SCHEMA, UNSTEMMED, shielded
 
 TITLE_WEIGHT = 2.0
 MAX_CHARS = 1000
@@ -78,8 +78,8 @@ def _in_each_language(text: str, stemmers: Sequence[str]) -> Query | None:
     """A page is matched by the stems of its own language alone."""
     spellings = defaultdict(list)
     for stemmer in stemmers:
-        if found := tuple(stems(text, stemmer)):
-            spellings[found].append(stemmer)
+        if found := stems(text, stemmer):
+            spellings[tuple(found if stemmer == ENGLISH else shielded(found))].append(stemmer)
     if len(spellings) < 2:
         return next(map(_together, spellings), None)
     return _any(
