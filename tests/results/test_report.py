@@ -1,8 +1,10 @@
 import json
 import sqlite3
 import statistics
+import time
 from contextlib import closing
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import browser
 import pytest
@@ -163,6 +165,28 @@ def test_retries_and_revisits_are_no_repeats(serve, tmp_path):
     assert report.manners.requests == len(site.log)
     edit(found.folder, "UPDATE capture SET previous = NULL")
     assert found.report().manners.repeats == 2
+
+
+def test_the_rate_counts_revisits_and_outlasts_a_prune(serve, tmp_path):
+    found = crawl(tmp_path / "c", serve({"/": page("/a"), "/a": page()}).url())
+    between = datetime.now(UTC).isoformat()
+    assert main(["recrawl", str(found.folder), "--all"]) == 0
+    edit(found.folder, "UPDATE tally SET n = 2000 WHERE name = 'elapsed_ms'")
+    assert found.status().pages_per_s == found.report().pages_per_s == 2
+    assert main(["prune", str(found.folder), "--older-than", between, "--yes"]) == 0
+    assert len(list(found.captures())) == 2
+    assert found.status().pages_per_s == found.report().pages_per_s == 2
+
+
+def test_a_watch_that_waits_spends_no_time_crawling(serve, softstep):
+    found = crawl(softstep.folder, serve({"/": page()}).url())
+    before_s = found.status().elapsed_s
+    watch = softstep.start("recrawl", softstep.folder, "--watch")
+    watch.stderr.readline()
+    time.sleep(3)
+    watch.terminate()
+    assert watch.wait(30) == 130
+    assert found.status().elapsed_s - before_s < 2
 
 
 def test_gaps_and_the_limit_come_from_the_recorded_times(small):

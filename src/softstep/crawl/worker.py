@@ -49,6 +49,7 @@ class Worker:
         self._due_at = math.inf
         self._due_timer: asyncio.TimerHandle | None = None
         self._synced_at = self._counted_at = time.monotonic()
+        self._idle = False
         self._ending: Ending | None = None
         self._failure: BaseException | None = None
         self._limit_reached = False
@@ -118,7 +119,7 @@ class Worker:
     async def _sync(self, *, last: bool = False) -> None:
         began = time.monotonic()
         commit = self.ledger.hand_over()
-        commit.elapsed_s, self._counted_at = began - self._counted_at, began
+        commit.elapsed_s, self._counted_at = 0.0 if self._idle else began - self._counted_at, began
         commit.raises = self._dispatcher.linker.take_raises()
         if not last and (ranking := self._ranker.collect()):
             commit.ranking = ranking
@@ -243,6 +244,7 @@ class Worker:
         dispatcher, hosts = self._dispatcher, self._dispatcher.hosts.values()
         self._limit_reached, self._owed = grant.limit_reached, set(grant.owed)
         quiet = self.ledger.clean and not dispatcher.gate.in_flight
+        self._idle = quiet and not grant.pending  # a watch's wait for the next visit is no time spent crawling
         # A watch goes on for ever, but for a pause in which hooks see the labels that came late.
         quiet &= self._labelled or not (self._run.recrawl and self._run.recrawl.watch)
         if quiet and not grant.pending:

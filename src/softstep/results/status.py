@@ -15,6 +15,8 @@ def status(db: Database, *, running: bool) -> Status:
         fetched, deferred = totals.get(State.FETCHED, 0), totals.get(State.DEFERRED, 0)
         queued = totals.get(State.QUEUED, 0) + deferred
         elapsed_s = facts.tally(db, "elapsed_ms") / 1000
+        # Like the time, this count includes revisits and outlasts a prune. An older crawl may lack it.
+        fetches = max(facts.tally(db, "fetches"), fetched)
         return Status(
             state="running" if running else "stopped" if queued or ERRAND in totals else "finished",
             fetched=fetched,
@@ -29,7 +31,7 @@ def status(db: Database, *, running: bool) -> Status:
             hosts=reading.hosts_asked(db),
             bytes=facts.tally(db, "bytes"),
             elapsed_s=elapsed_s,
-            pages_per_s=round(fetched / elapsed_s, 2) if elapsed_s else 0.0,
+            pages_per_s=round(fetches / elapsed_s, 2) if elapsed_s else 0.0,
             waiting=_notes(db, State.QUEUED) if queued else [],
             troubled=_notes(db, State.DEFERRED) if deferred else [],
             notices=facts.notices(db),

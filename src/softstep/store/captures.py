@@ -128,7 +128,8 @@ class Filing:
                 batch=batch_of("id", [c.previous for c in self._captures if c.previous and not c.retried]),
             )
         )
-        facts.add(db, {"bytes": size, "duplicates": copies})
+        fetches = sum(c.kind.is_page and c.status is not None and not c.retried for c in self._captures)
+        facts.add(db, {"bytes": size, "duplicates": copies, "fetches": fetches})
         return latest
 
 

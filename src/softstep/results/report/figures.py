@@ -75,9 +75,12 @@ def report(folder: Folder, db: Database, *, compare: bool, progress: Callable[[s
         requests.copy(db, product_of, partial(registered_domain, platforms=False))
         requests.add_keywords(vocabulary.gains(kept))
         settings = Settings(**read_settings(facts.recall(db, "settings") or {}))
-        grown, seed = growth(requests, now.elapsed_s), facts.recall(db, "first_seed")
+        stored = requests.fetches()
+        fetches = max(facts.tally(db, "fetches"), stored)
+        # The rate is that of all the crawl's fetches. The charts get the share of the time of those not pruned.
+        stored_s = now.elapsed_s * stored / fetches if fetches else now.elapsed_s
+        grown, seed = growth(requests, stored_s), facts.recall(db, "first_seed")
         totals = grown.points[-1] if grown.points else Point()
-        fetches, servers = requests.fetches(), survey(requests)
         return Report(
             name=stored_url(seed).host if seed else folder.path.absolute().name,
             began_at=show_time(grown.began_at) if grown.began_at else None,
@@ -90,8 +93,8 @@ def report(folder: Folder, db: Database, *, compare: bool, progress: Callable[[s
             pages_per_s=round(fetches / now.elapsed_s, 4) if now.elapsed_s else 0.0,
             estimate_s=outlook.scaled(now.elapsed_s, fetches),
             estimate_bytes=outlook.scaled(sum(figures.stored_bytes(db)), totals.pages),
-            limit=outlook.limit(requests, settings, grown) if fetches else None,
-            servers=servers,
+            limit=outlook.limit(requests, settings, grown) if stored else None,
+            servers=survey(requests),
             other_servers=requests.unnamed_headers(5),
             manners=manners(requests, settings),
             findings=findings(db, compared),
