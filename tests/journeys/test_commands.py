@@ -157,7 +157,7 @@ def test_the_live_display_names_the_flag_that_sets_the_pace_and_gives_the_cursor
         shown = read_until("gets 1 s of rest after each answer, to be polite; --delay changes that")
         assert all(words in shown for words in ("1 page", "/s", "0 errors", " left"))
         crawl.send_signal(signal.SIGINT)
-        shown = read_until("softstep verify")
+        shown = read_until("softstep why")
         assert crawl.wait(30) == 130
     assert shown.rindex("\x1b[?25h") > shown.rindex("\x1b[?25l")
 

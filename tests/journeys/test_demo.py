@@ -32,15 +32,21 @@ def test_the_demo_runs_twice_and_its_next_commands_work(softstep):
     assert sum(page["duplicate_of"] is not None for page in pages) == 1
     assert len(list((softstep.folder / "warc").iterdir())) == 1
 
-    forbidden, copy, home, rows, verdict = (
+    assert "demo.crawl/report.html" in done.stderr
+    assert "village.test" in (softstep.folder / "report.html").read_text()
+
+    *commands, dashboard = done.stderr.partition("Next:\n")[2].splitlines()
+    assert dashboard.endswith(" serve demo.crawl")
+    forbidden, copy, home, rows, verdict, hits = (
         subprocess.run(shlex.split(line), cwd=softstep.cwd, capture_output=True, text=True, check=True).stdout
-        for line in done.stderr.partition("Next:\n")[2].splitlines()
+        for line in commands
     )
     assert "Disallow: /staff/" in forbidden
     assert "copy" in copy
     assert "<h1>The village</h1>" in home
     assert len(rows.splitlines()) == len(pages)
     assert verdict.startswith("ok")
+    assert "village.test" in hits
 
 
 def test_a_hasty_crawler_fails_the_demo(tmp_path, monkeypatch, capsys):

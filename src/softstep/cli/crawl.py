@@ -101,8 +101,9 @@ def close(summary: Summary, status: Status, ending: str | None = None, *also: st
         "Next:",
         *(f"  {command}" for command in also),
         *[f"  softstep traps {folder}"] * bool(status.parked),
+        f"  softstep report {folder}",
+        f"  softstep search {folder} WORDS",
+        f"  softstep serve {folder}",
         f"  softstep export {folder} > pages.jsonl",
         f"  softstep why {folder} URL",
-        f"  softstep cat {folder} URL",
-        f"  softstep verify {folder}",
     )

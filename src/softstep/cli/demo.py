@@ -8,6 +8,7 @@ from contextlib import closing
 
 from softstep import open_crawl
 from softstep.cli.display import Display
+from softstep.cli.report import write_report
 from softstep.cli.summary import status_lines
 from softstep.cli.terminal import quoted, say, show
 from softstep.lab.demo import run_demo
@@ -21,12 +22,15 @@ def demo_arguments(parser: ArgumentParser) -> None:
 def demo(arguments: Namespace) -> int:
     with closing(Display()) as display:
         done = run_demo(arguments.output, display)
-    say(*status_lines(open_crawl(done.folder).status()))
+    crawl = open_crawl(done.folder)
+    say(*status_lines(crawl.status()))
     show(
         "What the server's own log shows:",
         *(f"  {'ok' if check.ok else 'BROKEN':<6}  {check.name:<18} {check.found}" for check in done.checks),
     )
     sys.stdout.flush()
+    write_report(report := done.folder / "report.html", crawl.report().html())
+    say(f"Wrote {quoted(report)}; open it in a browser.")
     if broken := [check.name for check in done.checks if not check.ok]:
         say(f"softstep: the demo's crawl failed these checks: {', '.join(broken)}")
         return 1
@@ -38,6 +42,8 @@ def demo(arguments: Namespace) -> int:
         f"  {program} cat {folder} {done.home_url}",
         f"  {program} export {folder}",
         f"  {program} verify {folder}",
+        f"  {program} search {folder} village",
+        f"  {program} serve {folder}",
     )
     return 0
 

@@ -39,7 +39,7 @@ def report(arguments: Namespace) -> int:
 
         bar = cache(begin)
         found = crawl.report(compare=not arguments.quick, progress=lambda step, done, total: bar(step)(done, total))
-    _write(path, found.html())
+    write_report(path, found.html())
     if arguments.json:
         show_json(found)
     else:
@@ -50,7 +50,7 @@ def report(arguments: Namespace) -> int:
     return 0
 
 
-def _write(path: Path, html: str) -> None:
+def write_report(path: Path, html: str) -> None:
     """An earlier report stays until the new one is whole."""
     part = path.with_name(f".{path.name}.{os.getpid()}")
     try:
