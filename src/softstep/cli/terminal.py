@@ -32,10 +32,5 @@ def show_json(record: Any) -> None:
     print(json.dumps(asdict(record), indent=2))
 
 
-def json_line(row: object) -> bytes:
-    text = json.dumps(row, ensure_ascii=False)
-    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text).encode() + b"\n"
-
-
 def quoted(path: Path | str) -> str:
     return shlex.quote(str(path))

@@ -106,7 +106,3 @@ def version_at(db: Database, latest: int, at: float) -> int | None:
             return number
         number = row[2]
     return None
-
-
-def changes(db: Database) -> Iterator[tuple[str, str, float]]:
-    return db.stream("SELECT url, change, at FROM capture WHERE change IS NOT NULL ORDER BY id")
