@@ -7,6 +7,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import threading
 import zipfile
 from datetime import UTC, datetime
 from pathlib import Path
@@ -186,6 +187,41 @@ def empty_crawl(tmp_path):
     folder.open_to_write().close()
     folder.unlock()
     return open_crawl(folder.path)
+
+
+def test_a_crawl_of_one_page_in_each_format(serve, tmp_path):
+    site = serve({"/": page(title="Otters", text=STORY)})
+    Crawler(tmp_path / "one", delay=0, scope="seeds").run(site.url())
+    for ending in ("jsonl", "csv", "parquet", "cdxj", "wacz"):
+        open_crawl(tmp_path / "one").export(tmp_path / f"one.{ending}")
+    for ending, read in {"jsonl": duckdb.read_json, "csv": duckdb.read_csv, "parquet": duckdb.read_parquet}.items():
+        assert read(str(tmp_path / f"one.{ending}")).select("url, title").fetchall() == [(site.url(), "Otters")]
+    assert f'"{site.url()}"' in (tmp_path / "one.cdxj").read_text()
+    with zipfile.ZipFile(tmp_path / "one.wacz") as package:
+        _, listed = package.read("pages/pages.jsonl").splitlines()
+    assert json.loads(listed)["url"] == site.url()
+
+
+def test_a_running_crawl_exports_what_it_has_and_goes_on(serve, softstep):
+    asked, exported = threading.Event(), threading.Event()
+
+    def held(_):
+        asked.set()
+        exported.wait(60)
+        return Answer(page(text="late"))
+
+    site = serve({"/": page("/held"), "/held": held})
+    process = softstep.start("crawl", site.url(), "-o", softstep.folder, "--delay", "0")
+    try:
+        assert asked.wait(60)
+        crawl = open_crawl(softstep.folder)
+        crawl.export(early := softstep.cwd / "early.jsonl")
+        assert crawl.status().state == "running"
+    finally:
+        exported.set()
+    assert [json.loads(line)["url"] for line in early.read_text().splitlines()] == [site.url()]
+    assert process.wait(60) == 0
+    assert [row["status"] for row in crawl.pages()] == [200, 200]
 
 
 def test_a_missing_extra_names_its_command(world, tmp_path, monkeypatch):
