@@ -8,7 +8,7 @@ VENV ?= .venv
 PEERS_VENV ?= .venv-bench
 REPLAY_VENV ?= .venv-replay
 # Tests mostly wait on polite gaps, so more workers than cores pay off.
-WORKERS ?= 4
+WORKERS ?= 5
 ARGS ?=
 
 BIN := $(VENV)/bin
@@ -31,7 +31,7 @@ demo: $(VENV)/.installed
 # With CI=true, a skipped test is a failure (tests/no_skips.py).
 test: $(VENV)/.installed-test $(REPLAY_VENV)/.installed
 	$(BIN)/python -m compileall -q src  # tests start the command hundreds of times
-	REPLAY_VENV=$(abspath $(REPLAY_VENV)) $(BIN)/python -m pytest -p no_skips -n $(WORKERS) $(ARGS)
+	REPLAY_VENV=$(abspath $(REPLAY_VENV)) $(BIN)/python -m pytest -p no_skips -n $(WORKERS) --dist worksteal $(ARGS)
 
 lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .

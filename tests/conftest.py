@@ -1,10 +1,15 @@
+import contextlib
+import io
 import json
 import os
+import signal
 import subprocess
 import sys
 
 import pytest
 from web import Site
+
+from softstep.cli.main import main
 
 
 @pytest.fixture(autouse=True)
@@ -55,11 +60,20 @@ class Command:
         """Without a delay, unless the words give one."""
         return self("crawl", "-o", self.folder, "--delay", "0", *words, **options)
 
+    def read(self, *words, code=0):
+        """The output of a command that only reads. In this process, since start-up would be most of its time."""
+        output, handler = io.TextIOWrapper(io.BytesIO(), encoding="utf-8"), signal.getsignal(signal.SIGTERM)
+        with contextlib.chdir(self.cwd), contextlib.redirect_stdout(output):
+            ended = main(list(map(str, words)))
+        signal.signal(signal.SIGTERM, handler)
+        assert code in (None, ended)
+        return output.detach().getvalue().decode()
+
     def json(self, command, *words, **options):
-        return json.loads(self(command, self.folder, *words, "--json", **options).stdout)
+        return json.loads(self.read(command, self.folder, *words, "--json", **options))
 
     def export(self, *words):
-        return [json.loads(line) for line in self("export", self.folder, *words).stdout.splitlines()]
+        return [json.loads(line) for line in self.read("export", self.folder, *words).split("\n") if line]
 
     def pages(self, *words):
         return {row["url"]: row for row in self.export(*words)}

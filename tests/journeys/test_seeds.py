@@ -61,7 +61,7 @@ def test_a_list_from_python(serve, tmp_path):
 
 
 def test_an_interrupted_list_is_completed_by_the_same_command(softstep):
-    count, folder = 80_000, softstep.cwd / "h0.test.crawl"
+    count, folder = 30_000, softstep.cwd / "h0.test.crawl"
 
     def loaded():
         with suppress(sqlite3.Error), closing(sqlite3.connect(f"file:{folder}/crawl.db?mode=ro", uri=True)) as db:

@@ -51,9 +51,9 @@ def test_a_full_disk_stops_the_crawl_and_room_resumes_it(serve, softstep, size):
     assert_complete(softstep, site)
 
 
-@pytest.mark.parametrize(("limit", "size"), [(1_500_000, 50_000), (400_000, 10)], ids=["archive", "database"])
+@pytest.mark.parametrize(("limit", "size"), [(1_500_000, 50_000), (900_000, 10)], ids=["archive", "database"])
 def test_a_file_size_limit_stops_the_crawl_and_lifting_it_resumes(serve, softstep, limit, size):
-    site = serve(bulky(60, size))
+    site = serve(bulky(300 if size < 1000 else 60, size))
     flags = ["--delay", "0.05"] if size < 1000 else []  # many small commits fill the database's log first
     said = softstep.crawl(
         site.url(), *flags, code=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))

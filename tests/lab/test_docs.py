@@ -8,7 +8,8 @@ MANUAL = (Path(__file__).parents[2] / "docs" / "commands.md").read_text()
 
 
 def test_the_manual_has_a_row_for_each_setting_and_no_other():
-    assert set(re.findall(r"^\| `(--[a-z-]+)", MANUAL, re.MULTILINE)) == set(map(flag_of, OPTIONS))
+    flags = {flag_of(name) for name, option in OPTIONS.items() if option.group}  # the others are for the config
+    assert set(re.findall(r"^\| `(--[a-z-]+)", MANUAL, re.MULTILINE)) == flags
 
 
 def test_the_manual_has_a_row_for_each_command():

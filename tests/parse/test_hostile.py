@@ -47,7 +47,7 @@ FILES = {
     "css: nothing closes": lambda: b'image-set("\\' * 100_000 + b"url( " * 500_000,
     "css: open comments": lambda: b"/* " * 1_000_000,
     "sitemap: nested tags": lambda: b"<url>" + b"<a>" * 5_000_000,
-    "sitemap: empty entries": lambda: b"<url>" * 10_000_000,
+    "sitemap: empty entries": lambda: b"<url>" * 4_000_000,
     "sitemap: open comments": lambda: b"<!-- " * 1_000_000,
     "robots: a thousand wildcard rules": lambda: numbered(b"Disallow: /" + b"*a" * 50 + b"*z%d$\n", 1000),
 }

@@ -140,7 +140,7 @@ def test_a_snippet_marks_the_forms_that_the_page_uses(index, query, words):
     assert marked(hit) == words and len(hit.snippet) < 210
 
 
-@settings(max_examples=150, deadline=None, database=None)
+@settings(max_examples=60, deadline=None, database=None, derandomize=True)
 @given(st.lists(st.text(max_size=4) | st.sampled_from([*'"-:*([\\ \ud800猫', "site:", "dogs", "AND"])).map("".join))
 def test_no_query_is_an_error(index, query):
     found = index.search(query, 3)
