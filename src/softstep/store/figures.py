@@ -119,13 +119,17 @@ class Requests:
 
     def moments(self) -> Iterator[Moment]:
         """A page counts once, when it first answered, with the links of its latest version."""
+        # A table with a key, because SQLite would scan a subquery once for each request.
+        self._db.run("CREATE TABLE IF NOT EXISTS first (id INTEGER PRIMARY KEY, links, crawlable)")
+        self._db.run(
+            f"""INSERT OR REPLACE INTO first SELECT min(id), sum(counted * links), sum(counted * crawlable)
+            FROM request WHERE counted OR (page IS NOT NULL AND {_ANSWERED} AND NOT retried)
+            GROUP BY page HAVING max(counted)"""
+        )
         rows = self._db.stream(
-            f"""SELECT at, elapsed_s, first.id IS NOT NULL, coalesce(keywords, 0), coalesce(first.links, 0),
+            """SELECT at, elapsed_s, first.id IS NOT NULL, coalesce(keywords, 0), coalesce(first.links, 0),
                 coalesce(first.crawlable, 0)
-            FROM request LEFT JOIN gain ON gain.capture = request.id LEFT JOIN (
-                SELECT min(id) AS id, sum(counted * links) AS links, sum(counted * crawlable) AS crawlable
-                FROM request WHERE counted OR (page IS NOT NULL AND {_ANSWERED} AND NOT retried)
-                GROUP BY page HAVING max(counted)) AS first ON first.id = request.id
+            FROM request LEFT JOIN gain ON gain.capture = request.id LEFT JOIN first ON first.id = request.id
             ORDER BY at, request.id"""
         )
         return map(Moment._make, rows)
