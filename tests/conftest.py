@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+import servers
 from web import Site
 
 from softstep.cli.main import main
@@ -31,6 +32,33 @@ def serve():
     yield start
     for site in sites:
         site.close()
+
+
+def _started(server):
+    try:
+        return contextlib.closing(server())
+    except servers.Missing as reason:
+        pytest.skip(str(reason))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """Shared by many tests. One that stops its server starts its own."""
+    with _started(servers.Postgres) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def s3_server():
+    with _started(servers.S3) as server:
+        yield server
+
+
+@pytest.fixture
+def s3(s3_server, monkeypatch):
+    for name, value in s3_server.environment.items():
+        monkeypatch.setenv(name, value)
+    return s3_server
 
 
 class Command:

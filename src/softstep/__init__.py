@@ -10,6 +10,7 @@ from softstep.model.version import __version__
 
 if TYPE_CHECKING:
     from softstep.crawl.crawler import Crawler
+    from softstep.crawl.moving import Moved, move
     from softstep.crawl.page import Event, Follow, Link, Page, Skip
     from softstep.crawl.pruning import Pruned, prune
     from softstep.model.errors import SoftstepError, StorageError, UsageError
@@ -27,6 +28,7 @@ __all__ = [
     "Hit",
     "Hits",
     "Link",
+    "Moved",
     "Page",
     "Progress",
     "Pruned",
@@ -42,12 +44,14 @@ __all__ = [
     "Watcher",
     "Why",
     "__version__",
+    "move",
     "open_crawl",
     "prune",
 ]
 
 _HOMES = {
     "crawl.crawler": ("Crawler",),
+    "crawl.moving": ("Moved", "move"),
     "crawl.page": ("Event", "Follow", "Link", "Page", "Skip"),
     "crawl.pruning": ("Pruned", "prune"),
     "model.errors": ("SoftstepError", "StorageError", "UsageError"),

@@ -11,7 +11,7 @@ from softstep.cli.display import Display
 from softstep.cli.flags import add_json, add_settings, given_settings
 from softstep.cli.summary import status_lines
 from softstep.cli.terminal import quoted, say, show_json
-from softstep.cli.tuning import tune_process
+from softstep.crawl.tuning import tune_process
 from softstep.model.errors import UsageError
 from softstep.model.progress import Ending, Summary
 from softstep.model.status import Status

@@ -8,7 +8,7 @@ from softstep.cli.crawl import close
 from softstep.cli.display import Display
 from softstep.cli.flags import add_folder, add_json, add_settings, given_settings
 from softstep.cli.terminal import quoted, say, show_json
-from softstep.cli.tuning import tune_process
+from softstep.crawl.tuning import tune_process
 from softstep.model.progress import Ending, Summary
 from softstep.model.units import show_count
 from softstep.parse.config import read_config

@@ -32,6 +32,7 @@ COMMANDS = {
     "recrawl": ("keeping", "revisit the pages that are due, and record what changed"),
     "prune": ("prune", "remove old captures from the archive and the database"),
     "reprocess": ("keeping", "run a plug-in's hooks over the stored pages, with no request"),
+    "move": ("move", "carry a crawl to PostgreSQL and object storage"),
     "demo": ("demo", "crawl a small built-in web on this machine"),
 }
 
@@ -47,7 +48,7 @@ class _Parser(argparse.ArgumentParser):
             hint = suggestion(flag, re.findall(r"--[\w-]+", self.format_help()))
             raise UsageError(f"unknown flag {flag}{hint or f'; see {self.prog} --help'}")
         if unknown:
-            self.error(f"unexpected argument {unknown[0]!r}")
+            self.error(f"unexpected argument {re.sub(r'//.*@', '//', unknown[0])!r}")
         return arguments
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from softstep.crawl.hooks import SCRIPT, Hook, Hooks
+from softstep.crawl.hooks import SCRIPT, Hook, Hooks, stop_wanted
 from softstep.crawl.opening import Intake
 from softstep.crawl.running import Runner
 from softstep.model import media, options
@@ -32,6 +32,7 @@ class Crawler:
 
     Settings have the names of the command's flags, with underscores. The crawl remembers them.
     Hooks may be async. They run on the crawl's event loop, so make a slow one async or hand its work to a thread.
+    With `workers` or `ray`, each worker gets a copy of them, so they must yield what they want to keep.
     """
 
     def __init__(self, folder: str | os.PathLike[str] | None = None, **settings: object) -> None:
@@ -137,6 +138,10 @@ class Crawler:
         """End the run cleanly, from a hook or any thread."""
         self._runner.stop()
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A hook that names its crawler takes it along to the workers."""
+        return stand_in, (self.folder,)
+
     def _intake(
         self,
         watcher: Watcher | None,
@@ -176,6 +181,18 @@ class Crawler:
             return self._hooks
         finally:
             self._hooks = own
+
+
+class _StandIn(Crawler):
+    def stop(self) -> None:
+        stop_wanted.set()
+
+
+def stand_in(folder: Path | None, hooks: Hooks | None = None) -> Crawler:
+    """What hooks and plug-ins get for their crawler in a worker's own process."""
+    crawler = _StandIn(folder)
+    crawler._hooks = hooks or Hooks()
+    return crawler
 
 
 def _each(names: Names) -> Iterable[str]:

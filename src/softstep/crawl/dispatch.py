@@ -12,6 +12,7 @@ from functools import partial
 from softstep.crawl import capturing
 from softstep.crawl.addresses import Addresses
 from softstep.crawl.cookies import Cookies
+from softstep.crawl.deadline import Deadline
 from softstep.crawl.held import HeldHost
 from softstep.crawl.judging import Judge
 from softstep.crawl.landing import Landing
@@ -26,11 +27,11 @@ from softstep.crawl.visit import Visitor
 from softstep.model.hosts import registered_domain
 from softstep.model.reasons import Kind, Wait, explain_wait
 from softstep.model.reply import Fault, Reply
-from softstep.model.work import Grant, HostLease, Release
+from softstep.model.work import Grant, HostLease, Release, SlotChooser
 from softstep.net.fetch import Fetcher, fit_concurrency
 from softstep.net.proxy import Proxies
 from softstep.parse import headers
-from softstep.policy import pace
+from softstep.policy import pace, slots
 from softstep.policy.gate import Gate, Ticket
 from softstep.policy.pace import Blame, Gap, Signs
 
@@ -61,8 +62,8 @@ class Dispatcher:
         self._cookies = Cookies()
         self.turns = Turns(settings, ledger, linker, proxies, judge, renamer)
         self.hosts: dict[int, HeldHost] = {}
-        self.send_until = -math.inf
-        """The end of our leases by this process's own clock, less a margin."""
+        self.send_until = Deadline()
+        """The end of our leases, less a margin."""
         concurrency, connections = fit_concurrency(settings.concurrency)
         self.gate = Gate(
             ip_gap_s=settings.ip_gap_s,
@@ -72,6 +73,7 @@ class Dispatcher:
             now=time.monotonic(),
             max_pages=settings.max_pages,
             delay_s=settings.delay,
+            shares_rate=run.terms.shared,
         )
         self._fetcher = Fetcher(
             timeout_s=settings.timeout,
@@ -142,7 +144,7 @@ class Dispatcher:
     def pump(self) -> None:
         """Send whatever the gate lets through."""
         gate, now = self.gate, time.monotonic()
-        if now >= self.send_until:
+        if self.send_until.passed:
             return
         if self._ledger.is_full(now):
             self._hungry()
@@ -156,9 +158,24 @@ class Dispatcher:
             if turn := self.turns.next_turn(host, now):
                 self._send(host, turn, gate.admit(lane, now, page=turn.charged))
                 self.line_up(host)
-            elif not host.queue or host.awaits_robots != awaited:
+            elif not host.queue or host.awaits_robots != awaited or (host.trial.careful and host.changed):
                 self._hungry()
         self._wake_at(gate.next_at(), now)
+
+    def slot_chooser(self, now: float) -> SlotChooser:
+        demands = [
+            self.gate.demand(host.lane, requests, now)
+            for host in self.hosts.values()
+            if host.lane and not host.leaving and (requests := len(host.queue) + bool(host.busy))
+        ]
+        return partial(slots.usable, demands, self.gate.server_period_s)
+
+    def break_off(self) -> None:
+        """Our leases are ending, and a host's next owner must not find a request of ours still under way."""
+        try:
+            self._fetcher.withdraw()
+        except Exception as error:
+            self._failed(error)
 
     def _wake_at(self, at: float, now: float) -> None:
         if at < self._timer_at:
@@ -193,7 +210,7 @@ class Dispatcher:
         now = time.monotonic()
         self.gate.sent(ticket, now)
         self._wake_at(self.gate.next_at(), now)
-        return now < self.send_until
+        return not self.send_until.passed
 
     def _replied(self, host: HeldHost, turn: Turn, ticket: Ticket, reply: Reply) -> None:
         if reply.fault is Fault.WITHDRAWN:
@@ -204,6 +221,7 @@ class Dispatcher:
                 host.queue.appendleft(turn.task)
             self.gate.ended(ticket, ticket.lane.gap, time.monotonic())
             return
+        reply.at += self._ledger.clock_offset_s
         capture = capturing.bare_capture(reply, None, turn.kind)
         self._landing.land(Exchange(host, turn, ticket, reply, pace.blame(reply), capture))
 
@@ -220,10 +238,12 @@ class Dispatcher:
         if reply.fault is Fault.CONNECT:
             self.addresses.try_next(host)
         self._replies.take(exchange, now)
+        if turn.task and host.trial.careful:
+            host.trial.passed(turn.task.id)
 
         pause_s = 0.0
         if reply.head and "retry-after" in reply.head.headers and reply.head.status >= 300:
-            pause_s = headers.retry_after_s(reply.head, now=time.time())
+            pause_s = headers.retry_after_s(reply.head, now=self._ledger.wall_time())
         # An address that is passed over for another has not shown the host to be unwell.
         failures = 0 if reply.fault is Fault.CONNECT and host.failures < len(host.addresses) else host.failures
         elapsed_s = reply.elapsed_s if reply.sent else 0.0
@@ -253,7 +273,7 @@ class Dispatcher:
             host.rest(left_s, explain_wait(gap.reason, host.name, gap.seconds), now)
 
     async def close(self) -> None:
-        self.send_until = -math.inf
+        self.send_until.expire()
         if self._timer:
             self._timer.cancel()
         self._landing.close()

@@ -9,6 +9,7 @@ from collections import deque
 
 from softstep.crawl.cookies import Jar
 from softstep.crawl.robots import RobotsBook
+from softstep.crawl.trials import Trial
 from softstep.model.family import Alias
 from softstep.model.hosts import server_of
 from softstep.model.reasons import Kind, Wait
@@ -42,6 +43,7 @@ class HeldHost:
         self.failed_at = -math.inf
         self.pages_in_flight = 0
         self.rest_until, self.trouble = now + record.rest_s, record.trouble
+        self.trial = Trial.of(record)
         self.robots = RobotsBook(token)
         self.jars: dict[str, Jar] = {}
         self.aliases: dict[str, Alias] = {}
@@ -123,4 +125,7 @@ class HeldHost:
             self.answered,
             self.rest_until - now,
             self.trouble,
+            self.trial.careful,
+            self.trial.suspect,
+            self.trial.strikes,
         )

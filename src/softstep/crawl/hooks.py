@@ -6,6 +6,7 @@ Whatever a hook does, the crawl goes on: an exception is reported once for each 
 import asyncio
 import inspect
 import os
+import threading
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
@@ -19,6 +20,8 @@ SCRIPT = ""
 """The owner of hooks that belong to no plug-in."""
 
 STOP_GRACE_S = 2.0
+stop_wanted = threading.Event()
+"""In a worker's own process: a hook has called `Crawler.stop`."""
 
 _NAMES = ("__module__", "__qualname__")
 _OUR_FOLDER = os.path.dirname(os.path.dirname(__file__))

@@ -3,7 +3,6 @@
 The verdicts are policy/traps.py's. They take effect when a URL's turn comes, so nothing is ever dropped.
 """
 
-import time
 from copy import copy, deepcopy
 from dataclasses import replace
 
@@ -138,7 +137,7 @@ class Judge:
             family.record.alert = max(family.record.alert, 1)
             family = host.named(SCATTERED)
         record, before = family.record, family.reason
-        doubtful = traps.weigh(family, novelty, page, now=time.time()) if novelty else page.doubtful
+        doubtful = traps.weigh(family, novelty, page, now=self._ledger.wall_time()) if novelty else page.doubtful
         if traps.count_page(family, bred):
             self._ledger.judgements().surveys.append((family.host, family.number))
         if family.reason != before:

@@ -24,6 +24,8 @@ class Ledger:
         self.commit = Commit()
         self.requests = self.errors = self.pages = 0
         self.changes: Counter[str] = Counter()
+        self.commits_begun = self.commits_made = 0
+        self.clock_offset_s = 0.0
         self._log, self._commit_by = log, commit_by
         self._since = self._handed_since = math.inf
         self._allowance = 0
@@ -38,6 +40,15 @@ class Ledger:
     @property
     def has_allowance(self) -> bool:
         return self._allowance > 0
+
+    def wall_time(self) -> float:
+        """By the store's clock."""
+        return time.time() + self.clock_offset_s
+
+    def keep_allowance(self, most: int, handed: Commit) -> int:
+        """Give up the rest. Returns how many pages may still come after the commit that was just handed over."""
+        self._allowance = min(self._allowance, most)
+        return max(self._allowance + self._charged - handed.pages, 0)
 
     def is_full(self, now: float) -> bool:
         commit = self.commit
@@ -93,12 +104,14 @@ class Ledger:
 
     def hand_over(self) -> Commit:
         commit, self.commit = self.commit, Commit()
+        self.commits_begun += 1
         self._handed_since, self._since = self._since, math.inf
         return commit
 
     def committed(self, commit: Commit, reserve: int) -> None:
         self.pages += sum(capture.kind.is_page and not capture.retried for capture in commit.captures)
         self.changes.update(capture.change.value for capture in commit.captures if capture.change)
+        self.commits_made += 1
         self._handed_since = math.inf
         self._charged -= commit.pages
         self._allowance = reserve - self._charged

@@ -5,6 +5,7 @@ refusals.
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from softstep.crawl.identity import holds_secret
@@ -13,15 +14,20 @@ from softstep.model.settings import DEFAULTS, Settings, read_settings
 from softstep.model.url import Url
 from softstep.store import facts
 from softstep.store.database import Database
+from softstep.store.folder import Folder
 
-_FOR_ONE_RUN = ("max_time",)
+_NEVER_REMEMBERED = ("max_time", "db", "archive")
+"""The last two are where the crawl is, and only `move` changes that."""
+EACH_MACHINES_OWN = ("workers", "ray", "log")
+MAY_DIFFER = (*_NEVER_REMEMBERED, *EACH_MACHINES_OWN, "concurrency", "header", "proxy", "dns", "ca_file", "blocklist")
+"""Between the machines of one crawl."""
 _WITHHELD = "(not stored)"
 
 
 class Memory:
-    def __init__(self, db: Database, given: Mapping[str, Any], *, offline: bool = False) -> None:
-        self._db = db
-        remembered = read_settings(facts.recall(db, "settings") or {})
+    def __init__(self, folder: Folder, db: Database, given: Mapping[str, Any], *, offline: bool = False) -> None:
+        self._folder, self._db = folder, db
+        remembered = read_settings({**(facts.recall(db, "settings") or {}), **folder.whereabouts().settings})
         self.earlier = Settings(**remembered)
         if given.get("plugins"):
             given = {**given, "plugins": {**(remembered.get("plugins") or {}), **given["plugins"]}}
@@ -60,9 +66,15 @@ class Memory:
             values["proxy"] = f"{proxy.partition('//')[0]}//{_WITHHELD}@{proxy.rpartition('@')[2]}"
         return values
 
+    def save_own(self) -> None:
+        if self._db.shared:
+            own = {name: value for name, value in self._values.items() if name in EACH_MACHINES_OWN}
+            self._folder.save(replace(self._folder.whereabouts(), settings=own))
+
     def save(self, first_seed: Url) -> None:
+        left_out = _NEVER_REMEMBERED + EACH_MACHINES_OWN * self._db.shared
         with self._db.transaction():
-            facts.remember(self._db, "settings", {k: v for k, v in self.shown().items() if k not in _FOR_ONE_RUN})
+            facts.remember(self._db, "settings", {k: v for k, v in self.shown().items() if k not in left_out})
             facts.remember(self._db, "token", self.settings.token)
             facts.remember(self._db, "first_seed", first_seed.href)
 

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from softstep.crawl import joining
 from softstep.model.errors import UsageError
 from softstep.model.units import parse_age, parse_time
 from softstep.store import expiry, pruning
@@ -52,10 +53,11 @@ def prune(
             stack.callback(home.unlock)
             db.close()
             db = stack.enter_context(closing(home.open_to_write()))
+            joining.take_alone(home, db, "prune")
         plan = Pruned(before, *expiry.expired(db, before))
         if dry_run or (plan.captures and confirm and not confirm(plan)):
             return plan
-        pruning.prune(db, home.archive, before)
+        pruning.prune(db, home.shelf, before)
     return replace(plan, done=True)
 
 

@@ -12,6 +12,7 @@ from concurrent.futures import Future
 from contextlib import closing
 from importlib import import_module
 
+from softstep.model.errors import OutageError
 from softstep.model.reasons import State
 from softstep.model.settings import Settings
 from softstep.model.work import USUAL_BAND, Raise, Ranking
@@ -64,6 +65,8 @@ class Ranker:
                 ranking = self._rank(db)
             self._cpu_ready_at = time.process_time() + (time.thread_time() - began) / _CPU_SHARE
             job.set_result(ranking)
+        except OutageError:  # the next ranking makes up for it
+            job.set_result(Ranking([], {}, {}))
         except Exception as error:
             job.set_exception(error)
 

@@ -57,7 +57,7 @@ class Reprocessing:
             url = stored_url(href)
             return any(hook.takes(url, media_type, hook.tag) for hook in hooks)
 
-        return stored_pages(self._run.db, self._run.folder.archive, wanted, only)
+        return stored_pages(self._run.db, self._run.folder.shelf, wanted, only)
 
     async def _process(self, pages: Iterable[StoredPage]) -> None:
         commit = Commit()

@@ -1,6 +1,7 @@
 """The `--log` file: a JSON line for each request."""
 
 import json
+from collections.abc import Callable
 
 from softstep.model.errors import UsageError, storage_failure
 from softstep.model.units import show_time
@@ -8,10 +9,11 @@ from softstep.model.work import Capture
 
 
 class RequestLog:
-    def __init__(self, path: str) -> None:
-        self._path = path
+    def __init__(self, path: str, forward: Callable[[bytes], None] | None = None) -> None:
+        """With `forward`, the file is on another machine."""
+        self._path, self._forward = path, forward
         try:
-            self._file = open(path, "ab", buffering=0)  # noqa: SIM115
+            self._file = None if forward else open(path, "ab", buffering=0)  # noqa: SIM115
         except OSError as error:
             raise UsageError(f"--log {path}: {error.strerror}; choose another file") from None
 
@@ -27,10 +29,15 @@ class RequestLog:
             "bytes": capture.size,
             "will_retry": capture.retried,
         }
+        (self._forward or self.append)(json.dumps(line).encode() + b"\n")
+
+    def append(self, line: bytes) -> None:
+        assert self._file is not None
         try:
-            self._file.write(json.dumps(line).encode() + b"\n")
+            self._file.write(line)
         except OSError as error:
             raise storage_failure(self._path, error) from error
 
     def close(self) -> None:
-        self._file.close()
+        if self._file:
+            self._file.close()

@@ -1,7 +1,6 @@
 """What do the stored pages hold that was not looked for when they were fetched? Answered with no request."""
 
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 from softstep.crawl.capturing import MAX_PARSED_BYTES, Body
@@ -17,6 +16,7 @@ from softstep.parse.codings import Decoding
 from softstep.policy.scope import Scope
 from softstep.store import frontier, replay
 from softstep.store.database import Database
+from softstep.store.shelf import Shelf
 
 
 class StoredPage(NamedTuple):
@@ -28,7 +28,7 @@ class StoredPage(NamedTuple):
 
 
 def stored_pages(
-    db: Database, archive: Path, wanted: Callable[[str, str], bool], only: list[int] | None = None
+    db: Database, archive: Shelf, wanted: Callable[[str, str], bool], only: list[int] | None = None
 ) -> Iterator[StoredPage]:
     """Each page's latest 2xx answer, if it is `wanted` by URL and media type."""
     for task, number, at, media_type, size, digest, truncated in replay.answered_pages(db, only):
@@ -40,7 +40,7 @@ def stored_pages(
             yield StoredPage(task, head, body, capture, replay.record_id(db, archive, number))
 
 
-def find_assets(db: Database, archive: Path, settings: Settings, scope: Scope) -> None:
+def find_assets(db: Database, archive: Shelf, settings: Settings, scope: Scope) -> None:
     """`--assets` has been turned on for a crawl that already has pages."""
     visitor = Visitor(settings, Linker(settings, scope), None)
     for task, head, body, capture, _ in stored_pages(db, archive, lambda _, kind: kind in (*media.HTML, "text/css")):

@@ -4,7 +4,7 @@ import asyncio
 import os
 import signal
 import threading
-from collections import Counter
+import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
@@ -14,12 +14,14 @@ import uvloop
 
 from softstep.crawl.hooks import Hooks
 from softstep.crawl.opening import Intake, Run, open_run
-from softstep.crawl.worker import Worker
-from softstep.model.progress import Ending, Summary
+from softstep.crawl.shift import PATIENCE_LEASES, Labour, Shift, Tally
+from softstep.model.errors import StorageError
+from softstep.model.progress import Ending, Summary, Watcher
 from softstep.model.reasons import SKIPS, State
 from softstep.model.units import show_time
 from softstep.model.url import stored_url
-from softstep.store import facts, reading, schedule
+from softstep.store import facts, finishing, reading, roster, schedule
+from softstep.store.patience import Patience
 
 
 class Runner:
@@ -27,7 +29,7 @@ class Runner:
         self._folder, self._given = folder, given
         self.stopped = False
         self._working: tuple[asyncio.AbstractEventLoop, Hooks] | None = None
-        self._worker: Worker | None = None
+        self._worker: Labour | None = None
 
     def run(self, intake: Intake) -> Summary:
         self.stopped = False
@@ -99,13 +101,19 @@ class Runner:
             ending = Ending.FINISHED if await again.everything() else Ending.STOPPED
             return Summary(run.folder.path, ending, 0, None, pages=again.pages, hook_errors=run.hooks.errors.total())
         intake.watcher.started(run.start)
-        requests, pages, changes = 0, 0, Counter[str]()
+        tally = Tally()
         while True:
-            worker = Worker(run, intake.watcher)
-            ending = await self._drive(worker, run.hooks)
-            requests, pages = requests + worker.ledger.requests, pages + worker.ledger.pages
-            changes += worker.ledger.changes
+            labour = _labour(run, intake.watcher)
+            try:
+                ending = await self._drive(labour, run.hooks)
+            finally:
+                if run.terms.shared:
+                    with suppress(StorageError):  # then the next run does it
+                        await asyncio.to_thread(_see_off_the_dead, run)
+            tally += labour.tally
             cut_short = ending in (Ending.STOPPED, Ending.MAX_TIME)
+            if run.db.shared and not (cut_short or (run.recrawl and run.recrawl.watch)):
+                await self._await_other_machines(run)
             # Hooks that see a label late may propose more links.
             proposed = not cut_short and again and await again.late_labels() and State.QUEUED in facts.totals(run.db)
             if cut_short or not (proposed or (run.recrawl and run.recrawl.watch)):
@@ -118,15 +126,30 @@ class Runner:
         return Summary(
             run.folder.path,
             ending,
-            requests,
+            tally.requests,
             None if cut_short or run.recrawl else _failure(run),
-            pages=pages,
-            hook_errors=run.hooks.errors.total(),
-            changes=dict(changes),
+            pages=tally.pages,
+            hook_errors=run.hooks.errors.total() + tally.hook_errors,
+            changes=dict(tally.changes),
             next_due=show_time(due) if due else None,
         )
 
-    async def _drive(self, worker: Worker, hooks: Hooks) -> Ending:
+    async def _await_other_machines(self, run: Run) -> None:
+        """They are about to end too, unless they have died. Then their files are ours to finish."""
+        give_up_at = time.monotonic() + run.settings.lease + 1
+        patience = Patience(PATIENCE_LEASES * run.settings.lease)
+
+        def are_at_work() -> bool:
+            if run.hooks.hurried:
+                patience.end()
+            return _see_off_the_dead(run) > 0
+
+        while await asyncio.to_thread(patience.call, are_at_work):
+            if run.hooks.hurried or time.monotonic() > give_up_at:
+                return
+            await asyncio.sleep(0.1)
+
+    async def _drive(self, worker: Labour, hooks: Hooks) -> Ending:
         self._worker = worker
         if self.stopped or hooks.hurried:
             self._halt(hooks, Ending.STOPPED if self.stopped else Ending.MAX_TIME)
@@ -154,6 +177,28 @@ class Runner:
                 signal.signal(number, handler)
         if caught:
             raise KeyboardInterrupt
+
+
+def _labour(run: Run, watcher: Watcher) -> Labour:
+    if run.settings.ray:
+        from softstep.crawl.rays import Rays
+
+        return Rays(run, watcher)
+    if run.settings.workers > 1:
+        from softstep.crawl.crew import Crew
+
+        return Crew(run, watcher)
+    return Shift(run, watcher)
+
+
+def _see_off_the_dead(run: Run) -> int:
+    """Call it with none of this run's workers running. Gives the number of others that may be."""
+    db = run.db
+    with db.transaction():
+        roster.evict_dead(db, run.terms.home, run.settings)
+        others, unclaimed = roster.others_at_work(db, run.terms.home), finishing.unclaimed(db)
+    finishing.finish_for(db, run.folder.shelf, unclaimed)
+    return others
 
 
 def _failure(run: Run) -> str | None:

@@ -1,6 +1,5 @@
 """What should a held host be asked next, and which of its URLs need no request at all?"""
 
-import time
 from typing import NamedTuple
 
 from softstep.crawl.addresses import UNSEEN
@@ -10,6 +9,7 @@ from softstep.crawl.ledger import Ledger
 from softstep.crawl.links import Base, Linker
 from softstep.crawl.renaming import Renamer
 from softstep.crawl.robots import Missing, Unreachable
+from softstep.crawl.trials import SET_ASIDE, Trials
 from softstep.model.reasons import Flag, Kind, State
 from softstep.model.settings import Settings
 from softstep.model.url import Url, stored_url
@@ -39,6 +39,7 @@ class Turns:
     ) -> None:
         self._judge, self._renamer, self._host_limit = judge, renamer, settings.host_limit
         self._settings, self._ledger, self._linker, self._proxies = settings, ledger, linker, proxies
+        self._trials = Trials()
 
     def may_connect(self, host: HeldHost) -> bool | None:
         """The address guard. None while a typed seed's look-up could still allow it."""
@@ -75,6 +76,9 @@ class Turns:
             far = next((each for each in reversed(queue) if not each.tries), queue[0])
             queue.remove(far)
             queue.appendleft(far)
+        if host.trial.careful and (suspect := next((each for each in queue if each.id == host.trial.suspect), None)):
+            queue.remove(suspect)
+            queue.appendleft(suspect)
         while queue:
             task = queue[0]
             if self._settled(host, task, now):
@@ -100,9 +104,22 @@ class Turns:
                 return self._hop_for_another(host)
             if isinstance(rules, Robots) and rules.sitemaps and task.kind == Kind.PAGE:
                 self._offer_sitemaps(rules, url, now)
+            if host.trial.careful and not self._is_counted(host, task, now):
+                return None
             queue.popleft()
             return Turn(url, Kind(task.kind), task, is_new_page(task))
         return None
+
+    def _is_counted(self, host: HeldHost, task: Task, now: float) -> bool:
+        """Whether a commit has counted this try. If none has, the next one will."""
+        trial, ledger = host.trial, self._ledger
+        if trial.suspect == task.id and trial.counted_in is not None:
+            return trial.counted_in <= ledger.commits_made
+        assert host.lane is not None
+        if not host.lane.in_flight and self._trials.begin(trial, task.id, ledger.commits_begun + 1):
+            host.changed = True
+            ledger.touch(now)
+        return False
 
     def _offer_sitemaps(self, rules: Robots, page: Url, now: float) -> None:
         """Once for each reading of the rules, and only for a site whose pages we are crawling."""
@@ -125,6 +142,12 @@ class Turns:
         slash = href.index("/", 8)
         if host.address.startswith(UNSEEN) and not self._proxies.of(href[:slash], host.name):
             self._close(host, task, State.FAILED, UNKNOWN_HOST, now)
+            return True
+        if host.trial.careful and host.trial.condemns(task.id):
+            self._close(host, task, State.FAILED, SET_ASIDE, now)
+            self._ledger.commit.notices.append(f"{href}: {SET_ASIDE}")
+            host.trial.passed(task.id)
+            host.changed = True
             return True
         if task.kind == Kind.ROBOTS:
             if fresh := host.robots.is_fresh(href, now):
@@ -166,5 +189,7 @@ class Turns:
             ledger.commit.robots.append(RobotsFile(task.url, host.id, "", None, problem, 0, REST_S))
             state = State.FAILED
         elif state is State.FAILED:
-            ledger.add_capture(Capture(task.id, host.id, task.url, Kind(task.kind), time.time(), error=reason), now)
+            ledger.add_capture(
+                Capture(task.id, host.id, task.url, Kind(task.kind), ledger.wall_time(), error=reason), now
+            )
         ledger.settle(host, task, state, now, reason)

@@ -8,23 +8,26 @@ import asyncio
 import math
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 from softstep.crawl import recrawling
+from softstep.crawl.deadline import steady_time
 from softstep.crawl.dispatch import Dispatcher
 from softstep.crawl.held import HeldHost
 from softstep.crawl.ledger import COMMIT_EVERY_S, Ledger
 from softstep.crawl.meter import Meter
 from softstep.crawl.opening import Run
 from softstep.crawl.ranking import Ranker
-from softstep.model.errors import LeaseLostError, StorageError
+from softstep.model.errors import SoftstepError
 from softstep.model.family import OVERGROWN, Ruling
 from softstep.model.progress import Ending, Watcher
 from softstep.model.reasons import Kind, State
 from softstep.model.url import stored_url
 from softstep.model.work import Ask, Commit, Grant, Task
 from softstep.store.facts import MAX_NOTICES
-from softstep.store.leases import HORIZON_S, LEASE_S
+from softstep.store.leases import HORIZON_S
 from softstep.store.session import Revisiting, Session
 
 MAX_HOSTS = 4096
@@ -33,11 +36,13 @@ MAX_TASKS = 32_768
 TURN_S = 60.0
 """How long a host is held before others get their chance."""
 LONG_WAIT_S = 5.0
-SEND_MARGIN_S = 10.0
-IDLE_SYNC_S = 2.0
+SENDING_SHARE, AWAITING_SHARE = 2 / 3, 0.9
+"""Of a lease: how long requests may start, and how long they may last where another worker could take over."""
+IDLE_SYNC_S, SHARED_IDLE_SYNC_S = 2.0, 0.3
 GRACE_S = 0.6
 """How long a stop waits for the answers that are on their way."""
 
+_Result = TypeVar("_Result")
 _NOTHING = Ask({}, 0, 0, 0, 0, [], 0)
 
 
@@ -56,6 +61,10 @@ class Worker:
         self._owed: set[int] = set()
         self._labelled = False
         self._notices = 0
+        self._company = 1
+        self._lapse_timer: asyncio.TimerHandle | None = None
+        self._winding_down = False
+        self._session: Session | None = None
         self.ledger = Ledger(run.log, self._sync_by)
         self._dispatcher = Dispatcher(run, self.ledger, hungry=self._sync_soon, failed=self._fail)
         self._ranker = Ranker(run.settings, run.folder.open_to_read)
@@ -63,18 +72,25 @@ class Worker:
 
     def stop(self, ending: Ending = Ending.STOPPED) -> None:
         self._ending = self._ending or ending
-        self._dispatcher.send_until = -math.inf
+        self._dispatcher.send_until.expire()
         self._due.set()
 
-    async def work(self) -> Ending:
+    @property
+    def stuck_s(self) -> float:
+        """How long it has been since its last commit, while it ought to make them."""
+        return 0.0 if self._winding_down else time.monotonic() - self._synced_at
+
+    async def work(self, enlisted: Callable[[int], None]) -> Ending:
+        run = self._run
         self._thread = ThreadPoolExecutor(1, "softstep-store")
-        revisiting = Revisiting(recrawling.read_gist, recrawling.planner(self._settings), self._run.recrawl)
-        self._session = Session(self._run.db, self._run.folder.archive, self._settings, revisiting)
+        revisiting = Revisiting(recrawling.read_gist, recrawling.planner(self._settings), run.recrawl)
         try:
+            self._session = await self._aside(Session, run.db, run.folder.shelf, self._settings, revisiting, run.terms)
+            enlisted(self._session.worker)
             while not self._ending:
                 await self._sync()
                 await self._due.wait()
-        except (StorageError, LeaseLostError) as error:
+        except SoftstepError as error:
             self._failure = error
         finally:
             await self._wind_down()
@@ -91,12 +107,21 @@ class Worker:
             while self._dispatcher.gate.in_flight and not self._failure and time.monotonic() < give_up_at:
                 await asyncio.sleep(0.01)
             await self._dispatcher.close()
-            if not self._failure:
+            if self._session and not self._failure:
                 await self._sync(last=True)
         finally:
+            self._winding_down = True
             self._meter.close()
-            self._thread.submit(self._session.close)
-            self._thread.shutdown()
+            if self._lapse_timer:
+                self._lapse_timer.cancel()
+            try:
+                if self._session:
+                    await self._aside(self._session.close)
+            finally:
+                self._thread.shutdown()
+
+    async def _aside(self, call: Callable[..., _Result], *arguments: object) -> _Result:
+        return await asyncio.shield(self._loop.run_in_executor(self._thread, call, *arguments))
 
     def _fail(self, error: BaseException) -> None:
         self._failure = self._failure or error
@@ -117,7 +142,8 @@ class Worker:
         self._sync_by(self._synced_at + spacing_s)
 
     async def _sync(self, *, last: bool = False) -> None:
-        began = time.monotonic()
+        assert self._session is not None
+        began, renewed_at = time.monotonic(), steady_time()
         commit = self.ledger.hand_over()
         commit.elapsed_s, self._counted_at = 0.0 if self._idle else began - self._counted_at, began
         commit.raises = self._dispatcher.linker.take_raises()
@@ -128,9 +154,10 @@ class Worker:
         self._due_at = -math.inf  # what is due is worked out afresh from the answer
         if self._due_timer:
             self._due_timer.cancel()
-        grant = await asyncio.shield(self._loop.run_in_executor(self._thread, self._session.sync, commit, ask))
+        grant = await self._aside(self._session.sync, commit, ask)
         self._synced_at = now = time.monotonic()
         self.ledger.committed(commit, grant.pages)
+        self.ledger.clock_offset_s, self._company = grant.clock_offset_s, grant.workers
         self._labelled |= bool(commit.labels)
         self._meter.note(grant, now)
         if self._run.hooks.event:
@@ -144,12 +171,21 @@ class Worker:
             return
         self._due.clear()
         self._due_at = math.inf
-        self._dispatcher.send_until = began + LEASE_S - SEND_MARGIN_S
+        self._renew(renewed_at)
         self._take(grant, commit, ask, now)
         self._dispatcher.pump()
         self._decide(grant, began, now)
-        if not self._ending:
+        if grant.leads and not self._ending:
             self._ranker.consider(grant.totals, now)
+
+    def _renew(self, since: float) -> None:
+        lease_s = self._settings.lease
+        self._dispatcher.send_until.move_to(since + SENDING_SHARE * lease_s)
+        if self._lapse_timer:
+            self._lapse_timer.cancel()
+        if self._run.terms.shared:
+            left_s = since + AWAITING_SHARE * lease_s - steady_time()
+            self._lapse_timer = self._loop.call_later(max(left_s, 0), self._dispatcher.break_off)
 
     def _plan(self, commit: Commit, now: float, last: bool) -> Ask:
         """Finish the commit with the hosts' records, and say what we want next."""
@@ -164,6 +200,8 @@ class Worker:
         for host in list(dispatcher.hosts.values()):
             closed = not host.awaits_address and dispatcher.turns.closure(host, now) is not None
             leaves = self._should_leave(host, closed, now)
+            if (leaves or last) and host.trial.withdraw():
+                host.changed = True
             if host.changed or leaves:
                 commit.hosts.append(host.record(now))
                 host.changed = False
@@ -186,7 +224,13 @@ class Worker:
         newcomers = min(room, MAX_TASKS // slice_size // 2)
         unresolved = min(room, dispatcher.addresses.room)
         needed = tuple(stored_url(href).host_id for href in robots)
-        return Ask(refills, newcomers, per_server, unresolved, slice_size, robots, MAX_TASKS, needed)
+        ask = Ask(refills, newcomers, per_server, unresolved, slice_size, robots, MAX_TASKS, needed)
+        if self._run.terms.shared and settings.max_pages is not None:
+            queued = sum(len(host.queue) for host in dispatcher.hosts.values())
+            ask = ask._replace(pages_kept=self.ledger.keep_allowance(queued, commit))
+        if self._run.terms.shared and settings.rate:
+            ask = ask._replace(slots=dispatcher.slot_chooser(now))
+        return ask
 
     def _should_leave(self, host: HeldHost, closed: bool, now: float) -> bool:
         lane = host.lane
@@ -213,6 +257,12 @@ class Worker:
                 host.busy.discard(outcome.task.id)
         new = {host.id: host for host in dispatcher.hold(grant, now)}
         rejudged = dispatcher.judge.take(grant)
+        if grant.slots:
+            dispatcher.gate.add_slots(grant.slots)
+        for move in grant.moved_roots if self._settings.scope == "prefix" else ():
+            dispatcher.linker.move_root(*move)
+        if grant.surplus:
+            self._shed(grant.surplus)
         asked.update((host.id, ask.tasks_per_host) for host in new.values() if host.lane)
         for file in grant.robots:
             if file.host in new:
@@ -239,6 +289,16 @@ class Worker:
             else:
                 dispatcher.line_up(host)
 
+    def _shed(self, surplus: int) -> None:
+        """Give servers back for other workers to take, starting with those that are on their way already."""
+        servers = defaultdict[str, list[HeldHost]](list)
+        for host in self._dispatcher.hosts.values():
+            if host.lane:
+                servers[host.lane.server.name].append(host)
+        for hosts in sorted(servers.values(), key=lambda hosts: not all(host.leaving for host in hosts))[:surplus]:
+            for host in hosts:
+                host.leaving = True
+
     def _decide(self, grant: Grant, began: float, now: float) -> None:
         """End the run, or set the time of the next commit."""
         dispatcher, hosts = self._dispatcher, self._dispatcher.hosts.values()
@@ -261,4 +321,6 @@ class Worker:
                 wait_s = min(wait_s, grant.next_visit_s)
             elif wait_s == math.inf and not self._run.recrawl:
                 wait_s = 0.0
-            self._sync_by(now + min(max(wait_s, 0.05), IDLE_SYNC_S))
+            if self._company > 1:  # hosts that others hold are due too, and may be given back
+                wait_s = SHARED_IDLE_SYNC_S if grant.pending else max(wait_s, SHARED_IDLE_SYNC_S)
+            self._sync_by(now + min(max(wait_s, 0.05), IDLE_SYNC_S, self._settings.lease / 6))

@@ -15,6 +15,10 @@ class StorageError(SoftstepError):
     """The database or the archive cannot be read or written. What was committed is safe."""
 
 
+class OutageError(StorageError):
+    """The database or the object store is out of reach, and may come back."""
+
+
 class LeaseLostError(SoftstepError):
     """Another worker took over this worker's servers, so its uncommitted work must be dropped."""
 
@@ -25,6 +29,10 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
     nearest = get_close_matches(name, list(known), n=1)
     return f"; did you mean {nearest[0]}?" if nearest else ""
+
+
+def missing_extra(extra: str, purpose: str) -> UsageError:
+    return UsageError(f"{purpose} needs the {extra} extra. In softstep's source folder, run: pip install '.[{extra}]'")
 
 
 def storage_failure(place: object, cause: object) -> StorageError:

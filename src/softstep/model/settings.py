@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
-from softstep.model import options
+from softstep.model import options, places
 from softstep.model.errors import UsageError, suggestion
 from softstep.model.version import __version__
 
@@ -37,6 +37,9 @@ SURVEY_PAGES = 500
 _KEEPING, _NO_FLAG = "recrawling", ""
 _WHAT, _LIMITS, _MANNERS = "what to fetch", "limits", "manners"
 _IDENTITY, _NETWORK, _OUTPUT = "identity", "network", "output"
+_MANY = "many workers"
+MAX_WORKERS = 1024
+LEAST_LEASE_S = 2.0
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -126,7 +129,17 @@ class Settings:
     log: str | None = _option(_OUTPUT, None, "FILE", options.path, "append a JSON line for each request")
     warc_size: int = _option(_OUTPUT, 1_000_000_000, "SIZE", options.size, "start a new WARC file at this size")
 
+    workers: int = _option(_MANY, 1, "N", options.count(1), "worker processes")
+    db: str | None = _option(_MANY, None, "URL", places.database, "keep the crawl in PostgreSQL, or join it there")
+    archive: str | None = _option(_MANY, None, "URL|PATH", places.archive, "s3://BUCKET/PREFIX or a shared folder")
+    ray: str | None = _option(_MANY, None, "ADDRESS", options.text, "run the workers on this Ray cluster")
+    lease: float = _option(_MANY, 30.0, "TIME", options.duration, "how long a silent worker keeps its hosts")
+
     def __post_init__(self) -> None:
+        if self.workers > MAX_WORKERS:
+            raise UsageError(f"--workers: at most {MAX_WORKERS:,}; one for each core is enough")
+        if self.lease < LEAST_LEASE_S:
+            raise UsageError(f"--lease: at least {LEAST_LEASE_S:g}s, or healthy workers would lose their hosts")
         if self.min_interval > self.max_interval:
             raise UsageError("--min-interval is longer than --max-interval")
         if self.per_host > 1 and self.delay > 0:
@@ -184,6 +197,8 @@ def _read(name: str, value: object) -> object:
         try:
             read.append(option.read(each))
         except ValueError as error:
-            shown = "" if name in ("header", "proxy", "plugins") else f" {each!r}"  # those may hold a secret
+            shown = (
+                "" if name in ("header", "proxy", "plugins", "db", "archive") else f" {each!r}"
+            )  # those may hold a secret
             raise UsageError(f"{flag_of(name)}{shown}: {error}") from None
     return tuple(read) if repeatable else read[0]

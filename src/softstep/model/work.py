@@ -4,6 +4,7 @@ A worker hands over a `Commit` with an `Ask`, and gets a `Grant`. Times cross as
 moments, so that the two sides need not share a clock.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -220,6 +221,12 @@ class HostRecord(NamedTuple):
     answered: int
     rest_s: float
     trouble: str | None
+    careful: int = 0
+    """How many more of its URLs go singly, because a worker was lost while it held the host."""
+    suspect: int | None = None
+    """The URL that went last of those."""
+    strikes: int = 0
+    """How often that one was sent and never reported on."""
 
 
 class HostLease(NamedTuple):
@@ -284,6 +291,18 @@ class Commit:
         self.record_bytes += draft.record_bytes
 
 
+class Slots(NamedTuple):
+    """Moments at which `--rate` lets a worker send, by the monotonic clock of its own process."""
+
+    times: list[float]
+    requests: int
+    """At each."""
+
+
+SlotChooser = Callable[[list[float], list[float], int], list[float]]
+"""Given the slots that a worker has, those that are free and the requests in each: which free ones can it use?"""
+
+
 class Ask(NamedTuple):
     refills: dict[int, int]
     """For each held host, how many of its best URLs to send."""
@@ -297,6 +316,9 @@ class Ask(NamedTuple):
     """How much of the page limit to hold in reserve."""
     needed: tuple[int, ...] = ()
     """Hosts that other work is waiting for, to be leased whatever the room."""
+    pages_kept: int | None = None
+    """How much of its reserve it may still spend after this commit, if it gives back the rest."""
+    slots: SlotChooser | None = None
 
 
 class NextDue(NamedTuple):
@@ -330,3 +352,14 @@ class Grant(NamedTuple):
     next_visit_s: float | None
     raised: list[Task]
     """URLs that this commit moved up, on held hosts that get no refill."""
+    workers: int = 1
+    """In the whole crawl."""
+    leads: bool = True
+    """This worker does what only one should."""
+    surplus: int = 0
+    """How many servers it holds beyond its share."""
+    slots: Slots | None = None
+    moved_roots: tuple[tuple[int, int], ...] = ()
+    """By other workers."""
+    clock_offset_s: float = 0.0
+    """What this machine's clock lacks of the store's."""

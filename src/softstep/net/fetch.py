@@ -242,6 +242,13 @@ class Fetcher:
         self._active[transfer.curl] = transfer
         self._multi.add_handle(transfer.curl)
 
+    def withdraw(self) -> None:
+        """Break off what is in flight, as if it had never been sent."""
+        for curl, transfer in list(self._active.items()):
+            transfer.withdrawn = True
+            transfer.payload.close()
+            self._finish(curl, pycurl.E_ABORTED_BY_CALLBACK, "")
+
     def close(self) -> None:
         """Drop what is in flight. Its callbacks are never called."""
         for curl, transfer in self._active.items():

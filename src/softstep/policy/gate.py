@@ -7,12 +7,15 @@ Among those that they allow, registered domains take fair turns.
 
 import heapq
 import math
+from collections import deque
 from dataclasses import dataclass, field
 from itertools import count
 
 from softstep.model.reasons import Wait
+from softstep.model.work import Slots
 from softstep.policy.pace import Gap
 from softstep.policy.shares import Claim, Rota
+from softstep.policy.slots import Demand
 
 MARGIN_S = 0.005
 """Added to a host's gap, since a server's log rounds times and may stamp an answer after we have read it."""
@@ -53,6 +56,8 @@ class Lane(Claim):
     ready_at: float
     gap: Gap
     ended_at: float
+    took_s: float = 0.0
+    """Its last request."""
     in_flight: int = 0
     in_line: bool = False
     gone: bool = False
@@ -77,6 +82,7 @@ class Gate:
         now: float,
         max_pages: int | None = None,
         delay_s: float = 0.0,
+        shares_rate: bool = False,
     ) -> None:
         self._max_pages, self._delay_s = max_pages, delay_s
         self._domains: dict[str, _Domain] = {}
@@ -87,6 +93,9 @@ class Gate:
         self._concurrency = concurrency
         self._rate_gap_s = 1 / rate if rate else 0.0
         self._rate_ready_at = now + min(self._rate_gap_s, 1.0)  # an earlier run may have only just ended
+        self._slots: deque[float] | None = deque() if rate and shares_rate else None
+        """Where workers share the rate: the moments that are ours, one for each request."""
+        self._slot_open_s = 0.02 if self._rate_gap_s < 0.02 else max(0.15 * self._rate_gap_s, 0.005)
         self._servers: dict[str, _Server] = {}
         self._line: list[tuple[float, int, Lane]] = []
         self._order = count()
@@ -128,7 +137,9 @@ class Gate:
     def next_lane(self, now: float) -> Lane | None:
         """Take a lane that may send right now out of the line."""
         line = self._line
-        if self.in_flight >= self._concurrency or self._rate_ready_at > now:
+        while self._slots and self._slots[0] + self._slot_open_s < now:
+            self._slots.popleft()
+        if self.in_flight >= self._concurrency or self._rate_at > now:
             return None
         while line and line[0][0] <= now:
             self._make_ready(heapq.heappop(line)[2])
@@ -183,7 +194,30 @@ class Gate:
         at = -math.inf if self._ready.first() else self._line[0][0] if self._line else math.inf
         if self._held_back and self._delay_s:
             at = min(at, *(domain.ready_at for domain in self._held_back))
-        return max(at, self._rate_ready_at)
+        return max(at, self._rate_at)
+
+    @property
+    def _rate_at(self) -> float:
+        if self._slots is None:
+            return self._rate_ready_at
+        return max(self._slots[0], self._rate_ready_at) if self._slots else math.inf
+
+    def add_slots(self, slots: Slots) -> None:
+        assert self._slots is not None
+        self._slots = deque(sorted([*self._slots, *slots.times * slots.requests]))
+
+    def demand(self, lane: Lane, requests: int, now: float) -> Demand:
+        """When the lane could send, but for the rate."""
+        server, period_s = lane.server, lane.gap.seconds + lane.took_s + MARGIN_S
+        if not lane.gap.seconds:
+            period_s = lane.took_s / self._per_host
+        ready_at = lane.ready_at if self._has_room(lane) else now + period_s
+        return Demand(ready_at, period_s, requests, server.name, server.ready_at + server.transit_s)
+
+    @property
+    def server_period_s(self) -> float:
+        """The longest that one request keeps its server from the next."""
+        return self._ip_gap_s + min(MAX_TRANSIT_S, self._ip_gap_s)
 
     def admit(self, lane: Lane, now: float, *, page: bool = True) -> Ticket:
         """Start a request on the lane that `next_lane` just gave."""
@@ -196,7 +230,9 @@ class Gate:
         self.in_flight += 1
         if self._ip_gap_s:
             lane.server.connecting = ticket
-        if self._rate_gap_s:
+        if self._slots is not None:
+            self._slots.popleft()
+        elif self._rate_gap_s:
             # Timers fire a millisecond or two late. Only at high rates does that need making up.
             late_s = 0.002 if self._rate_gap_s < 0.02 else 0.0
             self._rate_ready_at = max(self._rate_ready_at, now - late_s) + self._rate_gap_s
@@ -226,7 +262,7 @@ class Gate:
         lane.in_flight -= 1
         lane.domain.in_flight -= 1
         self.in_flight -= 1
-        lane.ended_at = now
+        lane.ended_at, lane.took_s = now, max(now - ticket.sent_at, 0.0)
         if lane.ready_at <= now:
             lane.gap = gap
         self.lengthen(lane, gap)
@@ -244,7 +280,7 @@ class Gate:
         if self.in_flight >= self._concurrency:
             return Gap(0.0, Wait.CONCURRENCY)
         if lane.in_line and lane.ready_at <= now:
-            if self._rate_ready_at > now:
+            if self._rate_at > now:
                 return Gap(self._rate_gap_s, Wait.RATE)
             if lane.domain in self._held_back:
                 return Gap(self._delay_s, Wait.DELAY)

@@ -7,17 +7,17 @@ Bytes past a file's committed length are a run's unfinished work, not damage.
 import hashlib
 from collections.abc import Iterator
 from itertools import groupby
-from pathlib import Path
 
 from softstep.model.errors import StorageError
 from softstep.model.status import Verification
 from softstep.store import facts, reading, warc
 from softstep.store.database import Database
+from softstep.store.shelf import Shelf
 
 MAX_PROBLEMS = 100
 
 
-def verify(db: Database, folder: Path) -> Verification:
+def verify(db: Database, shelf: Shelf) -> Verification:
     check = _Check()
     with db.snapshot():
         rewrites = facts.tally(db, "rewrites")
@@ -26,11 +26,11 @@ def verify(db: Database, folder: Path) -> Verification:
         by_file = groupby(reading.all_stored(db), key=lambda stored: stored.file)
         name, captures = next(by_file, (None, iter(())))
         for file in reading.warc_files(db):
-            check.file(folder / file.name, file.length, captures if name == file.name else iter(()))
+            check.file(shelf, file.name, file.length, captures if name == file.name else iter(()))
             if name == file.name:
                 name, captures = next(by_file, (None, iter(())))
     if check.problems and facts.tally(db, "rewrites") != rewrites:
-        raise StorageError(f"a prune changed {folder} while it was being checked; verify it again")
+        raise StorageError(f"a prune changed {shelf} while it was being checked; verify it again")
     if check.unlisted:
         check.problems.append(f"and {check.unlisted:,} more")
     return Verification(not check.problems, check.records, check.problems)
@@ -47,13 +47,13 @@ class _Check:
         else:
             self.unlisted += 1
 
-    def file(self, path: Path, length: int, captures: Iterator[reading.Stored]) -> None:
+    def file(self, shelf: Shelf, name: str, length: int, captures: Iterator[reading.Stored]) -> None:
         expected = next(captures, None)
         try:
-            with open(path, "rb") as file:
+            with shelf.open(name) as file:
                 while (offset := file.tell()) < length:
                     while expected and expected.offset < offset:
-                        self.report(f"{path.name}: no record starts where {expected.url} should be")
+                        self.report(f"{name}: no record starts where {expected.url} should be")
                         expected = next(captures, None)
                     own = expected if expected and expected.offset == offset else None
                     if own:
@@ -62,13 +62,13 @@ class _Check:
                         _check_record(warc.read_record(file), own)
                         self.records += 1
                     except warc.DamagedRecordError as error:
-                        self.report(f"{path.name}: the record at {offset}{f' ({own.url})' if own else ''}: {error}")
+                        self.report(f"{name}: the record at {offset}{f' ({own.url})' if own else ''}: {error}")
                         file.seek(expected.offset if expected else length)
         except OSError as error:
-            self.report(f"{path.name}: {error.strerror}")
+            self.report(f"{name}: {error.strerror}")
         else:
             if expected:
-                self.report(f"{path.name}: it ends before the record of {expected.url}")
+                self.report(f"{name}: it ends before the record of {expected.url}")
 
 
 def _check_record(record: warc.Record, own: reading.Stored | None) -> None:

@@ -7,6 +7,7 @@ first page that had it.
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from softstep.model.errors import LeaseLostError
 from softstep.model.work import Capture
 from softstep.store import facts, revisions, warc
 from softstep.store.archive import ArchiveWriter, Place
@@ -46,14 +47,9 @@ class Filing:
         self._new_content: list[tuple[int, int]] = []
 
     def archive(self, db: Database, writer: ArchiveWriter) -> None:
+        """It reads before it writes, so it may be tried again if the database was away."""
         keys = [_keys(capture) for capture in self._captures]
-        rows = db.all(
-            """SELECT content.key, capture.id, page, url, at, digest, coalesce(payload_digest, digest)
-            FROM batch CROSS JOIN content CROSS JOIN capture
-            WHERE content.key = batch.key AND capture.id = content.capture""",
-            batch=batch_of("key", {key for pair in keys if pair for key in pair}),
-        )
-        known = {key: _Original(*rest) for key, *rest in rows}
+        known = _originals(db, {key for pair in keys if pair for key in pair})
         confirmed = _confirmed(db, [capture for capture in self._captures if capture.revalidated])
         for index, (capture, filed, pair) in enumerate(zip(self._captures, self._filed, keys, strict=True)):
             if not (records := capture.records):
@@ -75,7 +71,21 @@ class Filing:
             else:
                 filed.place = writer.append(records.response.chunks(), records.request)
             records.response.close()
-        writer.make_durable()
+
+    def reconcile(self, db: Database) -> None:
+        """Inside the transaction, take in what other workers have committed since `archive` looked."""
+        originals = {filed.original for filed in self._filed if filed.original and filed.original > 0}
+        held = db.all(
+            "SELECT 1 FROM batch CROSS JOIN capture WHERE capture.id = batch.id AND original IS NULL",
+            batch=batch_of("id", originals),
+        )
+        if len(held) < len(originals):
+            raise LeaseLostError("a page that these results refer to was pruned meanwhile")
+        firsts = _originals(db, {key for key, _ in self._new_content})
+        for capture, filed in zip(self._captures, self._filed, strict=True) if firsts else ():
+            first = firsts.get(keys[0]) if (keys := _keys(capture)) and not capture.revalidated else None
+            if first and _is_content(capture) and first.digest == capture.digest and first.page != capture.page:
+                filed.duplicate_of = first.page
 
     def _match(self, index: int, keys: tuple[int, int], known: dict[int, _Original]) -> _Original | None:
         """Mark the capture if it is a copy, and give the capture that already holds its payload."""
@@ -131,6 +141,16 @@ class Filing:
         fetches = sum(c.kind.is_page and c.status is not None and not c.retried for c in self._captures)
         facts.add(db, {"bytes": size, "duplicates": copies, "fetches": fetches})
         return latest
+
+
+def _originals(db: Database, keys: set[int]) -> dict[int, _Original]:
+    rows = db.all(
+        """SELECT content.key, capture.id, page, url, at, digest, coalesce(payload_digest, digest)
+        FROM batch CROSS JOIN content CROSS JOIN capture
+        WHERE content.key = batch.key AND capture.id = content.capture""",
+        batch=batch_of("key", keys),
+    )
+    return {key: _Original(*rest) for key, *rest in rows}
 
 
 def _confirmed(db: Database, captures: list[Capture]) -> dict[int | None, tuple[int | None, _Original]]:

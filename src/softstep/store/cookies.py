@@ -10,11 +10,10 @@ def save(db: Database, changes: list[Cookie]) -> None:
     latest = sorted({change[:2]: change for change in changes}.values(), key=lambda change: change[:2])
     db.run(
         "DELETE FROM cookie WHERE (domain, key) IN (SELECT * FROM batch)",
-        batch=Batch("domain, key", [change[:2] for change in latest if change.line is None]),
+        batch=Batch("domain, key", [change[:2] for change in latest]),
     )
     db.run(
-        """INSERT INTO cookie SELECT * FROM batch WHERE true
-        ON CONFLICT (domain, key) DO UPDATE SET line = excluded.line""",
+        "INSERT INTO cookie SELECT * FROM batch",
         batch=Batch("domain, key, line", [change for change in latest if change.line]),
     )
 

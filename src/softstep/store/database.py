@@ -2,6 +2,7 @@
 
 This is the seam: the rest of the room is written once, in SQL that SQLite and PostgreSQL both read. Rows go in and
 come out a whole batch at a time, because each trip between a busy event loop's thread and ours is slow.
+Write `least` and `greatest` for the scalar functions, and `?` or `?1` for parameters.
 """
 
 from collections.abc import Iterator, Sequence
@@ -24,13 +25,18 @@ def batch_of(column: str, values: "Sequence[Any] | set[Any]") -> Batch:
 
 
 class Database(Protocol):
-    """Every method raises StorageError if the database fails."""
+    """Every method raises StorageError if the database fails, and OutageError if another try may help."""
+
+    shared: bool
+    """Whether other machines can reach it."""
+    stall_s: float
+    """How long a transaction may wait for its own process before the database ends it, where it can."""
 
     def now(self) -> float:
         """The one clock that all workers go by."""
 
     def transaction(self) -> AbstractContextManager[None]:
-        """All or nothing, and durable when it ends."""
+        """All or nothing, and durable when it ends. Only one runs at a time, in the whole crawl."""
 
     def snapshot(self) -> AbstractContextManager[None]:
         """Reads inside it see one moment."""
@@ -46,6 +52,17 @@ class Database(Protocol):
 
     def problems(self) -> list[str]:
         """What the database's own integrity check finds."""
+
+    def size(self) -> int:
+        """In bytes, beyond what an empty one takes."""
+
+    def exclude_others(self) -> bool:
+        """Try to keep other machines from opening the crawl or starting a worker, until `admit_others`."""
+
+    def admit_others(self) -> None: ...
+
+    def is_open_to_us(self) -> bool:
+        """Inside a transaction: nobody else is excluding others, nor can until it ends."""
 
     def close(self) -> None: ...
 

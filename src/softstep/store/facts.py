@@ -20,6 +20,10 @@ def remember(db: Database, name: str, fact: object) -> None:
     )
 
 
+def forget(db: Database, name: str) -> None:
+    db.run("DELETE FROM meta WHERE name = ?", name)
+
+
 def add(db: Database, amounts: Mapping[str, int]) -> None:
     db.run(
         "INSERT INTO tally SELECT * FROM batch WHERE true ON CONFLICT (name) DO UPDATE SET n = tally.n + excluded.n",
@@ -52,4 +56,4 @@ def add_notices(db: Database, messages: list[str]) -> None:
 
 
 def notices(db: Database) -> list[str]:
-    return [message for (message,) in db.stream("SELECT message FROM notice ORDER BY at")]
+    return [message for (message,) in db.stream("SELECT message FROM notice ORDER BY at LIMIT ?", MAX_NOTICES)]

@@ -87,8 +87,8 @@ class Requests:
         db = self._db
         requests = crawl.stream(
             f"""SELECT c.id, c.page, c.host, c.kind, c.at, c.elapsed_s, c.sent, c.retried, c.previous IS NOT NULL,
-                c.status, c.kind < {Kind.CHECK} AND c.status IS NOT NULL AND NOT c.revalidated,
-                coalesce(url.capture = c.id AND url.state = {State.FETCHED} AND url.kind < {Kind.SITEMAP}, 0),
+                c.status, c.kind < {Kind.CHECK} AND c.status IS NOT NULL AND c.revalidated = 0,
+                coalesce(url.capture = c.id AND url.state = {State.FETCHED} AND url.kind < {Kind.SITEMAP}, false),
                 c.links, c.crawlable, c.address, c.url, c.server
             FROM capture AS c LEFT JOIN url ON url.id = c.page"""
         )
@@ -230,9 +230,7 @@ class Requests:
 
 def stored_bytes(crawl: Database) -> tuple[int, int]:
     """Of the archive, and of the database beyond what an empty one takes."""
-    empty = value(crawl, "SELECT count(*) FROM sqlite_master WHERE rootpage > 0")
-    pages = value(crawl, "PRAGMA page_count") - value(crawl, "PRAGMA freelist_count") - empty
-    return value(crawl, "SELECT sum(length) FROM warc") or 0, max(pages, 0) * value(crawl, "PRAGMA page_size")
+    return value(crawl, "SELECT sum(length) FROM warc") or 0, crawl.size()
 
 
 def alias_count(crawl: Database) -> int:

@@ -1,19 +1,60 @@
-"""Is this folder a crawl, and is anyone running it?
+"""Is this folder a crawl, where are its database and its archive, and is anyone running it?
 
-A run holds a lock on the folder itself. The system drops it when the process dies, however it dies, so whoever
-gets the lock knows that every earlier worker is dead.
+A run holds a lock on the folder itself. The system drops it when the run's last process dies, however it dies, so
+whoever gets the lock knows that the folder's earlier workers are dead.
 """
 
 import fcntl
+import json
 import os
 import time
+from contextlib import closing, suppress
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
-from softstep.model.errors import UsageError, storage_failure
+from softstep.model.errors import UsageError, missing_extra, storage_failure
+from softstep.model.places import database, without_password
+from softstep.store import facts, roster
 from softstep.store.database import Database
+from softstep.store.shelf import Directory, Shelf, shelf_at, sync_folder
 from softstep.store.sqlite import Sqlite
 
-_LITTER = frozenset({"lost+found", ".DS_Store"})
+_LITTER = frozenset({"lost+found", ".DS_Store", "crawl.json.part"})
+_logins: dict[str, str] = {}
+"""Database URLs as they were given to this process, by their form without a password."""
+
+
+@dataclass
+class Whereabouts:
+    """What `crawl.json` holds. Nothing in it is secret."""
+
+    db: str | None = None
+    mark: str | None = None
+    """Of the crawl that the database held when this folder joined it."""
+    mounts: dict[str, str] = field(default_factory=dict)
+    """This machine's own name for the archive, by the crawl's name for it."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    """Those that are each machine's own."""
+
+
+def note_login(url: str) -> str:
+    """Gives the URL without its password, which this process keeps in memory."""
+    if (plain := without_password(url)) != url:
+        _logins[plain] = url
+    return plain
+
+
+def with_login(url: str) -> str:
+    return _logins.get(url, url)
+
+
+def connect(url: str, *, writable: bool) -> Database:
+    try:
+        from softstep.store.postgres.connection import Postgres
+    except ImportError:
+        raise missing_extra("postgres", "a crawl in PostgreSQL") from None
+    return Postgres(with_login(url), writable=writable)
 
 
 class Folder:
@@ -21,58 +62,150 @@ class Folder:
         self.path = Path(path).expanduser()
         self.database = self.path / "crawl.db"
         self.archive = self.path / "warc"
-        self._lock: int | None = None
+        """Unless the crawl has been given another place; `shelf` knows."""
+        self.pointer = self.path / "crawl.json"
+        self.lock: int | None = None
+        self._place: str | None = None
+        self._shelf: Shelf | None = None
+
+    def holds_crawl(self) -> bool:
+        return os.path.isfile(self.database) or os.path.isfile(self.pointer)
+
+    def whereabouts(self) -> Whereabouts:
+        try:
+            found = Whereabouts(**json.loads(self.pointer.read_bytes()))
+            found.db = found.db and database(found.db)
+        except (FileNotFoundError, NotADirectoryError):
+            return Whereabouts()
+        except OSError as error:
+            raise storage_failure(self.pointer, error) from error
+        except (ValueError, TypeError):
+            raise UsageError(f"{self.pointer} is damaged; restore it, or join the crawl from a new folder") from None
+        return found
+
+    def save(self, whereabouts: Whereabouts) -> None:
+        partial = self.pointer.with_name("crawl.json.part")
+        try:
+            with open(partial, "w") as file:
+                json.dump(asdict(whereabouts), file, indent=2)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(self.pointer)
+            sync_folder(self.path)
+        except OSError as error:
+            raise storage_failure(self.pointer, error) from error
+
+    @property
+    def shelf(self) -> Shelf:
+        """Where the archive was when the database was last opened."""
+        if self._shelf is None:
+            self.open_to_read().close()
+        assert self._shelf is not None
+        return self._shelf
+
+    def find_shelf(self, db: Database, *, afresh: bool = False) -> Shelf:
+        place = facts.recall(db, "archive")
+        place = place and self.whereabouts().mounts.get(place, place)
+        if afresh or self._shelf is None or place != self._place:
+            self._place, self._shelf = place, shelf_at(place, self.path) if place else Directory(self.archive)
+        return self._shelf
 
     def open_to_read(self) -> Database:
         if not os.path.exists(self.path):
             raise UsageError(f"{self.path} does not exist; give the folder that softstep crawl wrote")
-        if not os.path.isfile(self.database):
+        if not (url := self.whereabouts().db) and not os.path.isfile(self.database):
             raise UsageError(f"{self.path} is not a crawl: it holds no {self.database.name}")
-        return Sqlite(self.database, writable=False)
+        return self._with_shelf(connect(url, writable=False) if url else Sqlite(self.database, writable=False))
 
-    def open_to_write(self, *, beside: str | None = None) -> Database:
+    def open_to_work(self) -> Database:
+        """For a worker of the run that has the lock."""
+        url = self.whereabouts().db
+        db = connect(url, writable=True) if url else Sqlite(self.database, writable=True)
+        return self._with_shelf(db)
+
+    def open_to_write(self, *, beside: str | None = None, url: str | None = None) -> Database:
         """Take the lock, and make the crawl if the folder is new, or empty but for the file `beside`."""
         try:
             if self.path.exists() and not self.path.is_dir():
                 raise UsageError(f"{self.path} is a file, not a crawl's folder; choose another with -o")
             self.path.mkdir(parents=True, exist_ok=True)
-            if not self.database.is_file() and any(
+            if not self.holds_crawl() and any(
                 entry.name not in _LITTER and str(entry.absolute()) != beside for entry in self.path.iterdir()
             ):
                 raise UsageError(f"{self.path} is not a crawl, and is not empty; choose another folder with -o")
             self._take_lock()
             try:
-                db = Sqlite(self.database, writable=True)
-                self.archive.mkdir(exist_ok=True)
-                sync_folder(self.path)
+                return self._with_shelf(self._open_locked(url))
             except BaseException:
                 self.unlock()
                 raise
         except OSError as error:
             raise storage_failure(self.path, error) from error
+
+    def _open_locked(self, url: str | None) -> Database:
+        known = self.whereabouts().db
+        if url and not known and self.database.exists():
+            raise UsageError(
+                f"{self.path} keeps its crawl in {self.database.name}; to carry it over: "
+                f"softstep move {self.path} --db {url}"
+            )
+        if url := url or known:
+            return connect(url, writable=True)
+        db = Sqlite(self.database, writable=True)
+        if not facts.recall(db, "archive"):
+            self.archive.mkdir(exist_ok=True)
+        sync_folder(self.path)
+        return db
+
+    def _with_shelf(self, db: Database) -> Database:
+        try:
+            mark = self.whereabouts().mark
+            if mark and db.shared and facts.recall(db, "mark") != mark:
+                raise UsageError(
+                    f"{self.path} belongs to another crawl than the one in that database. "
+                    "Give --db with the right one, or -o with a new folder"
+                )
+            self.find_shelf(db)
+        except BaseException:
+            db.close()
+            raise
         return db
 
     def _take_lock(self) -> None:
         handle = os.open(self.path, os.O_RDONLY)
         for _ in range(10):  # `in_use` holds it for an instant, and a killed run takes one to die
             if _try_lock(handle, fcntl.LOCK_EX):
-                self._lock = handle
+                self.lock = handle
                 return
             time.sleep(0.03)
         os.close(handle)
         raise UsageError(f"{self.path} is in use by another softstep; watch it with: softstep status {self.path}")
 
     def unlock(self) -> None:
-        if self._lock is not None:
-            os.close(self._lock)
-            self._lock = None
+        if self.lock is not None:
+            os.close(self.lock)
+            self.lock = None
+
+    @property
+    def home(self) -> str:
+        """Names this folder's lock, among those of all machines."""
+        boot, stat = "", self.path.stat()
+        with suppress(OSError):
+            boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        return f"{os.uname().nodename} {boot} {stat.st_dev}:{stat.st_ino}"
 
     def in_use(self) -> bool:
+        """Here or on any other machine."""
         handle = os.open(self.path, os.O_RDONLY)
         try:
-            return not _try_lock(handle, fcntl.LOCK_SH)
+            if not _try_lock(handle, fcntl.LOCK_SH):
+                return True
         finally:
             os.close(handle)
+        if not self.whereabouts().db:
+            return False
+        with closing(self.open_to_read()) as db:
+            return roster.others_at_work(db, self.home) > 0
 
 
 def _try_lock(handle: int, mode: int) -> bool:
@@ -81,12 +214,3 @@ def _try_lock(handle: int, mode: int) -> bool:
     except BlockingIOError:
         return False
     return True
-
-
-def sync_folder(path: Path) -> None:
-    """Make the names in a folder durable."""
-    handle = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(handle)
-    finally:
-        os.close(handle)

@@ -43,10 +43,10 @@ ON CONFLICT (host, fp) DO UPDATE SET
     state = CASE WHEN {_TAKES_OVER} THEN excluded.state WHEN {_WAITING} AND {_CLEARED} THEN {State.QUEUED}
         ELSE url.state END,
     family = CASE WHEN {_TAKES_OVER} OR {_PROBED} THEN excluded.family WHEN {_VOUCHED} THEN NULL ELSE url.family END,
-    doubtful = CASE WHEN {_TAKES_OVER} THEN excluded.doubtful ELSE min(url.doubtful, excluded.doubtful) END,
+    doubtful = CASE WHEN {_TAKES_OVER} THEN excluded.doubtful ELSE least(url.doubtful, excluded.doubtful) END,
     source = CASE WHEN excluded.depth < url.depth THEN excluded.source ELSE url.source END,
-    depth = min(url.depth, excluded.depth),
-    band = min(url.band, excluded.band),
+    depth = least(url.depth, excluded.depth),
+    band = least(url.band, excluded.band),
     flags = url.flags | excluded.flags
 WHERE excluded.depth < url.depth OR excluded.flags & ~url.flags <> 0
     OR {_WAITING} AND (excluded.band < url.band OR {_CLEARED}) OR {_TAKES_OVER}
@@ -200,10 +200,9 @@ def save_robots(db: Database, files: list[RobotsFile], now: float) -> None:
     )
     changed = [latest[url] for url, text in before if not latest[url].error and (latest[url].text != text or not text)]
     requeue(db, [file.host for file in changed], State.ROBOTS)
+    db.run("DELETE FROM robots WHERE url IN (SELECT url FROM batch)", batch=batch_of("url", [url for url, _ in before]))
     db.run(
-        """INSERT INTO robots (url, host, text, redirect_to, error, tries, fresh_until) SELECT * FROM batch WHERE true
-        ON CONFLICT (url) DO UPDATE SET (text, redirect_to, error, tries, fresh_until)
-            = (excluded.text, excluded.redirect_to, excluded.error, excluded.tries, excluded.fresh_until)""",
+        "INSERT INTO robots (url, host, text, redirect_to, error, tries, fresh_until) SELECT * FROM batch",
         batch=Batch(
             "url, host, text, redirect_to, error, tries, fresh_until",
             [(*file[:-1], now + file.fresh_s) for _, file in sorted(latest.items())],

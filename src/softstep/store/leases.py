@@ -4,9 +4,10 @@ Only the worker that owns a server asks it anything. When an owner lets go, the 
 before which nobody may ask again; when an owner is lost, that time is its lease's end plus a gap.
 """
 
+import math
 from collections import Counter
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 from softstep.model.errors import LeaseLostError
 from softstep.model.family import OVERGROWN, Ruling
@@ -14,11 +15,11 @@ from softstep.model.hosts import registered_domain, without_www
 from softstep.model.reasons import State
 from softstep.model.settings import Settings
 from softstep.model.work import Ask, HostLease, HostRecord, NextDue, Release
-from softstep.store import archive, facts, frontier
+from softstep.store import facts, frontier
 from softstep.store.database import Batch, Database, batch_of, value
 from softstep.store.schema import ERRAND
 
-LEASE_S = 30.0
+LEASE_S = Settings.lease
 HORIZON_S = 2.0
 """Hosts are leased this long before they are ready."""
 HEAD_START_S = 600.0
@@ -27,7 +28,8 @@ subdomain half as far, its second a third. So many subdomains cannot crowd out o
 """
 SEED_PLACE = 2.0
 """Seeds that have not been asked yet come before all others, the best first."""
-_WAKES_PER_COMMIT = 4096
+_WAKES_PER_COMMIT = _COUNTED_SERVERS = 4096
+_ANY_NUMBER = 1 << 30
 
 _HAS_WORK = f"EXISTS (SELECT 1 FROM census WHERE census.host = host.id AND state IN (0, {ERRAND}) AND n > 0)"
 _OVERGROWN = f"""EXISTS (SELECT 1 FROM family WHERE family.host = host.id AND number = {OVERGROWN}
@@ -35,41 +37,88 @@ _OVERGROWN = f"""EXISTS (SELECT 1 FROM family WHERE family.host = host.id AND nu
 _SHARE = "1.0 / (1 + coalesce(sibling, 0))"
 _RECORD = (
     "id, name, domain, addresses, server, resolved_until, dns_error, typed, ready_at, waiting, gap_s, failures, pages, "
-    "answered, rest_until, trouble"
+    "answered, rest_until, trouble, careful, suspect, strikes"
 )
+
+
+class Standing(NamedTuple):
+    expires_at: float
+    commits: int
 
 
 class Leases:
     """One worker's leases. Call every method inside a transaction."""
 
-    def __init__(self, db: Database) -> None:
-        self._db = db
+    def __init__(self, db: Database, lease_s: float = LEASE_S, home: str | None = None) -> None:
+        self._db, self._lease_s = db, lease_s
         self.worker = facts.next_ids(db, "workers", 1)[0]
-        db.run("INSERT INTO worker (id, expires_at) VALUES (?, ?)", self.worker, db.now() + LEASE_S)
+        now = db.now()
+        db.run("DELETE FROM worker WHERE id < 0")  # this row now shows that the crawl is running
+        db.run(
+            "INSERT INTO worker (id, expires_at, home, seen_at) VALUES (?, ?, ?, ?)",
+            *(self.worker, now + lease_s, home, now),
+        )
         self._server_of: dict[int, str | None] = {}
         self._held: Counter[str | None] = Counter()
 
     def holds(self, host: int) -> bool:
         return host in self._server_of
 
-    def renew(self, now: float) -> None:
-        if not self._db.one("SELECT 1 FROM worker WHERE id = ?", self.worker):
-            raise LeaseLostError("this worker was away for longer than its lease, and others took over its work")
-        self._db.run("UPDATE worker SET expires_at = ? WHERE id = ?", now + LEASE_S, self.worker)
+    def remember(self) -> Callable[[], None]:
+        """Gives a way back to what is held now, for when a transaction fails."""
+        server_of = self._server_of.copy()
 
-    def reserve_pages(self, limit: int, spent: int, wanted: int) -> tuple[int, bool]:
-        """This worker's share of what is left of the page limit, and whether the limit is reached."""
-        db = self._db
+        def go_back() -> None:
+            self._server_of, self._held = server_of.copy(), Counter(server_of.values())
+
+        return go_back
+
+    def standing(self) -> Standing:
+        """The fence: it raises if this worker was evicted."""
+        if not (row := self._db.one("SELECT expires_at, commits FROM worker WHERE id = ?", self.worker)):
+            raise LeaseLostError("this worker was away for longer than its lease, and others took over its work")
+        return Standing(*row)
+
+    def renew(self, now: float, commits: int, open_file: int) -> None:
+        self._db.run(
+            "UPDATE worker SET expires_at = ?, seen_at = ?, commits = ?, open_file = ? WHERE id = ?",
+            *(now + self._lease_s, now, commits, open_file, self.worker),
+        )
+
+    def reserve_pages(self, limit: int, spent: int, ask: Ask, workers: int) -> int:
+        """This worker's share of what is left of the page limit."""
+        db, mine = self._db, ask.pages_kept
         left = limit - facts.tally(db, "pages")
-        mine = value(db, "SELECT reserved FROM worker WHERE id = ?", self.worker) - spent
+        if mine is None:
+            mine = value(db, "SELECT reserved FROM worker WHERE id = ?", self.worker) - spent
+            share = ask.pages
+        else:
+            share = min(ask.pages, math.ceil(left / workers)) if self._server_of else 0
         others = value(db, "SELECT coalesce(sum(reserved), 0) FROM worker WHERE id <> ?", self.worker)
-        reserved = max(mine, min(wanted, left - others), 0)
+        reserved = max(mine, min(share, left - others), 0)
         db.run("UPDATE worker SET reserved = ? WHERE id = ?", reserved, self.worker)
-        return reserved, left <= 0
+        return int(reserved)
+
+    def _balance(self, present: Sequence[int], horizon: float) -> int:
+        """How many more servers this worker may take, or, below zero, how many it should give back."""
+        if len(present) < 2:
+            return _ANY_NUMBER
+        db, mine = self._db, len(self._held) - (None in self._held)
+        ((held,),) = db.all(
+            "SELECT count(*) FROM server WHERE owner IN (SELECT id FROM batch)", batch=batch_of("id", present)
+        )
+        ((waiting,),) = db.all(
+            "SELECT count(*) FROM (SELECT 1 FROM server WHERE due_at <= ? AND owner IS NULL LIMIT ?) AS due",
+            horizon,
+            _COUNTED_SERVERS * len(present),
+        )
+        share = math.ceil((held + waiting) / len(present))
+        # A little too many is let be, or servers would never stop changing hands.
+        return int(share - mine if mine <= share or mine > share + share // 8 else 0)
 
     def save(self, records: list[HostRecord], now: float) -> None:
         rows = [
-            (*r[:5], now + r.resolved_s, r.dns_error, r.typed, now + r.wait_s, *r[9:14], now + r.rest_s, r.trouble)
+            (*r[:5], now + r.resolved_s, r.dns_error, r.typed, now + r.wait_s, *r[9:14], now + r.rest_s, *r[15:])
             for r in sorted(records)
         ]
         changes = ", ".join(f"{column} = batch.{column}" for column in _RECORD.split(", ")[2:])
@@ -85,7 +134,7 @@ class Leases:
             if server:
                 servers[server] = max(servers.get(server, 0.0), now + server_wait_s)
         db.run(
-            "UPDATE server SET ready_at = max(server.ready_at, batch.ready_at), owner = batch.owner "
+            "UPDATE server SET ready_at = greatest(server.ready_at, batch.ready_at), owner = batch.owner "
             "FROM batch WHERE server.name = batch.name",
             batch=Batch(
                 "name, ready_at, owner",
@@ -94,16 +143,18 @@ class Leases:
         )
         hosts = [release.host for release in releases]
         db.run("UPDATE host SET owner = NULL WHERE id IN (SELECT id FROM batch)", batch=batch_of("id", hosts))
-        _schedule(db, hosts, now)
+        schedule(db, hosts, now)
 
-    def take(self, ask: Ask, now: float) -> list[HostLease]:
+    def take(self, ask: Ask, now: float, present: Sequence[int] = ()) -> tuple[list[HostLease], int]:
+        """New hosts, and how many servers this worker holds beyond its share among those `present`."""
         db = self._db
         woken = [host for (host,) in db.all("SELECT host FROM wake LIMIT ?", _WAKES_PER_COMMIT)]
         db.run("DELETE FROM wake WHERE host IN (SELECT id FROM batch)", batch=batch_of("id", woken))
         _number_siblings(db, woken)
-        _schedule(db, [host for host in woken if host not in self._server_of], now)
+        schedule(db, [host for host in woken if host not in self._server_of], now)
 
-        taken = self._due_hosts(ask, now + HORIZON_S)
+        balance = self._balance(present, now + HORIZON_S)
+        taken = self._due_hosts(ask, now + HORIZON_S, balance)
         servers = {server for server in taken.values() if server}
         db.run(
             "UPDATE host SET owner = ?, due_at = NULL WHERE id IN (SELECT id FROM batch)",
@@ -116,25 +167,28 @@ class Leases:
             batch=batch_of("name", servers),
         )
         _schedule_servers(db, servers)
-        return self._load(taken, now)
+        return self._load(taken, now), max(-balance, 0)
 
-    def _due_hosts(self, ask: Ask, horizon: float) -> dict[int, str | None]:
+    def _due_hosts(self, ask: Ask, horizon: float, new_servers: int) -> dict[int, str | None]:
         db, taken = self._db, dict[int, str | None]()
         candidates = []
-        if ask.hosts > 0:
+        if ask.hosts > 0 and new_servers >= 0:
             full = {server for server, held in self._held.items() if held >= ask.hosts_per_server}
-            servers = db.all(
-                "SELECT name FROM server WHERE due_at <= ? AND (owner IS NULL OR owner = ?) ORDER BY due_at LIMIT ?",
+            due = db.all(
+                """SELECT due_at, name FROM server WHERE due_at <= ? AND (owner IS NULL OR owner = ?)
+                ORDER BY due_at LIMIT ?""",
                 horizon,
                 self.worker,
                 ask.hosts + len(full),
             )
+            servers = [name for _, name in due if name in self._held and name not in full]
+            servers += [name for _, name in sorted(due) if name not in self._held][:new_servers]
             candidates = db.all(
                 """SELECT host.due_at, host.id, host.server FROM batch CROSS JOIN host WHERE host.id IN (
                     SELECT id FROM host AS due WHERE server = batch.name AND due_at <= ? ORDER BY due_at LIMIT ?)""",
                 horizon,
                 min(ask.hosts_per_server, ask.hosts),
-                batch=Batch("name", [row for row in servers if row[0] not in full]),
+                batch=batch_of("name", servers),
             )
         held = self._held.copy()
         for _, host, server in sorted(candidates):
@@ -152,7 +206,7 @@ class Leases:
         if ask.unresolved > 0:
             # Typed seeds go first, because the address guard waits for them.
             for sql in (
-                "SELECT id FROM host WHERE typed = 1 AND +server IS NULL AND +due_at <= ? LIMIT ?",
+                "SELECT id FROM host WHERE typed = 1 AND server || '' IS NULL AND +due_at <= ? LIMIT ?",
                 "SELECT id FROM host WHERE server IS NULL AND due_at <= ? ORDER BY due_at LIMIT ?",
             ):
                 if rows := db.all(sql, horizon, ask.unresolved):
@@ -222,7 +276,7 @@ def _number_siblings(db: Database, hosts: list[int]) -> None:
     )
 
 
-def _schedule(db: Database, hosts: list[int], now: float) -> None:
+def schedule(db: Database, hosts: list[int], now: float) -> None:
     """Set when these hosts are due, if nobody holds them, and so when their servers are."""
     ids = batch_of("id", hosts)
     db.run(
@@ -250,30 +304,6 @@ def _schedule_servers(db: Database, servers: set[str]) -> None:
         WHERE true ON CONFLICT (name) DO UPDATE SET due_at = excluded.due_at""",
         batch=batch_of("name", servers),
     )
-
-
-def evict(db: Database, worker: int, folder: Path, settings: Settings, *, silent_since: float) -> None:
-    """Take back all that a worker held. It must be certain that it sent nothing after `silent_since`."""
-    archive.recover(db, folder, worker)
-    hosts = [host for (host,) in db.all("SELECT id FROM host WHERE owner = ?", worker)]
-    db.run(
-        "UPDATE host SET owner = NULL, ready_at = max(ready_at, ? + max(gap_s, ?)) WHERE owner = ?",
-        silent_since,
-        settings.delay,
-        worker,
-    )
-    db.run(
-        "UPDATE server SET owner = NULL, ready_at = max(ready_at, ?) WHERE owner = ?",
-        silent_since + settings.ip_gap_s,
-        worker,
-    )
-    db.run("DELETE FROM worker WHERE id = ?", worker)
-    _schedule(db, hosts, db.now())
-
-
-def evict_expired(db: Database, folder: Path, settings: Settings, now: float) -> None:
-    for worker, expires_at in db.all("SELECT id, expires_at FROM worker WHERE expires_at < ?", now):
-        evict(db, worker, folder, settings, silent_since=expires_at)
 
 
 def revive_deferred(db: Database, *, rested_by: float, ready_by: float) -> None:

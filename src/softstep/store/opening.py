@@ -1,10 +1,9 @@
-"""What changes in the store between two runs: dead workers, new seeds, new settings.
+"""What changes in the store between two runs: new seeds, new settings.
 
-Call these only while holding the folder's lock. Each works in bounded steps, and can be killed and run again.
+Call these only while no worker runs. Each works in bounded steps, and can be killed and run again.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from softstep.model.reasons import FIRST_SKIP, Flag, Kind, State
@@ -37,12 +36,10 @@ class Standing(NamedTuple):
     state: int
 
 
-def take_over(db: Database, archive: Path, earlier: Settings, longest_pause_s: float) -> None:
-    """Evict every earlier worker, and give what failed for passing reasons another try."""
+def try_again(db: Database, longest_pause_s: float) -> None:
+    """Give what failed for passing reasons another try."""
     with db.transaction():
         now = db.now()
-        for (worker,) in db.all("SELECT id FROM worker"):
-            leases.evict(db, worker, archive, earlier, silent_since=now)
         db.run("UPDATE robots SET tries = 0, fresh_until = 0 WHERE error IS NOT NULL")
         db.run(
             f"""UPDATE host SET resolved_until = 0 WHERE dns_error IS NOT NULL
@@ -67,13 +64,10 @@ def add_seeds(db: Database, seeds: Sequence[SeedRow]) -> None:
             # A ranked seed is due at once, so that the best of a long list need not wait to be woken.
             f"""INSERT INTO host (id, name, seed_scheme, weight, due_at)
             SELECT *, {leases.SEED_PLACE} - weight FROM batch WHERE true ON CONFLICT (id) DO UPDATE
-            SET seed_scheme = min(coalesce(host.seed_scheme, 'https'), excluded.seed_scheme),
+            SET seed_scheme = least(coalesce(host.seed_scheme, 'https'), excluded.seed_scheme),
                 weight = CASE WHEN host.weight > coalesce(excluded.weight, 0) THEN host.weight
                     ELSE excluded.weight END""",
-            batch=Batch(
-                "id, name, scheme, weight",
-                [(s.url.host_id, s.url.host, s.url.origin.partition(":")[0], s.weight) for s in new],
-            ),
+            batch=Batch("id, name, scheme, weight", _hosts_of(new)),
         )
         frontier.insert(db, [_found(s) for s in seeds if s.url.fp not in known or (s.typed and not s.flags)])
         db.run(
@@ -85,6 +79,17 @@ def add_seeds(db: Database, seeds: Sequence[SeedRow]) -> None:
         typed = batch_of("id", {seed.url.host_id for seed in seeds if seed.typed})
         db.run("UPDATE host SET typed = 1, resolved_until = 0 WHERE id IN (SELECT id FROM batch)", batch=typed)
         frontier.requeue(db, [host for (host,) in typed.rows], State.PRIVATE_ADDRESS)
+
+
+def _hosts_of(seeds: Sequence[SeedRow]) -> list[tuple[int, str, str, float | None]]:
+    """Each once, with the weakest scheme and the best weight among its seeds."""
+    hosts: dict[int, tuple[int, str, str, float | None]] = {}
+    for url, *_, weight in seeds:
+        scheme = url.origin.partition(":")[0]
+        if known := hosts.get(url.host_id):
+            scheme, weight = min(scheme, known[2]), known[3] if (known[3] or 0) > (weight or 0) else weight
+        hosts[url.host_id] = (url.host_id, url.host, scheme, weight)
+    return list(hosts.values())
 
 
 def _found(seed: SeedRow) -> Found:
@@ -105,7 +110,7 @@ def roots(db: Database) -> Iterator[int]:
 
 
 def root_moves(db: Database) -> list[tuple[int, int]]:
-    return [(old, new) for old, new in db.stream("SELECT old, new FROM root_move")]
+    return [(old, new) for old, new in db.stream("SELECT old, new FROM root_move ORDER BY coalesce(id, 0)")]
 
 
 def reroot(db: Database, root_of: Callable[[str], int]) -> None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from softstep.model.reasons import Kind, State
 from softstep.model.url import Url
 from softstep.model.work import RobotsFile
+from softstep.store.archive import WarcFile
 from softstep.store.database import Database, value
 
 
@@ -63,12 +64,6 @@ class Stored(NamedTuple):
     original: int | None
 
 
-class WarcFile(NamedTuple):
-    id: int
-    name: str
-    length: int
-
-
 _CAPTURE = """
 SELECT c.id, c.url, c.status, c.error, c.note, c.content_type, c.title, page.depth, parent.url, c.at, c.elapsed_s,
     c.size, c.server, c.address, c.digest, c.redirect_to, c.truncated, first.url, c.canonical, c.page, c.noise,
@@ -98,7 +93,9 @@ def capture_row(db: Database, capture: int) -> CaptureRow | None:
 
 def latest_captures(db: Database) -> Iterator[CaptureRow]:
     """Each page's latest, in the order of fetching."""
-    return map(CaptureRow._make, db.stream(f"{_CAPTURE} WHERE +page.capture = c.id AND c.kind < {Kind.SITEMAP}"))
+    return map(
+        CaptureRow._make, db.stream(f"{_CAPTURE} WHERE +page.capture = c.id AND c.kind < {Kind.SITEMAP} ORDER BY c.id")
+    )
 
 
 def last_capture(db: Database) -> int:

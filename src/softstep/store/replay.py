@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from softstep.model.errors import StorageError
@@ -13,6 +12,7 @@ from softstep.model.work import Task
 from softstep.store import reading, warc
 from softstep.store.database import Database, batch_of
 from softstep.store.frontier import TASK_COLUMNS
+from softstep.store.shelf import Shelf
 
 _Opened = TypeVar("_Opened")
 
@@ -50,13 +50,13 @@ def _latest_pages(db: Database) -> Iterator[list[int]]:
         after = max(rows)[0]
 
 
-def record_id(db: Database, folder: Path, capture: int) -> str:
-    with _twice(partial(_record, db, folder, capture)) as (record, _):
+def record_id(db: Database, shelf: Shelf, capture: int) -> str:
+    with _twice(partial(_record, db, shelf, capture)) as (record, _):
         return record.fields.first("warc-record-id") or ""
 
 
-def exchange(db: Database, folder: Path, capture: int) -> AbstractContextManager[tuple[Head, Iterator[bytes]]]:
-    return _twice(partial(_exchange, db, folder, capture))
+def exchange(db: Database, shelf: Shelf, capture: int) -> AbstractContextManager[tuple[Head, Iterator[bytes]]]:
+    return _twice(partial(_exchange, db, shelf, capture))
 
 
 @contextmanager
@@ -71,29 +71,29 @@ def _twice(opening: Callable[[], AbstractContextManager[_Opened]]) -> Iterator[_
 
 
 @contextmanager
-def _exchange(db: Database, folder: Path, capture: int) -> Iterator[tuple[Head, Iterator[bytes]]]:
-    with _record(db, folder, capture) as (record, original):
+def _exchange(db: Database, shelf: Shelf, capture: int) -> Iterator[tuple[Head, Iterator[bytes]]]:
+    with _record(db, shelf, capture) as (record, original):
         if original is None:
             yield warc.read_http(record)
             return
-        with _exchange(db, folder, original) as (head, payload):
+        with _exchange(db, shelf, original) as (head, payload):
             has_own_head = record.fields.first("content-length") != "0"  # a 304 has none
             yield warc.read_http(record)[0] if has_own_head else head, payload
 
 
 @contextmanager
-def _record(db: Database, folder: Path, capture: int) -> Iterator[tuple[warc.Record, int | None]]:
+def _record(db: Database, shelf: Shelf, capture: int) -> Iterator[tuple[warc.Record, int | None]]:
     stored = reading.stored(db, capture)
     if stored is None:
         raise StorageError(
-            f"a record is missing from {folder}; unless it was just pruned, softstep verify lists all damage"
+            f"a record is missing from {shelf}; unless it was just pruned, softstep verify lists all damage"
         )
     try:
-        with open(folder / stored.file, "rb") as file:
+        with shelf.open(stored.file) as file:
             file.seek(stored.offset)
             yield warc.read_record(file), stored.original
     except (OSError, warc.DamagedRecordError) as error:
         reason = getattr(error, "strerror", error)
         raise StorageError(
-            f"cannot read {stored.url} from {folder / stored.file}: {reason}; softstep verify lists all damage"
+            f"cannot read {stored.url} from {shelf}/{stored.file}: {reason}; softstep verify lists all damage"
         ) from error

@@ -4,11 +4,9 @@ An error says nothing about a page, so each capture is compared with the last on
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
-from softstep.model.errors import StorageError
+from softstep.model.errors import OutageError, StorageError
 from softstep.model.gist import same_gist
 from softstep.model.history import Change, Earlier
 from softstep.model.reasons import Kind
@@ -16,6 +14,7 @@ from softstep.model.reply import Head
 from softstep.model.work import Capture, Task
 from softstep.store import replay
 from softstep.store.database import Batch, Database, batch_of
+from softstep.store.shelf import Shelf
 
 GONE = (404, 410)
 _INHERITED = (
@@ -41,13 +40,16 @@ def is_telling(status: int | None) -> bool:
     return status is not None and (status < 400 or status in GONE)
 
 
-def with_earlier(db: Database, tasks: list[Task]) -> list[Task]:
+def with_earlier(db: Database, tasks: list[Task], expired_before: float = 0.0) -> list[Task]:
+    """A page whose stored body has expired is asked for whole, or each 304 would give that body a reason to stay."""
     rows = db.all(
         f"""SELECT latest.id, c.id, c.status, CASE WHEN c.truncated IS NULL AND c.error IS NULL THEN c.digest END,
-            c.etag, c.last_modified
-        FROM batch CROSS JOIN capture AS latest CROSS JOIN capture AS c
+            CASE WHEN body.at >= ? THEN c.etag END, CASE WHEN body.at >= ? THEN c.last_modified END
+        FROM batch CROSS JOIN capture AS latest CROSS JOIN capture AS c CROSS JOIN capture AS body
         WHERE latest.id = batch.id AND c.id = coalesce(latest.basis, latest.id) AND c.kind <> {Kind.CHECK}
-        AND c.warc IS NOT NULL""",
+        AND c.warc IS NOT NULL AND body.id = coalesce(c.original, c.id)""",
+        expired_before,
+        expired_before,
         batch=batch_of("id", {task.previous for task in tasks if task.previous}),
     )
     earlier = {latest: Earlier(*rest) for latest, *rest in rows if is_telling(rest[1])}
@@ -55,7 +57,7 @@ def with_earlier(db: Database, tasks: list[Task]) -> list[Task]:
 
 
 def compare(
-    db: Database, folder: Path, captures: Sequence[Capture], read_gist: GistReader, *, recrawling: bool
+    db: Database, shelf: Shelf, captures: Sequence[Capture], read_gist: GistReader, *, recrawling: bool
 ) -> None:
     """Set each capture's `change`."""
     rows = db.all(
@@ -75,16 +77,21 @@ def compare(
         elif capture.redirect_to or basis.redirect_to:
             capture.change = Change.CHANGED if capture.redirect_to != basis.redirect_to else None
         elif capture.digest != basis.digest and (
-            not capture.gist or not same_gist(capture.gist, _gist(db, folder, basis, read_gist))
+            not capture.gist or not same_gist(capture.gist, _gist(db, shelf, basis, read_gist))
         ):
             capture.change = Change.CHANGED
 
 
-def _gist(db: Database, folder: Path, basis: Basis, read_gist: GistReader) -> str | None:
+def _gist(db: Database, shelf: Shelf, basis: Basis, read_gist: GistReader) -> str | None:
     """A first crawl spends nothing on gists, so one may have to be read from the archive."""
     if basis.gist is None:
-        with suppress(StorageError), replay.exchange(db, folder, basis.id) as (head, payload):
-            return read_gist(head, payload, basis)
+        try:
+            with replay.exchange(db, shelf, basis.id) as (head, payload):
+                return read_gist(head, payload, basis)
+        except OutageError:
+            raise
+        except StorageError:
+            pass
     return basis.gist
 
 

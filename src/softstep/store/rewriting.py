@@ -4,11 +4,10 @@ What stays is written to a file with a new name. One transaction then puts that 
 new file is litter, and afterwards the old one is, so a kill leaves either whole.
 """
 
-import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing, contextmanager
 from typing import IO, NamedTuple
 
 from softstep.model.errors import StorageError, storage_failure
@@ -17,10 +16,10 @@ from softstep.model.reply import CHUNK_BYTES
 from softstep.store import archive, expiry, facts, reading, warc
 from softstep.store.database import Batch, Database, value
 from softstep.store.expiry import Cutoff
-from softstep.store.folder import sync_folder
+from softstep.store.shelf import Draft, Shelf
 
 _STEP_ROWS = 1000
-_SYNC_BYTES = 1 << 26
+_SYNC_BYTES = 1 << 25
 _FATE = "capture, warc_offset, warc_length, original, heir_of, body_key, payload_key"
 
 
@@ -49,27 +48,32 @@ class _Heir(NamedTuple):
 
 
 class Rewrite:
-    def __init__(self, db: Database, folder: Path, file: reading.WarcFile, cutoff: Cutoff) -> None:
-        self._db, self._folder, self._file, self._cutoff = db, folder, file, cutoff
-        stem = re.sub(r"(-p\d+)?\.warc\.gz$", "", file.name)
-        self._name = f"{stem}-p{facts.tally(db, 'rewrites') + 1}.warc.gz"
+    def __init__(self, db: Database, shelf: Shelf, file: archive.WarcFile, cutoff: Cutoff) -> None:
+        self._db, self._shelf, self._file, self._cutoff = db, shelf, file, cutoff
+        self._name = ""
         self._unstaged_heirs: dict[int, _Heir] = {}
-        self._synced = 0
+        self._length = self._synced = 0
 
     def steps(self) -> Iterator[None]:
         """Yields often, and never inside a transaction."""
-        db, path = self._db, self._folder / self._file.name
+        db, shelf, path = self._db, self._shelf, f"{self._shelf}/{self._file.name}"
         with db.transaction():
+            # No name is used twice, so that what was once litter never comes to count.
+            stem = re.sub(r"(-p\d+)?\.warc\.gz$", "", self._file.name)
+            self._name = f"{stem}-p{facts.next_ids(db, 'rewrites', 1)[0]}.warc.gz"
             db.run("DELETE FROM fate")
             db.run("INSERT INTO litter VALUES (?)", self._name)
         try:
-            with open(path, "rb") as old, open(self._folder / self._name, "wb") as new:
-                new.write(warc.renamed_warcinfo(warc.read_record(old), self._name))
+            with shelf.open(self._file.name) as old, closing(shelf.create(self._name)) as new:
+                yield from self._write(new, [warc.renamed_warcinfo(warc.read_record(old), self._name)])
                 yield from self._carry_all(old, new)
                 self._sync(new)
-                length = new.tell()
-            sync_folder(self._folder)
-            self._replace(length)
+            with ThreadPoolExecutor(1) as thread:
+                finishing = thread.submit(shelf.finish, self._name, self._length)
+                while not wait([finishing], 0.05).done:
+                    yield
+                finishing.result()
+            self._replace(self._length)
         except warc.DamagedRecordError as error:
             raise StorageError(
                 f"cannot prune {path}: a record that it needs is damaged ({error}); softstep verify lists all damage"
@@ -77,7 +81,7 @@ class Rewrite:
         except OSError as error:
             raise storage_failure(error.filename or path, error) from error
         finally:
-            archive.sweep(db, self._folder)
+            archive.sweep(db, shelf)
 
     def _replace(self, length: int) -> None:
         db = self._db
@@ -93,7 +97,7 @@ class Rewrite:
             expiry.settle(db, self._cutoff)
             facts.add(db, {"rewrites": 1})
 
-    def _carry_all(self, old: IO[bytes], new: IO[bytes]) -> Iterator[None]:
+    def _carry_all(self, old: IO[bytes], new: Draft) -> Iterator[None]:
         start = 0
         while start < self._file.length and (page := self._held_from(start)):
             ends = [*(held.offset for held in page[1:]), self._file.length]
@@ -103,7 +107,7 @@ class Rewrite:
                 if held.goes:
                     fates.append((held.id, None, None, None, None, *keys))
                     continue
-                offset, original, heir_of = new.tell(), held.original, None
+                offset, original, heir_of = self._length, held.original, None
                 if original is None or not held.orphaned:
                     record = _bytes_of(old, held.offset, held.offset + held.length)
                 elif heir := self._heir(held, original):
@@ -112,7 +116,7 @@ class Rewrite:
                     self._unstaged_heirs[original] = _Heir(held.id, held.url, held.at)
                     record, original, heir_of = self._promoted(old, held, original), None, original
                 yield from self._write(new, record)
-                fates.append((held.id, offset, new.tell() - offset, original, heir_of, *keys))
+                fates.append((held.id, offset, self._length - offset, original, heir_of, *keys))
                 yield from self._write(new, _bytes_of(old, held.offset + held.length, start))  # its request
             with self._db.transaction():
                 self._db.run("INSERT INTO fate SELECT * FROM batch", batch=Batch(_FATE, fates))
@@ -162,21 +166,21 @@ class Rewrite:
     def _record(self, capture: int) -> Iterator[warc.Record]:
         if (stored := reading.stored(self._db, capture)) is None:
             raise warc.DamagedRecordError("it is missing")
-        with open(self._folder / stored.file, "rb") as file:
+        with self._shelf.open(stored.file) as file:
             file.seek(stored.offset)
             yield warc.read_record(file)
 
-    def _write(self, new: IO[bytes], chunks: Iterable[bytes]) -> Iterator[None]:
+    def _write(self, new: Draft, chunks: Iterable[bytes]) -> Iterator[None]:
         for chunk in chunks:
             new.write(chunk)
-            if new.tell() - self._synced >= _SYNC_BYTES:  # so that no one step waits for the whole file
+            self._length += len(chunk)
+            if self._length - self._synced >= _SYNC_BYTES:  # so that no one step waits for the whole file
                 self._sync(new)
             yield
 
-    def _sync(self, new: IO[bytes]) -> None:
-        new.flush()
-        os.fsync(new.fileno())
-        self._synced = new.tell()
+    def _sync(self, new: Draft) -> None:
+        new.sync()
+        self._synced = self._length
 
 
 def _bytes_of(file: IO[bytes], start: int, end: int) -> Iterator[bytes]:

@@ -107,7 +107,7 @@ def queue_due(db: Database, by: float, *, again_at: float, urgent: bool) -> bool
 def _put_ahead_of_new(db: Database, pages: Batch) -> None:
     """A band is also a page's importance, so it is raised no further than it must be."""
     db.run(
-        f"""UPDATE url SET band = max(best.band - 1, {URGENT_BAND}) FROM (
+        f"""UPDATE url SET band = greatest(best.band - 1, {URGENT_BAND}) FROM (
             SELECT host, (
                 SELECT band FROM url AS new WHERE new.host = hosts.host AND new.state = {State.QUEUED}
                 AND new.flags & {Flag.COUNTED} = 0 ORDER BY band LIMIT 1

@@ -4,6 +4,8 @@
 Times are seconds since 1970 by the store's clock.
 """
 
+from collections.abc import Callable
+
 from softstep.model.errors import UsageError
 from softstep.model.reasons import Kind, State
 from softstep.store.database import Database, value
@@ -235,8 +237,27 @@ _TRIGGERS = [
     f"CREATE TRIGGER work_again AFTER UPDATE ON census WHEN old.n = 0 AND new.state % {ERRAND} = 0 {_WAKE}",
 ]
 
-STEPS: list[list[str]] = [[*_TABLES.split(";\n"), *_TRIGGERS]]
+_MANY_WORKERS = """
+-- home: the locked folder whose run it belongs to. seen_at is NULL for a run whose workers have yet to start.
+ALTER TABLE worker ADD COLUMN home TEXT;
+ALTER TABLE worker ADD COLUMN seen_at REAL;
+ALTER TABLE worker ADD COLUMN commits BIGINT NOT NULL DEFAULT 0;
+-- Its files from this one on are not finished.
+ALTER TABLE worker ADD COLUMN open_file BIGINT NOT NULL DEFAULT 0;
+-- Evicted workers whose files are not finished yet, and until when somebody is seeing to that.
+CREATE TABLE gone (worker INTEGER PRIMARY KEY, claimed_until REAL NOT NULL);
+ALTER TABLE host ADD COLUMN careful INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE host ADD COLUMN suspect BIGINT;
+ALTER TABLE host ADD COLUMN strikes INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE root_move ADD COLUMN id BIGINT;
+ALTER TABLE root_move ADD COLUMN worker BIGINT;
+CREATE INDEX root_move_news ON root_move (id) WHERE id IS NOT NULL
+"""
+
+STEPS: list[list[str]] = [[*_TABLES.split(";\n"), *_TRIGGERS], _MANY_WORKERS.split(";\n")]
 VERSION = len(STEPS)
+OLDEST_READ_AS_IT_IS = 1
+"""No reader needs what later steps add, so a crawl on a read-only disk opens without them."""
 
 
 def version_of(db: Database, place: object) -> int:
@@ -249,9 +270,10 @@ def version_of(db: Database, place: object) -> int:
     return version
 
 
-def upgrade(db: Database, version: int) -> None:
+def upgrade(db: Database, version: int, adapt: Callable[[list[str]], list[str]] = list) -> None:
+    """`adapt` turns a step into what this database runs."""
     for step in STEPS[version:]:
-        for statement in step:
+        for statement in adapt(step):
             db.run(statement)
     db.run(
         "INSERT INTO meta VALUES ('format', ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value", str(VERSION)

@@ -1,20 +1,20 @@
 """One worker's dealings with the store: hand over results and get more work, in one transaction.
 
-The archive is written and made durable first. So whatever the database says is stored, is stored.
+The archive is written and made durable first. So whatever the database says is stored, is stored. Each step can be
+tried again after an outage, and a commit whose answer was lost is not made twice.
 """
 
-from collections import defaultdict
+import time
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from random import randrange
-from typing import NamedTuple
 
-from softstep.model.errors import StorageError, storage_failure
-from softstep.model.history import Planner, Recrawl
-from softstep.model.reasons import Flag, State
+from softstep.model.errors import OutageError, StorageError, UsageError, storage_failure
 from softstep.model.settings import Settings
 from softstep.model.version import __version__
-from softstep.model.work import LOW_TURN_EVERY, Ask, Commit, Grant, RobotsFile, Task
+from softstep.model.work import Ask, Commit, Grant
 from softstep.store import (
     aliases,
     archive,
@@ -22,71 +22,161 @@ from softstep.store import (
     cookies,
     facts,
     families,
+    finishing,
     frontier,
     leases,
     pruning,
     redirects,
     revisions,
+    roster,
     rows,
-    schedule,
 )
+from softstep.store.archive import ArchiveWriter
 from softstep.store.captures import Filing
 from softstep.store.database import Batch, Database, batch_of
-from softstep.store.schema import ERRAND
+from softstep.store.granting import Granter, Revisiting
+from softstep.store.patience import Patience
+from softstep.store.shelf import Directory, Shelf
+
+__all__ = ["Revisiting", "Session", "Terms"]
 
 _REVIVE_EVERY_S = 300.0
-_ROBOTS = "robots.url, robots.host, text, redirect_to, error, tries, fresh_until - ?"
+_TOLERATED_OFFSET_S = 0.25
 
 
-class Revisiting(NamedTuple):
-    """What the store cannot work out for itself about pages that it has seen before."""
+@dataclass(frozen=True)
+class Terms:
+    """How a worker stands to the others."""
 
-    read_gist: revisions.GistReader
-    plan: Planner
-    recrawl: Recrawl | None
+    shared: bool = False
+    """There may be others."""
+    home: str | None = None
+    """The locked folder whose run it belongs to."""
+    stamp: str | None = None
+    """Of the settings and seeds that all workers must agree on."""
+    began: float | None = None
+    """When the run did."""
+    moves_known: int = 0
+    """How many moved roots its scope has taken in."""
+    dead: tuple[int, ...] = ()
+    """Workers that are known to have died."""
+    patience: Patience = field(default_factory=Patience)
+
+
+@dataclass(slots=True)
+class _Attempt:
+    """A transaction that got as far as its commit."""
+
+    grant: Grant
+    news: int
+    moves: int
 
 
 class Session:
     """For one thread at a time."""
 
     def __init__(
-        self, db: Database, archive_folder: Path, settings: Settings, revisiting: Revisiting | None = None
+        self,
+        db: Database,
+        archive_folder: Path | Shelf,
+        settings: Settings,
+        revisiting: Revisiting | None = None,
+        terms: Terms | None = None,
     ) -> None:
         self._db, self._settings, self._revisiting = db, settings, revisiting
+        self._terms = terms = terms or Terms()
+        self._shelf = Directory(archive_folder) if isinstance(archive_folder, Path) else archive_folder
+        db.stall_s = settings.lease / 3
         self._recrawl = revisiting and revisiting.recrawl
-        self._began = db.now()
-        with db.transaction():
-            self._leases = leases.Leases(db)
+        self._leases, now, self._news = terms.patience.call(self._enlist)
+        self.worker = self._leases.worker
+        self._moves, self._commits = terms.moves_known, 0
+        self._attempt: _Attempt | None = None
+        self._tried, self._offset_s = False, 0.0
+        self._revive_at, self._evict_from = now + _REVIVE_EVERY_S, 0.0
         about = {"software": f"softstep/{__version__}", "robots": "obey", "http-header-user-agent": settings.agent}
         if settings.contact:
             about["operator"] = settings.contact
-        self._writer = archive.ArchiveWriter(archive_folder, self._leases.worker, settings.warc_size, about)
-        archive.sweep(db, archive_folder)
+        self._writer = ArchiveWriter(
+            self._shelf, self.worker, settings.warc_size, about, lambda: time.time() + self._offset_s
+        )
+        self._finisher = finishing.Finisher(self._shelf)
+        self._granter = Granter(db, self._leases, settings, revisiting, terms.began or now, terms.shared)
         keep_s = self._recrawl.keep_s if self._recrawl else None
-        self._keeper = None if keep_s is None else pruning.Keeper(db, self._writer, keep_s)
-        self._news = facts.tally(db, "news")
-        self._revive_at = db.now() + _REVIVE_EVERY_S
+        self._keeper = None if keep_s is None else pruning.Keeper(db, self._writer, self._leases, keep_s)
+
+    def _enlist(self) -> tuple[leases.Leases, float, int]:
+        db, terms = self._db, self._terms
+        with db.transaction():
+            if not db.is_open_to_us():
+                raise OutageError("another softstep is opening, pruning or moving the crawl. Try again later")
+            if terms.stamp and (facts.recall(db, "run") or {}).get("stamp") != terms.stamp:
+                raise UsageError("the crawl was changed while this worker was away; run the command again to join it")
+            now = db.now()
+            for worker in terms.dead:
+                roster.evict(db, worker, self._settings, silent_since=now, lost=True)
+            return leases.Leases(db, self._settings.lease, terms.home), now, facts.tally(db, "news")
 
     def sync(self, commit: Commit, ask: Ask) -> Grant:
-        db, filing = self._db, Filing(commit.captures)
+        db, filing, patiently = self._db, Filing(commit.captures), self._terms.patience.call
         # Never between filing and recording, when a revisit names an original and the database does not know it yet.
         still_pruning = self._keeper is not None and self._keeper.step()
         if self._revisiting:
-            folder, read_gist = self._writer.folder, self._revisiting.read_gist
-            revisions.compare(db, folder, commit.captures, read_gist, recrawling=bool(self._recrawl))
+            read_gist, recrawling = self._revisiting.read_gist, bool(self._recrawl)
+            patiently(partial(revisions.compare, db, self._shelf, commit.captures, read_gist, recrawling=recrawling))
         try:
-            filing.archive(db, self._writer)
+            patiently(partial(filing.archive, db, self._writer))
+            patiently(self._writer.make_durable)
         except OSError as error:
-            raise storage_failure(self._writer.folder, error) from error
+            raise storage_failure(self._shelf, error) from error
+        self._attempt, self._tried, go_back = None, False, self._leases.remember()
+        done = patiently(partial(self._transact, commit, filing, ask, go_back))
+        self._commits, self._news, self._moves = self._commits + 1, done.news, done.moves
+        self._finisher.carry_on(self._writer.committed())
+        return done.grant._replace(more_to_do=done.grant.more_to_do or still_pruning, clock_offset_s=self._offset_s)
+
+    def _transact(self, commit: Commit, filing: Filing, ask: Ask, go_back: Callable[[], None]) -> _Attempt:
+        db, settings = self._db, self._settings
         with db.transaction():
-            now = db.now()
-            self._leases.renew(now)
+            standing, now = self._leases.standing(), self._now()
+            if self._attempt and standing.commits > self._commits:
+                return self._attempt
+            if self._tried:
+                go_back()
+            self._tried = True
+            if standing.expires_at < now and self._terms.shared:
+                # If we were kept away, so perhaps were the others. They get a moment to renew.
+                self._evict_from = now + settings.lease / 6
+            open_file = self._finisher.first_unfinished(self._writer.first_open)
+            self._leases.renew(now, self._commits + 1, open_file)
             self._record(commit, filing, now)
-            return self._grant(ask, commit, now, still_pruning)
+            present, expired = roster.company(db, now)
+            for worker, expired_at in expired if now >= self._evict_from else ():
+                roster.evict(db, worker, settings, silent_since=expired_at, lost=True)
+            self._finisher.consult(db, now)
+            if now >= self._revive_at:
+                self._revive_at = now + _REVIVE_EVERY_S
+                leases.revive_deferred(db, rested_by=now, ready_by=now)
+            grant = self._granter.grant(ask, commit, now, present)
+            family_news, news = families.news(db, self._news)
+            moved, moves = self._others_moves()
+            self._attempt = _Attempt(grant._replace(family_news=family_news, moved_roots=moved), news, moves)
+        return self._attempt
+
+    def _now(self) -> float:
+        """The store's time. On the way, it notes how wrong this machine's clock is."""
+        before = time.time()
+        now = self._db.now()
+        after = time.time()
+        if self._db.shared and not before - _TOLERATED_OFFSET_S <= now - self._offset_s <= after + _TOLERATED_OFFSET_S:
+            self._offset_s = now - (before + after) / 2
+        return now
 
     def _record(self, commit: Commit, filing: Filing, now: float) -> None:
         db = self._db
         self._writer.commit_lengths(db)
+        if self._terms.shared:
+            filing.reconcile(db)
         frontier.settle(db, commit.outcomes, filing.record(db))
         frontier.offer(db, commit.found, self._settings.max_queue_per_host or 1 << 62)
         rows.replace(db, commit.rows)
@@ -105,132 +195,56 @@ class Session:
             batch=batch_of("address", commit.trusted),
         )
         cookies.save(db, commit.cookies)
-        db.run("INSERT INTO root_move SELECT * FROM batch", batch=Batch("old, new", commit.moved_roots))
+        if moves := commit.moved_roots:
+            numbered = zip(moves, facts.next_ids(db, "root_moves", len(moves)), strict=True)
+            db.run(
+                "INSERT INTO root_move SELECT * FROM batch",
+                batch=Batch("old, new, id, worker", [(*move, number, self.worker) for move, number in numbered]),
+            )
         facts.add_notices(db, commit.notices)
-        facts.add(db, {"pages": commit.pages, "elapsed_ms": round(commit.elapsed_s * 1000)})
+        facts.add(db, {"pages": commit.pages, "elapsed_ms": self._elapsed_ms(commit, now)})
         self._leases.save(commit.hosts, now)
         self._leases.release(commit.releases, now)
 
-    def _grant(self, ask: Ask, commit: Commit, now: float, still_pruning: bool) -> Grant:
-        db, settings = self._db, self._settings
-        leases.evict_expired(db, self._writer.folder, settings, now)
-        if now >= self._revive_at:
-            self._revive_at = now + _REVIVE_EVERY_S
-            leases.revive_deferred(db, rested_by=now, ready_by=now)
-        robots = self._moved_robots(ask.robots, now)
-        pages, limit_reached = ask.pages, False
-        if settings.max_pages is not None:
-            pages, limit_reached = self._leases.reserve_pages(settings.max_pages, commit.pages, ask.pages)
-        more_due = self._queue_due(commit, now)
-        totals = facts.totals(db)
-        pending = State.QUEUED in totals or ERRAND in totals
-        # Without a depth limit, exact depths are only for the record, and can wait for the end.
-        more = (settings.max_depth is not None or not pending) and frontier.pass_on_shorter_paths(
-            db, settings.max_depth
-        )
-        more |= more_due
-        owed = self._owed() if limit_reached else []
-        hosts = self._leases.take(ask._replace(needed=(*ask.needed, *owed)), now)
-        watching = bool(self._recrawl and self._recrawl.watch)
-        next_visit = schedule.next_due(db) if watching else None
-        resolved = [lease.record.id for lease in hosts if lease.record.server]
-        robots += map(
-            RobotsFile._make,
-            db.all(
-                f"SELECT {_ROBOTS} FROM batch CROSS JOIN robots WHERE robots.host = batch.id",
-                now,
-                batch=batch_of("id", resolved),
-            ),
-        )
-        wanted = ask.refills | dict.fromkeys(resolved, ask.tasks_per_host)
-        tasks = self._best_tasks(wanted)
-        if settings.order == "priority":
-            tasks += self._lower_tasks(wanted, tasks)
-        raised = [each for each in commit.raises if each.host not in wanted and self._leases.holds(each.host)]
-        news, self._news = families.news(db, self._news)
-        return Grant(
-            hosts=hosts,
-            tasks=revisions.with_earlier(db, tasks),
-            robots=robots,
-            pages=pages,
-            limit_reached=limit_reached,
-            totals=totals,
-            pending=pending or more,
-            more_to_do=more or still_pruning,
-            next_due=self._leases.next_due(now),
-            cookies=cookies.load(db, (lease.record.name for lease in hosts if lease.record.server)),
-            aliases=aliases.load(db, resolved),
-            families=families.load(db, resolved),
-            family_news=news,
-            surveys=[families.survey(db, *family) for family in commit.judgements.surveys],
-            raised=revisions.with_earlier(db, bands.tasks_of(db, raised)),
-            owed=owed,
-            next_visit_s=None if next_visit is None else next_visit - now,
-        )
+    def _elapsed_ms(self, commit: Commit, now: float) -> int:
+        """Time that several workers spend side by side counts once."""
+        elapsed_ms = round(commit.elapsed_s * 1000)
+        if not (self._terms.shared and elapsed_ms):
+            return elapsed_ms
+        uncounted_ms = round(now * 1000) - facts.tally(self._db, "counted_until_ms")
+        facts.add(self._db, {"counted_until_ms": uncounted_ms})
+        return max(min(elapsed_ms, uncounted_ms), 0)
 
-    def _queue_due(self, commit: Commit, now: float) -> bool:
-        if not (self._revisiting and self._recrawl):
-            return False
-        db, settings = self._db, self._settings
-        behind = schedule.catch_up(db, self._revisiting.plan)
-        by = now if self._recrawl.watch else self._began
-        schedule.bring_forward(db, commit.modified, by)
-        # Under a page limit, revisits go ahead of the new URLs that it may never let through.
-        more = schedule.queue_due(db, by, again_at=now + settings.max_interval, urgent=settings.max_pages is not None)
-        return more or (behind and len(commit.captures) == 0)
-
-    def _owed(self) -> list[int]:
-        paid_for = f"state = {State.QUEUED} AND flags & {Flag.COUNTED} <> 0"
-        return [host for (host,) in self._db.all(f"SELECT DISTINCT host FROM url WHERE {paid_for} LIMIT 1000")]
-
-    def _moved_robots(self, wanted: list[str], now: float) -> list[RobotsFile]:
-        known = self._db.all(
-            f"SELECT {_ROBOTS} FROM batch CROSS JOIN robots WHERE robots.url = batch.url AND fresh_until > ?",
-            now,
-            now,
-            batch=batch_of("url", wanted),
-        )
-        frontier.queue_robots_hops(self._db, sorted(set(wanted) - {row[0] for row in known}))
-        return [RobotsFile(*row) for row in known]
-
-    def _best_tasks(self, wanted: dict[int, int]) -> list[Task]:
-        """Rows are not marked as taken: the lease on their host is what keeps others away."""
-        by_count: dict[int, list[int]] = {}
-        for host, count in wanted.items():
-            by_count.setdefault(count, []).append(host)
-        return [
-            Task(*row)
-            for count, hosts in by_count.items()
-            for row in self._db.all(
-                f"""SELECT {frontier.TASK_COLUMNS}
-                FROM batch CROSS JOIN url LEFT JOIN url AS parent ON parent.id = url.source
-                WHERE url.id IN (SELECT id FROM url AS queued WHERE host = batch.id AND state = {State.QUEUED}
-                                 ORDER BY band, depth, id LIMIT ?)""",
-                count,
-                batch=batch_of("id", hosts),
-            )
-        ]
-
-    def _lower_tasks(self, wanted: dict[int, int], best: list[Task]) -> list[Task]:
-        """A few more for each full slice, from the bands that it does not reach."""
-        taken, below = defaultdict[int, list[int]](list), defaultdict[int, list[tuple[int, int]]](list)
-        for task in best:
-            taken[task.host].append(task.band)
-        for host, its_bands in taken.items():
-            if len(its_bands) >= wanted[host]:
-                below[max(wanted[host] // LOW_TURN_EVERY, 1)].append((host, max(its_bands)))
-        turn = randrange(1 << 20)
-        return [task for count, hosts in below.items() for task in bands.lower_tasks(self._db, hosts, count, turn)]
+    def _others_moves(self) -> tuple[tuple[tuple[int, int], ...], int]:
+        if not self._terms.shared:
+            return (), self._moves
+        found = sorted(self._db.all("SELECT id, worker, old, new FROM root_move WHERE id > ?", self._moves))
+        moves = tuple((old, new) for _, worker, old, new in found if worker != self.worker)
+        return moves, found[-1][0] if found else self._moves
 
     def close(self) -> None:
-        """Give back whatever is still held, and cut the archive to what was committed."""
-        db = self._db
+        """Give back whatever is still held, and finish the archive's files at what was committed."""
         with suppress(OSError):
             self._writer.close()
         # If the storage is broken, the next run does the same.
         with suppress(StorageError):
             if self._keeper:
                 self._keeper.close()
-            archive.recover(db, self._writer.folder, self._leases.worker)
-            with db.transaction():
-                leases.evict(db, self._leases.worker, self._writer.folder, self._settings, silent_since=db.now())
+        try:
+            self._terms.patience.call(self._resign)
+        except OutageError:  # it is not known what was committed
+            self._finisher.close()
+            return
+        except StorageError:  # a full disk, on which cutting the files makes room
+            with suppress(StorageError):
+                archive.recover(self._shelf, self.worker, archive.lengths_of(self._db, self.worker))
+        with suppress(StorageError):
+            workers = [self.worker, *self._finisher.close()]
+            self._terms.patience.call(partial(finishing.finish_for, self._db, self._shelf, workers))
+
+    def _resign(self) -> None:
+        db = self._db
+        with db.transaction():
+            now = db.now()
+            roster.evict(db, self.worker, self._settings, silent_since=now)
+            db.run("UPDATE gone SET claimed_until = ? WHERE worker = ?", now + finishing.CLAIM_S, self.worker)

@@ -10,9 +10,9 @@ from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 
-from softstep.model.errors import StorageError, UsageError, storage_failure
+from softstep.model.errors import OutageError, StorageError, UsageError, storage_failure
 from softstep.store import schema
-from softstep.store.database import Batch, Row
+from softstep.store.database import Batch, Row, value
 
 APPLICATION_ID = 0x53535450  # "SSTP"
 CACHE_KIB = 65536
@@ -22,13 +22,18 @@ _PART_ROWS = (1, 8, 64, 256)
 
 
 class Sqlite:
+    shared = False
+    stall_s = float("inf")
+
     def __init__(self, path: Path, *, writable: bool) -> None:
         self._path = path
         self._gathering: dict[str, str] = {}
+        self._frozen = False
         if not writable:
             # Where the folder is read-only, SQLite cannot make the index that WAL mode needs, nor is there a writer.
-            frozen = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
-            mode = "immutable=1" if frozen else "mode=rw"
+            self._frozen = not (os.access(path.parent, os.W_OK) and os.access(path, os.W_OK))
+            settled = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
+            mode = "immutable=1" if settled else "mode=rw"
         else:
             mode = "mode=rwc"
         try:
@@ -62,7 +67,7 @@ class Sqlite:
             self.run(f"PRAGMA cache_size = -{CACHE_KIB}")
             self.run("PRAGMA wal_autocheckpoint = 10000")
             self.run("PRAGMA journal_size_limit = 67108864")
-        if version < schema.VERSION:
+        if version < (schema.OLDEST_READ_AS_IT_IS if self._frozen else schema.VERSION):
             with self.transaction():
                 self.run(f"PRAGMA application_id = {APPLICATION_ID}")
                 schema.upgrade(self, version and schema.version_of(self, self._path.parent))
@@ -122,12 +127,26 @@ class Sqlite:
     def problems(self) -> list[str]:
         return [f"{self._path.name}: {line}" for (line,) in self.stream("PRAGMA quick_check(20)") if line != "ok"]
 
+    def size(self) -> int:
+        empty = value(self, "SELECT count(*) FROM sqlite_master WHERE rootpage > 0")
+        pages = value(self, "PRAGMA page_count") - value(self, "PRAGMA freelist_count") - empty
+        return int(max(pages, 0) * value(self, "PRAGMA page_size"))
+
+    def exclude_others(self) -> bool:
+        return True  # the folder's lock does it
+
+    def admit_others(self) -> None:
+        pass
+
+    def is_open_to_us(self) -> bool:
+        return True
+
     def close(self) -> None:
         self._connection.close()
 
     def _execute(self, sql: str, parameters: tuple[object, ...]) -> sqlite3.Cursor:
         try:
-            return self._connection.execute(sql, parameters)
+            return self._connection.execute(_spelled(sql), parameters)
         except sqlite3.DatabaseError as error:
             raise self._failure(error) from error
 
@@ -135,6 +154,8 @@ class Sqlite:
         code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF
         if code == sqlite3.SQLITE_NOTADB:
             return self._not_ours()
+        if code == sqlite3.SQLITE_BUSY:
+            return OutageError(f"another process keeps {self._path} locked; end that process, then try again")
         if code == sqlite3.SQLITE_CORRUPT:
             return StorageError(f"{self._path} is damaged ({error}); restore it from a backup")
         if code in (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN):
@@ -146,6 +167,11 @@ class Sqlite:
 
     def _not_ours(self) -> UsageError:
         return UsageError(f"{self._path.parent} is not a crawl: its {self._path.name} was not written by softstep")
+
+
+@lru_cache(maxsize=512)
+def _spelled(sql: str) -> str:
+    return sql.replace("least(", "min(").replace("greatest(", "max(")
 
 
 def _parts(batch: Batch) -> Iterator[tuple[str, list[object]]]:

@@ -15,7 +15,7 @@ from softstep.store.folder import Folder
 def check_place(folder: Folder, path: Path, *, is_folder: bool) -> None:
     real, home = Path(os.path.realpath(path)), folder.path.resolve()
     # By identity, not by spelling: the file system may ignore case.
-    owned = [each for each in (home, folder.archive, folder.database) if each.exists()]
+    owned = [each for each in (home, folder.archive, folder.database, folder.pointer) if each.exists()]
     inside = any(each.exists() and any(map(each.samefile, owned)) for each in (real, *real.parents))
     beside = real.parent.exists() and real.parent.samefile(home) and real.suffix.lower() in ENDINGS
     if inside and (is_folder or not beside):

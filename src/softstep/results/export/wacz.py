@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterable, Iterator
 from functools import partial
 from hashlib import sha256
-from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
@@ -20,11 +19,12 @@ from softstep.results.export.formats import write_jsonl
 from softstep.results.pages import Progress
 from softstep.store import reading, tables
 from softstep.store.database import Database
+from softstep.store.shelf import Shelf, first_bytes
 
 _CHUNK_BYTES = 1 << 20
 
 
-def write_wacz(db: Database, archive: Path, file: IO[bytes], progress: Progress | None) -> int:
+def write_wacz(db: Database, archive: Shelf, file: IO[bytes], progress: Progress | None) -> int:
     with TemporaryFile() as index, TemporaryFile() as pages:
         with db.snapshot():
             warcs = reading.warc_files(db)
@@ -37,7 +37,7 @@ def write_wacz(db: Database, archive: Path, file: IO[bytes], progress: Progress 
                 spool.seek(0)
                 resources.append(_add(package, path, iter(partial(spool.read, _CHUNK_BYTES), b""), size))
             for done, warc in enumerate(warcs, 1):
-                chunks = _committed(archive / warc.name, warc.length)
+                chunks = _committed(archive, warc.name, warc.length)
                 resources.append(_add(package, f"archive/{warc.name}", chunks, warc.length))
                 if progress:
                     progress(done, len(warcs))
@@ -62,17 +62,14 @@ def _pages(db: Database) -> Iterator[Row]:
             yield {"id": str(page.id), "url": page.url, "ts": show_time(page.at), "title": page.title or page.url}
 
 
-def _committed(path: Path, length: int) -> Iterator[bytes]:
-    advice = "unless it was just pruned, softstep verify lists all damage"
+def _committed(shelf: Shelf, name: str, length: int) -> Iterator[bytes]:
     try:
-        with open(path, "rb") as file:
-            while length:
-                if not (chunk := file.read(min(length, _CHUNK_BYTES))):
-                    raise StorageError(f"{path} is shorter than the crawl recorded; {advice}")
-                length -= len(chunk)
-                yield chunk
+        with shelf.open(name) as file:
+            yield from first_bytes(file, length)
     except OSError as error:
-        raise StorageError(f"cannot read {path}: {error.strerror}; {advice}") from error
+        raise StorageError(
+            f"cannot read {shelf}/{name}: {error.strerror}; unless it was just pruned, softstep verify lists all damage"
+        ) from error
 
 
 def _add(package: ZipFile, path: str, chunks: Iterable[bytes], size: int) -> Row:

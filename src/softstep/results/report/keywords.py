@@ -1,7 +1,6 @@
 """How many keywords did each stored page add? A page is read once; later reports take in only what is new."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 from softstep.model import media
 from softstep.model.errors import StorageError
@@ -12,13 +11,14 @@ from softstep.parse.text import visible_text
 from softstep.results import words
 from softstep.store import derived, reading, replay, vocabulary
 from softstep.store.database import Database
+from softstep.store.shelf import Shelf
 from softstep.store.vocabulary import MARK, Wording
 
 _STEP = 200
 _STEP_WORDS = 200_000
 
 
-def catch_up(db: Database, crawl: Database, archive: Path, progress: Callable[[int, int], None]) -> None:
+def catch_up(db: Database, crawl: Database, archive: Shelf, progress: Callable[[int, int], None]) -> None:
     vocabulary.prepare(db, crawl)
     unread: int | None = 0
     while unread := vocabulary.next_unread(db, unread or 0):
@@ -42,7 +42,7 @@ def catch_up(db: Database, crawl: Database, archive: Path, progress: Callable[[i
         progress(step[-1].capture, last)
 
 
-def _read(crawl: Database, archive: Path, number: int) -> Wording:
+def _read(crawl: Database, archive: Shelf, number: int) -> Wording:
     capture = reading.capture_row(crawl, number)
     if not (capture and capture.status == 200 and capture.content_type in media.HTML and capture.archived):
         return Wording(number, frozenset())

@@ -6,7 +6,6 @@ A change to what is stored needs a new `files.VERSION`.
 
 from array import array
 from hashlib import blake2b
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +23,7 @@ from softstep.results import words
 from softstep.results.derived import Derived, is_judged
 from softstep.store import reading, replay, searchable
 from softstep.store.database import Database
+from softstep.store.shelf import Shelf
 
 MAX_CHARS = 1_000_000
 UNSTEMMED = "none"
@@ -86,7 +86,7 @@ def wanted(db: Database, derived: Derived) -> Wanted:
     return Wanted(keys[firsts], numbers[firsts], np.array(spared, np.int64))
 
 
-def document(db: Database, archive: Path, key: int, capture: reading.CaptureRow) -> Document:
+def document(db: Database, archive: Shelf, key: int, capture: reading.CaptureRow) -> Document:
     """Raises StorageError if the record cannot be read."""
     with replay.exchange(db, archive, capture.id) as (head, payload):
         body = b"".join(Decoding(payload, head.joined("content-encoding"), capture.size))

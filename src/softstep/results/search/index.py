@@ -107,7 +107,7 @@ class Index:
             indexed, all_read = update(
                 self._open(),
                 db,
-                self._folder.archive,
+                self._folder.shelf,
                 wanted,
                 deadline,
                 lambda done, total: tell(last + last * done // total, 2 * last + 1),

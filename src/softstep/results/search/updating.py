@@ -5,7 +5,6 @@ A page can enter or leave without being fetched again, as when its original chan
 
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 import tantivy
@@ -15,6 +14,7 @@ from softstep.model.errors import StorageError
 from softstep.results.search.documents import SCHEMA, Wanted, document
 from softstep.store import reading
 from softstep.store.database import Database
+from softstep.store.shelf import Shelf
 
 _HEAP_BYTES = 64_000_000
 _COMMIT_EVERY = 5000
@@ -23,7 +23,7 @@ _COMMIT_EVERY = 5000
 def update(
     index: tantivy.Index,
     db: Database,
-    archive: Path,
+    archive: Shelf,
     wanted: Wanted,
     deadline: float,
     progress: Callable[[int, int], None],

@@ -1,4 +1,4 @@
-"""How is the process set up for a crawl? Only the command does this; a library has no business to."""
+"""How is the process set up for a crawl? Only our own processes do this; a library has no business to."""
 
 import gc
 import sys

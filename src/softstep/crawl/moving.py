@@ -1,0 +1,106 @@
+"""The public face of moving a crawl. Until its last step, which is one write, the crawl is whole where it was."""
+
+import os
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+from softstep.crawl import joining
+from softstep.crawl.memory import EACH_MACHINES_OWN
+from softstep.model.errors import UsageError, storage_failure
+from softstep.model.settings import read_settings
+from softstep.store import archive as archive_files
+from softstep.store import binding, facts, moving
+from softstep.store.database import Database
+from softstep.store.folder import Folder, connect, note_login
+from softstep.store.patience import Patience
+from softstep.store.shelf import shelf_at
+
+if TYPE_CHECKING:
+    from softstep.store.postgres.connection import Postgres
+
+_PATIENCE_S = 120.0
+_LEFT_BEHIND = "before-move"
+
+
+@dataclass(frozen=True, slots=True)
+class Moved:
+    db: str | None
+    """Without its password. None if the database has stayed, and likewise for the archive."""
+    archive: str | None
+    files: int
+    left_behind: list[str]
+    """The earlier copies, which the crawl no longer needs."""
+
+
+def move(
+    folder: str | os.PathLike[str],
+    *,
+    db: str | None = None,
+    archive: str | os.PathLike[str] | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Moved:
+    """Carry a stopped crawl's database to PostgreSQL, its archive to S3 or another folder, or both.
+
+    Nothing is deleted. `progress` is told the bytes of the archive that are copied, and all of them.
+    """
+    given = read_settings({"db": db, "archive": archive})
+    url, place, home = given["db"] and note_login(given["db"]), given["archive"], Folder(folder)
+    if not (url or place):
+        raise UsageError("give --db, --archive or both")
+    home.open_to_read().close()
+    where = home.whereabouts()
+    if where.db and url not in (None, where.db):
+        raise UsageError(f"{home.path} is in {where.db} already; pg_dump carries it to another server")
+    with ExitStack() as stack:
+        source = stack.enter_context(closing(home.open_to_write()))
+        stack.callback(home.unlock)
+        joining.take_alone(home, source, "move")
+        archive_files.sweep(source, home.shelf)
+        mark, old_place = binding.mark_of(source), facts.recall(source, "archive")
+        target = stack.enter_context(closing(connect(url, writable=True))) if url and not where.db else None
+        if target:
+            joining.await_turn(target, bool, lambda _: None)
+            moving.check_vacant(target, mark)
+        files, changes = 0, dict[str, object]()
+        if place and not binding.is_own(home, place):
+            shelf = shelf_at(place, home.path)
+            binding.claim(shelf, mark)
+            files = moving.copy_files(source, home.shelf, shelf, Patience(_PATIENCE_S), progress or (lambda *_: None))
+            changes["archive"] = binding.spelled_out(place)
+        elif place and old_place:
+            raise UsageError(f"give --archive a place outside {home.path}")
+        if target:
+            _hand_over(home, source, target, url, mark, changes)
+        elif changes:
+            facts.remember(source, "archive", changes["archive"])
+        source.close()
+        left = _set_aside(home, database=bool(url), archive=bool(changes or old_place))
+    moved_from = [old_place.partition("?")[0]] if changes and old_place not in (None, changes["archive"]) else []
+    return Moved(url if target else None, place if changes else None, files, [*left, *moved_from])
+
+
+def _hand_over(
+    home: Folder, source: Database, target: Database, url: str, mark: str, changes: dict[str, object]
+) -> None:
+    settings = facts.recall(source, "settings") or {}
+    own = {name: settings.pop(name) for name in EACH_MACHINES_OWN if name in settings}
+    moving.copy_rows(source, cast("Postgres", target), mark, {**changes, "settings": settings})
+    home.save(replace(home.whereabouts(), db=url, mark=mark, settings=own))
+    facts.forget(target, "moving")
+
+
+def _set_aside(home: Folder, *, database: bool, archive: bool) -> list[str]:
+    paths = [Path(f"{home.database}{ending}") for ending in ("-wal", "-shm", "") if database] + [home.archive] * archive
+    aside = home.path / _LEFT_BEHIND
+    try:
+        for path in paths:
+            if path.exists():
+                aside.mkdir(exist_ok=True)
+                with suppress(FileNotFoundError):
+                    path.rename(aside / path.name)
+    except OSError as error:
+        raise storage_failure(aside, error) from error
+    return [str(aside)] * aside.exists()

@@ -1,0 +1,52 @@
+"""How are a database and an archive named? A reader raises ValueError, and its message never holds a password."""
+
+import os
+import re
+from urllib.parse import parse_qsl, urlsplit
+
+from softstep.model import options
+
+_DATABASE = re.compile(r"(postgres(?:ql)?://)(?:([^:@/?]*)(:[^@/]*)?@)?([^@?]*)(?:\?([^@]*))?")
+_SECRET_PARAMETERS = ("password=", "sslpassword=")
+BUCKET_PARAMETERS = ("endpoint", "region")
+
+
+def database(value: object) -> str:
+    if not (written := options.text(value)).startswith(("postgresql://", "postgres://")):
+        raise ValueError("expected a URL such as postgresql://user@db.example/crawl")
+    match = _DATABASE.fullmatch(written)
+    if not match or re.search(r"%(?![0-9A-Fa-f]{2})|%00| ", written):
+        raise ValueError("in a user name or password, write @ as %40, / as %2F, % as %25 and a space as %20")
+    return written
+
+
+def without_password(url: str) -> str:
+    match = _DATABASE.fullmatch(url)
+    assert match is not None
+    scheme, user, _, place, query = match.groups()
+    kept = "&".join(pair for pair in (query or "").split("&") if not pair.startswith(_SECRET_PARAMETERS))
+    return f"{scheme}{f'{user}@' if user else ''}{place}{f'?{kept}' if kept else ''}"
+
+
+def is_bucket(place: str) -> bool:
+    return place.startswith("s3://")
+
+
+def archive(value: object) -> str:
+    if not isinstance(value, str) or "://" not in value:
+        return options.path(value)
+    if value.startswith("file:///"):
+        return os.path.abspath(options.text(value).removeprefix("file://"))
+    if not is_bucket(written := options.text(value)):
+        raise ValueError("expected s3://BUCKET/PREFIX or the path of a folder")
+    if "@" in written:
+        raise ValueError("give the keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, not in the URL")
+    parts = urlsplit(written)
+    if not re.fullmatch(r"[\w.-]+", parts.netloc, re.ASCII) or parts.fragment:
+        raise ValueError("expected s3://BUCKET/PREFIX; a server of your own goes in AWS_ENDPOINT_URL")
+    if any(name not in BUCKET_PARAMETERS for name, _ in parse_qsl(parts.query, keep_blank_values=True)):
+        raise ValueError("only endpoint= and region= may follow the prefix")
+    prefix = [part for part in parts.path.split("/") if part]
+    if {".", ".."} & set(prefix):
+        raise ValueError("a prefix cannot hold . or ..")
+    return "/".join([f"s3://{parts.netloc}", *prefix]) + (f"?{parts.query}" if parts.query else "")

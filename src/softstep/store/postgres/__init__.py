@@ -1,0 +1,1 @@
+"""The database on a PostgreSQL server. Only `connection` imports the driver."""

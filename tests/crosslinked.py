@@ -1,0 +1,36 @@
+"""A web of cross-linked hosts that share addresses, and what must hold after any crawl of it."""
+
+import random
+
+from web import page
+
+
+class Crosslinked:
+    def __init__(self, serve, *, hosts=12, addresses=6, pages=8, seed=0):
+        """`serve` starts a `web.Site`. Every page has text of its own, and is reached from the first."""
+        self.places = {f"h{n}.test": f"127.0.0.{10 + n % addresses}" for n in range(hosts)}
+        self.site = serve(routes := {}, addresses=sorted(set(self.places.values())))
+        chance, names = random.Random(seed), list(self.places)
+        self.urls = sorted(self.site.url(f"/{n}", host) for host in names for n in range(pages))
+        for host in names:
+            for n in range(pages):
+                links = [f"/{each}" for each in (2 * n + 1, 2 * n + 2) if each < pages] + chance.sample(self.urls, 3)
+                links += [self.site.url("/0", other) for other in names] * (n == 0)
+                words = " ".join(f"w{chance.randrange(10**6)}" for _ in range(60))
+                routes[f"{host}/{n}"] = page(*links, title=f"{host} page {n}", text=f"heron {words}")
+        self.home = self.site.url("/0", names[0])
+
+    def flags(self, delay=0.1, ip_delay=0.04):
+        self.delay, self.ip_delay = delay, ip_delay
+        fixed = [f"--resolve={host}={address}" for host, address in self.places.items()]
+        return [self.home, *fixed, "--scope=web", "--allow-private", f"--delay={delay}", f"--ip-delay={ip_delay}"]
+
+    def assert_polite(self):
+        assert min(self.site.host_gaps()) >= self.delay
+        assert min(self.site.address_gaps()) >= self.ip_delay
+
+    def assert_whole(self, softstep):
+        """Every page is stored once, and the archive is sound."""
+        assert sorted(row["url"] for row in softstep.export("captures") if row["status"] == 200) == self.urls
+        assert softstep.json("verify")["problems"] == []
+        assert softstep.json("status")["state"] == "finished"
