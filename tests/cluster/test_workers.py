@@ -5,6 +5,7 @@ from statistics import median
 
 import pytest
 from crosslinked import Crosslinked
+from evidence import star
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -41,3 +42,16 @@ def test_the_archive_can_be_in_s3(softstep, serve, store, s3):
     web.assert_whole(softstep)
     assert not (softstep.folder / "warc").exists()
     assert {name.rpartition("-")[2][5:] for name in s3.names(place)} == {".warc.gz", "ve.txt"}
+
+
+def test_the_page_limit_is_exact_and_copies_are_found_across_workers(softstep, serve, store):
+    addresses = [f"127.0.0.{n}" for n in range(10, 18)]
+    site = serve(star(30, lambda number: f"the same on every host: {number}"), addresses=addresses)
+    seeds = [site.url(host=address) for address in addresses]
+    softstep.crawl(*seeds, *store, "--workers", 3, "--max-pages", 101, "--delay", 0.1, "--traps", "off")
+    assert len(site.targets()) == 101
+    softstep.crawl("--max-pages", "none", "--delay", 0.1)
+    pages = softstep.export()
+    assert (len(pages), site.repeats()) == (8 * 31, {})
+    assert sorted(row["digest"] for row in pages if not row["duplicate_of"]) == sorted({row["digest"] for row in pages})
+    assert softstep.json("status")["duplicates"] == 7 * 31
