@@ -1,6 +1,6 @@
 """A private PostgreSQL and a private S3 server on loopback. The system's own are never touched.
 
-Each raises `Missing` if its program is not installed.
+Each raises `Missing` if its program or its client is not installed.
 """
 
 import json
@@ -12,6 +12,7 @@ import subprocess
 import tempfile
 import time
 from contextlib import ExitStack
+from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 
@@ -20,6 +21,11 @@ TOOLS = Path(__file__).parent.parent / ".tools" / "bin"
 
 class Missing(Exception):
     pass
+
+
+def require(module):
+    if not find_spec(module):
+        raise Missing(f"{module} is not installed (it is in softstep's test extra)")
 
 
 def free_ports(number):
@@ -34,16 +40,21 @@ def _await(is_up, process, log):
         time.sleep(0.05)
 
 
+def postgres_programs():
+    require("psycopg")
+    found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+    if not found:
+        raise Missing("PostgreSQL is not installed (Debian: postgresql)")
+    return Path(found).resolve().parent
+
+
 class Postgres:
     """`trusted` logs in without a password, and `guarded` needs PASSWORD."""
 
     PASSWORD = "s3cret-w0rd"
 
     def __init__(self, **settings):
-        found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
-        if not found:
-            raise Missing("PostgreSQL is not installed (Debian: postgresql)")
-        self._bin, self.folder = Path(found).resolve().parent, Path(tempfile.mkdtemp(prefix="softstep-pg-"))
+        self._bin, self.folder = postgres_programs(), Path(tempfile.mkdtemp(prefix="softstep-pg-"))
         self._as = {"user": "nobody", "cwd": self.folder} if os.geteuid() == 0 else {}  # it refuses to run as root
         if self._as:
             shutil.chown(self.folder, "nobody")
@@ -93,12 +104,13 @@ class S3:
     BUCKET = "crawls"
 
     def __init__(self):
+        require("obstore")
         if not (weed := shutil.which("weed") or shutil.which("weed", path=TOOLS)):
-            raise Missing("SeaweedFS is not installed (conda-forge: seaweedfs)")
+            raise Missing("SeaweedFS is not installed (conda-forge: seaweedfs=4.09)")
         self.folder, self._names = Path(tempfile.mkdtemp(prefix="softstep-s3-")), count()
         services = [f"{name}.port{kind}" for name in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
         ports = dict(zip(services, free_ports(len(services)), strict=True))
-        self.port = ports["s3.port"]
+        self.port, self._ports = ports["s3.port"], ports.values()
         self.environment = {
             "AWS_ENDPOINT_URL": f"http://127.0.0.1:{self.port}",
             "AWS_ACCESS_KEY_ID": "tester",
@@ -109,23 +121,34 @@ class S3:
         (self.folder / "s3.json").write_text(json.dumps({"identities": [{**user, "actions": ["Admin"]}]}))
         options = {
             **ports,
-            **{"ip": "127.0.0.1", "dir": self.folder, "s3": "true", "s3.config": self.folder / "s3.json"},
-            **{"s3.port.iceberg": 0, "s3.localSocket": "s3.sock", "filer.localSocket": "filer.sock"},
-            **{"master.telemetry": "false", "master.electionTimeout": "1s", "master.volumeSizeLimitMB": 1024},
-            **{"volume.max": 32, "volume.minFreeSpace": "1MiB"},
+            "ip": "127.0.0.1",
+            "dir": self.folder,
+            "s3": "true",
+            "s3.config": self.folder / "s3.json",
+            "s3.port.iceberg": 0,
+            "s3.localSocket": "s3.sock",
+            "filer.localSocket": "filer.sock",
+            "master.telemetry": "false",
+            "master.peers": "none",  # or it waits for an election
+            "master.volumeSizeLimitMB": 1024,
+            "volume.max": 32,
+            "volume.minFreeSpace": "1MiB",
         }
+        # It would make seven volumes at once. Version 4.18 also holds uploads back for its first 15 s; 4.09 does not.
+        one_volume = {**os.environ, "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
         with open(log := self.folder / "log", "ab") as file:
             words = [weed, "server", *(f"-{name}={value}" for name, value in options.items())]
-            self.process = subprocess.Popen(words, stdout=file, stderr=file, cwd=self.folder)
+            self.process = subprocess.Popen(words, stdout=file, stderr=file, cwd=self.folder, env=one_volume)
         _await(self._is_up, self.process, log)
 
     def _is_up(self):
         try:
             socket.create_connection(("127.0.0.1", self.port)).close()
-            self.store().put("ready", b"yes")  # which makes the bucket
+            for name in ("first", "second"):  # the first makes the bucket and its volume
+                self.store().put(name, body := os.urandom(100_000))
+            return self.store().get(name).bytes() == body
         except Exception:
             return False
-        return True
 
     def store(self, place=None):
         from obstore.store import S3Store
@@ -144,4 +167,7 @@ class S3:
     def close(self):
         self.process.kill()
         self.process.wait()
+        for port in self._ports:
+            for leftover in Path("/tmp").glob(f"seaweedfs-*-grpc-{port}.sock"):
+                leftover.unlink()
         shutil.rmtree(self.folder)
