@@ -1,6 +1,5 @@
 import random
 from collections import Counter
-from contextlib import closing
 
 import pytest
 
@@ -11,13 +10,6 @@ from softstep.model.work import Capture, Found, Outcome, Task
 from softstep.store import facts, frontier
 from softstep.store.captures import Filing
 from softstep.store.schema import ERRAND
-from softstep.store.sqlite import Sqlite
-
-
-@pytest.fixture
-def db(tmp_path):
-    with closing(Sqlite(tmp_path / "crawl.db", writable=True)) as db, db.transaction():
-        yield db
 
 
 def link(path, depth=1, state=State.QUEUED, kind=Kind.PAGE, flags=0):
@@ -104,4 +96,4 @@ def test_the_kept_counts_equal_the_true_counts(db, seed):
         census = {(host, state): n for host, state, n in db.stream("SELECT * FROM census WHERE n <> 0")}
         assert census == Counter(places)
         assert facts.totals(db) == Counter(state for _, state in places)
-        assert db.one("SELECT total(n) FROM skipped_type")[0] == sum(row[1] == State.TYPE for row in rows)
+        assert db.one("SELECT coalesce(sum(n), 0) FROM skipped_type")[0] == sum(row[1] == State.TYPE for row in rows)

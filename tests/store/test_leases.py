@@ -10,7 +10,6 @@ from softstep.model.work import Ask, Commit, Found, Outcome, Release
 from softstep.store import facts
 from softstep.store.leases import LEASE_S
 from softstep.store.session import Session
-from softstep.store.sqlite import Sqlite
 
 SERVERS = {"a.test": "127.0.0.1", "b.test": "127.0.0.1", "c.test": "127.0.0.2"}
 
@@ -24,13 +23,12 @@ def names(grant):
 
 
 class World:
-    def __init__(self, folder):
-        self.folder, self.now, self.connections = folder, 1000.0, []
+    def __init__(self, folder, connect):
+        self.folder, self.now, self._connect = folder, 1000.0, connect
 
     def connect(self):
-        db = Sqlite(self.folder / "crawl.db", writable=True)
+        db = self._connect()
         db.now = lambda: self.now
-        self.connections.append(db)
         return db
 
     def workers(self, **settings):
@@ -38,9 +36,9 @@ class World:
 
 
 @pytest.fixture
-def world(tmp_path):
+def world(tmp_path, connect):
     """Three resolved hosts with one URL each. They come due in the order of their names."""
-    world = World(tmp_path)
+    world = World(tmp_path, connect)
     first, second = world.workers()
     for name, server in SERVERS.items():
         url = parse_url(f"http://{name}/")
@@ -51,9 +49,7 @@ def world(tmp_path):
         world.now += 1
     first.close()
     second.close()
-    yield world
-    for db in world.connections:
-        db.close()
+    return world
 
 
 def test_a_server_has_one_owner_whatever_the_host_name(world):

@@ -107,7 +107,7 @@ def _lacking(db: Database, pairs: list[tuple[Url, Url]]) -> list[int]:
     rows = db.all(
         f"""SELECT copy.id FROM batch CROSS JOIN url AS copy CROSS JOIN url AS first
         LEFT JOIN capture ON capture.id = first.capture
-        WHERE copy.host = batch.host AND copy.fp = batch.fp AND copy.state = {State.PARKED}
+        WHERE copy.host = batch.host AND copy.fp = batch.fp AND +copy.state = {State.PARKED}
         AND first.host = batch.first_host AND first.fp = batch.first_fp
         AND (first.state >= {FIRST_SKIP} OR first.state IN ({State.FETCHED}, {State.FAILED})
              AND (coalesce(status, 0) <> 200 OR noise IS NOT NULL))""",

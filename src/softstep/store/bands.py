@@ -10,7 +10,8 @@ from softstep.store.database import Batch, Database, batch_of, value
 
 _STEP_ROWS = 20_000
 _MAX_LARGE_HOSTS = 2000
-_MOVABLE = f"url.state = {State.QUEUED} AND url.kind = {Kind.PAGE} AND url.doubtful = 0"
+# The plus keeps the database from looking for a named URL by walking its host's queue.
+_MOVABLE = f"+url.state = {State.QUEUED} AND url.kind = {Kind.PAGE} AND url.doubtful = 0"
 _NAMED = f"url.host = batch.host AND url.fp = batch.fp AND {_MOVABLE}"
 
 

@@ -195,12 +195,15 @@ def save_robots(db: Database, files: list[RobotsFile], now: float) -> None:
     """URLs that a host's earlier rules kept out get another look when the rules change."""
     latest = {file.url: file for file in files}
     before = db.all(
-        "SELECT robots.url, text FROM batch CROSS JOIN robots WHERE robots.url = batch.url",
+        "SELECT robots.url, host, text FROM batch CROSS JOIN robots WHERE robots.url = batch.url",
         batch=batch_of("url", list(latest)),
     )
-    changed = [latest[url] for url, text in before if not latest[url].error and (latest[url].text != text or not text)]
-    requeue(db, [file.host for file in changed], State.ROBOTS)
-    db.run("DELETE FROM robots WHERE url IN (SELECT url FROM batch)", batch=batch_of("url", [url for url, _ in before]))
+    texts = [(latest[url], text) for url, _, text in before]
+    requeue(db, [new.host for new, old in texts if not new.error and (new.text != old or not old)], State.ROBOTS)
+    db.run(
+        "DELETE FROM robots WHERE (host, url) IN (SELECT * FROM batch)",
+        batch=Batch("host, url", [(host, url) for url, host, _ in before]),
+    )
     db.run(
         "INSERT INTO robots (url, host, text, redirect_to, error, tries, fresh_until) SELECT * FROM batch",
         batch=Batch(

@@ -103,6 +103,9 @@ class Postgres:
     def tables(self) -> list[str]:
         return [name for (name,) in self.all("SELECT tablename FROM pg_tables WHERE schemaname = ?", SCHEMA)]
 
+    def _is_connected(self) -> bool:
+        return self._link is not None and not self._link.closed
+
     def _connected(self) -> "psycopg.Connection[Any]":
         if self._link and not self._link.closed:
             return self._link
@@ -148,11 +151,11 @@ class Postgres:
 
     def _read(self, sql: str, parameters: Sequence[object] = ()) -> "psycopg.Cursor[Any]":
         """A connection that has lain idle may have died unnoticed, so what changes nothing is tried twice."""
-        was_connected = self._link is not None and not self._link.closed
+        was_connected = self._is_connected()
         try:
             return self._execute(sql, parameters)
         except OutageError:
-            if not was_connected or self._inside:
+            if not was_connected or self._inside or self._is_connected():
                 raise
             return self._execute(sql, parameters)
 

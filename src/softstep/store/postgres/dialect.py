@@ -12,7 +12,9 @@ from softstep.store.database import Batch, Row
 from softstep.store.postgres.tables import nullable_types
 
 _UPSERT = re.compile(r"ON CONFLICT \(([\w, ]+)\)\s+DO UPDATE")
-_LISTED = re.compile(r"SELECT \w+ FROM batch|.*\sLIMIT \S+", re.DOTALL)
+_PROBE = re.compile(r"\b(IN|EXISTS) \(")
+_SHORT_LIST = re.compile(r".*\sFROM (batch|fate)\b.*|.*\sLIMIT \S+", re.DOTALL)
+_COLUMNS = re.compile(r"[a-z_.]+(, [a-z_.]+)+")
 _BOUNDED = re.compile(r"LIMIT [?\d]+( OFFSET \?)?\s*$")
 
 
@@ -41,18 +43,22 @@ def is_bounded(sql: str) -> bool:
 
 
 def _probing(sql: str) -> str:
-    """A short list after IN becomes an array, which is looked up in an index even where the list is correlated."""
-    before, found, rest = sql.partition(" IN (")
-    if not found:
+    """Spell IN and EXISTS so that they probe an index, whatever the statistics say of the tables' sizes."""
+    if not (found := _PROBE.search(sql)):
         return sql
-    depth, end = 1, 0
+    depth, end = 1, found.end()
     while depth:
-        depth += (rest[end] == "(") - (rest[end] == ")")
+        depth += (sql[end] == "(") - (sql[end] == ")")
         end += 1
-    inner, after = rest[: end - 1].strip(), _probing(rest[end:])
-    if _LISTED.fullmatch(inner) and not before.endswith((")", "NOT")):
-        return f"{before} = ANY(ARRAY({_probing(inner)})){after}"
-    return f"{before} IN ({_probing(inner)}){after}"
+    before, inner, after = sql[: found.start()], sql[found.end() : end - 1].strip(), _probing(sql[end:])
+    if found[1] == "EXISTS":  # the offset keeps it from being worked out for the whole table at once
+        return f"{before}EXISTS ({_probing(inner)} OFFSET 0){after}"
+    if not before.endswith((") ", "NOT ")):
+        if _SHORT_LIST.fullmatch(inner):
+            return f"{before}= ANY(ARRAY({_probing(inner)})){after}"
+        if _COLUMNS.fullmatch(inner):
+            return f"{before}= ANY(ARRAY[{inner}]){after}"
+    return f"{before}IN ({_probing(inner)}){after}"
 
 
 def with_batch(sql: str, batch: Batch) -> Iterator[tuple[str, list[object]]]:

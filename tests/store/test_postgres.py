@@ -1,0 +1,48 @@
+"""What only PostgreSQL does."""
+
+from contextlib import closing
+
+import pytest
+from store.test_frontier import link
+
+from softstep.model.errors import OutageError
+from softstep.model.work import Raise, RobotsFile
+from softstep.store import bands, expiry, facts, folder, frontier, leases
+from softstep.store.database import value
+
+
+@pytest.fixture
+def pair(postgres):
+    url = postgres.new_database()
+    with closing(folder.connect(url, writable=True)) as one, closing(folder.connect(url, writable=True)) as other:
+        yield one, other
+
+
+def test_a_writer_that_freezes_is_cut_off_by_one_that_waits(pair):
+    frozen, waiting = pair
+    frozen.stall_s, waiting.stall_s = 600, 0.2
+    with pytest.raises(OutageError), frozen.transaction():
+        facts.add(frozen, {"pages": 1})
+        with waiting.transaction():
+            facts.add(waiting, {"pages": 2})
+    assert facts.tally(frozen, "pages") == 2
+
+
+def test_a_commit_goes_to_its_rows_by_their_keys_whatever_the_statistics_say(pair):
+    db, host = pair[0], link("/").host
+    frontier.offer(db, [link("/0")])
+    db.run("ANALYZE")
+    frontier.offer(db, [link(f"/{n}") for n in range(3000)] + [link(f"//h{n}.test/") for n in range(1000)])
+    robots = [RobotsFile(f"http://h{n}.test/robots.txt", n, "", None, None, 0, 60) for n in range(1000)]
+    frontier.save_robots(db, robots, 0)
+    db.run("INSERT INTO content SELECT n, n FROM generate_series(1, 1000) AS n")
+    db.run("INSERT INTO fate (capture, body_key) VALUES (1, 1)")
+    read = """SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
+        WHERE relnamespace = 'softstep'::regnamespace"""
+    with db.transaction():
+        before = value(db, read)
+        bands.move_up(db, [Raise(host, link("/7").fp, 1)])
+        frontier.save_robots(db, robots[:1], 0)
+        leases.schedule(db, [host], 0)
+        expiry.settle(db, expiry.Cutoff(0))
+        assert 0 < value(db, read) - before < 200
