@@ -15,6 +15,7 @@ from typing import NoReturn
 
 from softstep.cli.terminal import say
 from softstep.model.errors import SoftstepError, UsageError, storage_failure, suggestion
+from softstep.model.places import masked
 from softstep.model.version import __version__
 
 # Each command's module has `NAME_arguments(parser)` and `NAME(arguments)`, and is imported only when it runs.
@@ -60,7 +61,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         code = _run(list(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()
     except SoftstepError as error:
-        say(f"softstep: {error}")
+        say(f"softstep: {masked(str(error))}")
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         return 130

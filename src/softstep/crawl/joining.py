@@ -38,9 +38,9 @@ def take_alone(folder: Folder, db: Database, purpose: str) -> None:
         if alone := db.exclude_others():
             break
         time.sleep(0.1)
-    if not alone or (db.shared and roster.others_at_work(db, folder.home)):
-        raise UsageError(f"cannot {purpose} {folder.path} while another machine is using it. {_ADVICE}")
-    with db.transaction():
+    with db.transaction():  # one, or a worker whose lease has run out could renew it in between
+        if not alone or (db.shared and roster.others_at_work(db, folder.home)):
+            raise UsageError(f"cannot {purpose} {folder.path} while another machine is using it. {_ADVICE}")
         roster.evict_dead(db, folder.home, Settings(**read_settings(facts.recall(db, "settings") or {})))
     finishing.finish_for(db, folder.shelf)
 
@@ -65,8 +65,14 @@ def _agreed(settings: Settings) -> dict[str, object]:
 
 
 def publish(db: Database, settings: Settings, grounds: str, recrawl: Recrawl | None) -> None:
-    stamp = sha256(repr((_agreed(settings), grounds, recrawl)).encode()).hexdigest()
+    stamp = sha256(repr((_agreed(settings), grounds, recrawl, facts.recall(db, "mark"))).encode()).hexdigest()
     facts.remember(db, "run", {"stamp": stamp, "began": db.now(), "recrawl": recrawl})
+
+
+def check_archive(db: Database) -> None:
+    """A copy of the first folder has the crawl's mark, but would write to an archive of its own."""
+    if not facts.recall(db, "archive"):
+        raise UsageError(f"cannot join that crawl: its archive is inside the folder that is running it. {_ADVICE}")
 
 
 def check_settings(earlier: Settings, settings: Settings) -> None:

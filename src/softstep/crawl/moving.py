@@ -4,17 +4,17 @@ import os
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from softstep.crawl import joining
 from softstep.crawl.memory import EACH_MACHINES_OWN
 from softstep.model.errors import UsageError, storage_failure
+from softstep.model.places import is_bucket
 from softstep.model.settings import read_settings
 from softstep.store import archive as archive_files
 from softstep.store import binding, facts, moving
 from softstep.store.database import Database
-from softstep.store.folder import Folder, connect, note_login
+from softstep.store.folder import Folder, connect, crawl_of, note_login
 from softstep.store.patience import Patience
 from softstep.store.shelf import shelf_at
 
@@ -63,23 +63,37 @@ def move(
         target = stack.enter_context(closing(connect(url, writable=True))) if url and not where.db else None
         if target:
             joining.await_turn(target, bool, lambda _: None)
-            moving.check_vacant(target, mark)
-        files, changes = 0, dict[str, object]()
+            moving.check_vacant(target, crawl_of(mark))
+        files, changes, earlier = 0, dict[str, object](), str(home.shelf)
         if place and not binding.is_own(home, place):
             shelf = shelf_at(place, home.path)
-            binding.claim(shelf, mark)
+            _check_apart(str(shelf), earlier)
+            _check_apart(str(shelf), str(home.path / _LEFT_BEHIND))
+            changes["mark"] = binding.claim(shelf, mark, for_copy=True)
             files = moving.copy_files(source, home.shelf, shelf, Patience(_PATIENCE_S), progress or (lambda *_: None))
             changes["archive"] = binding.spelled_out(place)
+            changes["run"] = None  # a worker that slept through the move must not go on in the earlier place
         elif place and old_place:
             raise UsageError(f"give --archive a place outside {home.path}")
         if target:
-            _hand_over(home, source, target, url, mark, changes)
-        elif changes:
-            facts.remember(source, "archive", changes["archive"])
+            _hand_over(home, source, target, url, crawl_of(mark), changes)
+        else:
+            with source.transaction():
+                for name, fact in changes.items():
+                    facts.remember(source, name, fact)
+                facts.forget(source, "moving")
         source.close()
-        left = _set_aside(home, database=bool(url), archive=bool(changes or old_place))
-    moved_from = [old_place.partition("?")[0]] if changes and old_place not in (None, changes["archive"]) else []
-    return Moved(url if target else None, place if changes else None, files, [*left, *moved_from])
+        left = _set_aside(home, database=bool(url or where.db), archive=bool(changes or old_place))
+    if old_place and changes.get("mark", mark) != mark:  # or the new place is the old one by another name
+        left.append(earlier if earlier != str(shelf) else old_place)
+    is_new = changes and (changes["mark"], changes["archive"]) != (mark, old_place)
+    return Moved(url if target else None, place if is_new else None, files if is_new else 0, left)
+
+
+def _check_apart(place: str, doomed: str) -> None:
+    inner, outer = (each if is_bucket(each) else os.path.realpath(each) for each in (place, doomed))
+    if f"{inner}/".startswith(f"{outer}/") and (inner != outer or outer.endswith(_LEFT_BEHIND)):
+        raise UsageError(f"give --archive a place outside {doomed}, which is to be deleted after the move")
 
 
 def _hand_over(
@@ -93,7 +107,7 @@ def _hand_over(
 
 
 def _set_aside(home: Folder, *, database: bool, archive: bool) -> list[str]:
-    paths = [Path(f"{home.database}{ending}") for ending in ("-wal", "-shm", "") if database] + [home.archive] * archive
+    paths = home.database_files * database + [home.archive] * archive
     aside = home.path / _LEFT_BEHIND
     try:
         for path in paths:

@@ -2,12 +2,14 @@
 
 import os
 import re
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from softstep.model import options
 
 _DATABASE = re.compile(r"(postgres(?:ql)?://)(?:([^:@/?]*)(:[^@/]*)?@)?([^@?]*)(?:\?([^@]*))?")
-_SECRET_PARAMETERS = ("password=", "sslpassword=")
+_SERVERS = re.compile(r"((\[[^\]]*\]|[^:,/\[\]]*)(:\d*)?(,|$))+")
+_SECRET_PARAMETER = re.compile(r"pass(?!file)|pwd|secret|scram_", re.IGNORECASE)
+_SECRETS = re.compile(r"(:/+[^\s:/@]*:)\S*(?=@)|((?:password|pwd)=)[^\s'\"]*", re.IGNORECASE)
 BUCKET_PARAMETERS = ("endpoint", "region")
 
 
@@ -17,6 +19,11 @@ def database(value: object) -> str:
     match = _DATABASE.fullmatch(written)
     if not match or re.search(r"%(?![0-9A-Fa-f]{2})|%00| ", written):
         raise ValueError("in a user name or password, write @ as %40, / as %2F, % as %25 and a space as %20")
+    # What fails these two may well be a piece of a password, which later messages would show.
+    if not _SERVERS.fullmatch(match[4].partition("/")[0]):
+        raise ValueError("expected postgresql://USER:PASSWORD@HOST:PORT/NAME, with a number for the port")
+    if not all(re.fullmatch(r"[\w%]+=[^=]*", pair) for pair in (match[5] or "").split("&") if pair):
+        raise ValueError("after the ?, expected name=value&name=value; in a value, write & as %26 and = as %3D")
     return written
 
 
@@ -24,8 +31,14 @@ def without_password(url: str) -> str:
     match = _DATABASE.fullmatch(url)
     assert match is not None
     scheme, user, _, place, query = match.groups()
-    kept = "&".join(pair for pair in (query or "").split("&") if not pair.startswith(_SECRET_PARAMETERS))
+    pairs = (query or "").split("&")
+    kept = "&".join(pair for pair in pairs if not _SECRET_PARAMETER.search(unquote(pair.partition("=")[0])))
     return f"{scheme}{f'{user}@' if user else ''}{place}{f'?{kept}' if kept else ''}"
+
+
+def masked(message: str) -> str:
+    """For a message that quotes what was typed, which may be a URL in the wrong place."""
+    return _SECRETS.sub(lambda found: f"{found[1] or found[2]}***", message)
 
 
 def is_bucket(place: str) -> bool:

@@ -38,6 +38,7 @@ _KEEPING, _NO_FLAG = "recrawling", ""
 _WHAT, _LIMITS, _MANNERS = "what to fetch", "limits", "manners"
 _IDENTITY, _NETWORK, _OUTPUT = "identity", "network", "output"
 _MANY = "many workers"
+_MAY_HOLD_SECRETS = ("header", "proxy", "plugins", "db", "archive")
 MAX_WORKERS = 1024
 LEAST_LEASE_S = 2.0
 
@@ -197,8 +198,6 @@ def _read(name: str, value: object) -> object:
         try:
             read.append(option.read(each))
         except ValueError as error:
-            shown = (
-                "" if name in ("header", "proxy", "plugins", "db", "archive") else f" {each!r}"
-            )  # those may hold a secret
+            shown = "" if name in _MAY_HOLD_SECRETS else places.masked(f" {each!r}")
             raise UsageError(f"{flag_of(name)}{shown}: {error}") from None
     return tuple(read) if repeatable else read[0]

@@ -2,6 +2,7 @@
 
 A crawl that is not all in one folder has a random *mark*. Its database, its archive and each machine's folder hold
 it. That proves that two machines see one archive, and keeps a crawl from cutting the files of another.
+A move gives the mark a new ending, so that neither the earlier copy nor a half-made one passes for the archive.
 """
 
 import io
@@ -12,8 +13,8 @@ from pathlib import Path
 from softstep.model.errors import OutageError, StorageError, UsageError, storage_failure
 from softstep.model.places import is_bucket
 from softstep.store import facts
-from softstep.store.database import Database
-from softstep.store.folder import Folder
+from softstep.store.database import Database, value
+from softstep.store.folder import Folder, crawl_of
 from softstep.store.shelf import Directory, Shelf, shelf_at
 
 MARK_FILE = "softstep-archive.txt"
@@ -34,10 +35,15 @@ def bind(folder: Folder, db: Database, url: str | None, wanted: str | None) -> N
         mine = wanted or where.mounts.get(place, place)
         check(shelf_at(mine, folder.path), facts.recall(db, "mark"))
         where.mounts = {} if place in (mine, spelled_out(mine)) else {place: mine}
-    elif db.shared and not where.mark and facts.recall(db, "first_seed"):
+    elif db.shared and facts.recall(db, "first_seed") and not where.mark:
         raise UsageError(
             "cannot join that crawl: its archive is inside the folder that started it, which other machines cannot "
             "reach. Stop it there, and run: softstep move CRAWL --archive s3://BUCKET/PREFIX (or a shared path)"
+        )
+    elif db.shared and (name := _lacking(folder, db)):
+        raise UsageError(
+            f"this crawl's archive is inside one folder, and {folder.archive} lacks {name}. "
+            "Go on from the folder that ran it last, or copy its files here"
         )
     elif wanted and facts.tally(db, "captures"):
         raise UsageError(f"{folder.path} holds its own archive; to carry it over: softstep move CRAWL --archive PLACE")
@@ -47,7 +53,7 @@ def bind(folder: Folder, db: Database, url: str | None, wanted: str | None) -> N
         with suppress(OSError):
             folder.archive.rmdir()
     if db.shared:
-        where.mark = mark_of(db)
+        where.mark = crawl_of(mark_of(db))
         facts.forget(db, "moving")
     if repr(where) != before:
         folder.save(where)
@@ -57,6 +63,12 @@ def bind(folder: Folder, db: Database, url: str | None, wanted: str | None) -> N
         except OSError as error:
             raise storage_failure(folder.archive, error) from error
     folder.find_shelf(db)
+
+
+def _lacking(folder: Folder, db: Database) -> str | None:
+    """The newest file, if it is not here. A copy of the folder has the mark, but not what the other wrote since."""
+    newest = value(db, "SELECT name FROM warc ORDER BY id DESC LIMIT 1")
+    return None if not newest or (folder.archive / newest).exists() else str(newest)
 
 
 def is_own(folder: Folder, place: str) -> bool:
@@ -77,15 +89,19 @@ def mark_of(db: Database) -> str:
     return str(mark)
 
 
-def claim(shelf: Shelf, mark: str) -> None:
+def claim(shelf: Shelf, mark: str, *, for_copy: bool = False) -> str:
+    """Gives the mark that the place now has. That is `mark` if it had it already, or is not `for_copy`."""
     try:
         found = _mark_on(shelf)
         has_files = isinstance(shelf, Directory) and any(shelf.path.glob("softstep-*.warc.gz"))
-        if found != mark and (found or has_files):
+        if crawl_of(found) != crawl_of(mark) and (found or has_files):
             raise UsageError(f"--archive {shelf} holds another crawl's archive; give each crawl a place of its own")
+        if for_copy and found != mark:
+            mark = f"{crawl_of(mark)} {os.urandom(8).hex()}"
         _put(shelf, MARK_FILE, f"{mark}\n".encode())
     except OSError as error:
         raise UsageError(f"--archive {shelf}: cannot write there: {error.strerror}") from None
+    return mark
 
 
 def check(shelf: Shelf, mark: str) -> None:
@@ -93,6 +109,8 @@ def check(shelf: Shelf, mark: str) -> None:
     refusal = f"this machine cannot reach the crawl's archive at {shelf}"
     try:
         if (found := _mark_on(shelf)) != mark:
+            if crawl_of(found) == crawl_of(mark):
+                raise UsageError(f"{shelf} holds a copy that a move left, not the crawl's archive; leave out --archive")
             reason = "another crawl's archive is there" if found else f"its file {MARK_FILE} is not there"
             raise UsageError(f"{refusal}: {reason}. Mount it, or give --archive with its place on this machine")
         _put(shelf, probe := f"softstep-probe-{os.urandom(8).hex()}", b"-")

@@ -22,7 +22,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from obstore import exceptions
 from obstore.store import S3Store
 
-from softstep.model.errors import OutageError
+from softstep.model.errors import OutageError, UsageError
 from softstep.store.shelf import Draft, first_bytes
 
 _PARTS = "parts"
@@ -32,6 +32,11 @@ _PART_BYTES = 1 << 25
 _BLOCK_BYTES = 1 << 19
 _BLOCKS_KEPT = 32
 _SPOOLS_KEPT = 3
+_ENDPOINT = r"https?://([\w.-]+|\[[0-9A-Fa-f:.]+\])(:\d{1,5})?(/[\w./~%-]*)?"
+_REFUSALS = {
+    "RequestTimeTooSkewed": "the server says that this machine's clock is wrong; set it",
+    "ExpiredToken": "the keys have expired; renew AWS_SESSION_TOKEN",
+}
 _VARIABLES = {
     "endpoint": ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"),
     "region": ("AWS_REGION", "AWS_DEFAULT_REGION"),
@@ -44,6 +49,8 @@ def with_server(place: str) -> str:
         name: os.environ[each] for name, names in _VARIABLES.items() for each in names[::-1] if os.environ.get(each)
     }
     parameters = {**given, **dict(parse_qsl(urlsplit(place).query))}
+    if "endpoint" in parameters and not re.fullmatch(_ENDPOINT, parameters["endpoint"], re.ASCII):
+        raise UsageError("AWS_ENDPOINT_URL or endpoint=: expected a URL such as https://s3.example:9000, with no keys")
     return place.partition("?")[0] + (f"?{urlencode(parameters, safe=':/')}" if parameters else "")
 
 
@@ -87,6 +94,8 @@ class Bucket:
             text = str(error)
             code, status = re.search(r"<Code>(\w+)", text), re.search(r"status code: (4\d\d)", text)
             denied = isinstance(error, exceptions.PermissionDeniedError | exceptions.UnauthenticatedError)
+            if code and code[1] in _REFUSALS:
+                raise PermissionError(errno.EACCES, _REFUSALS[code[1]]) from None
             if denied or (status and status[1] == "403"):
                 raise PermissionError(errno.EACCES, "access denied; check AWS_ACCESS_KEY_ID and its secret") from None
             if code and code[1] == "NoSuchBucket":

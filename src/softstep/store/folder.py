@@ -7,13 +7,14 @@ whoever gets the lock knows that the folder's earlier workers are dead.
 import fcntl
 import json
 import os
+import re
 import time
 from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from softstep.model.errors import UsageError, missing_extra, storage_failure
+from softstep.model.errors import StorageError, UsageError, missing_extra, storage_failure
 from softstep.model.places import database, without_password
 from softstep.store import facts, roster
 from softstep.store.database import Database
@@ -45,6 +46,11 @@ def note_login(url: str) -> str:
     return plain
 
 
+def crawl_of(mark: str | None) -> str:
+    """The part of a mark that stays the same when the archive is moved."""
+    return (mark or "").partition(" ")[0]
+
+
 def with_login(url: str) -> str:
     return _logins.get(url, url)
 
@@ -59,6 +65,11 @@ def connect(url: str, *, writable: bool) -> Database:
 
 class Folder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
+        if re.match(r"(postgres(ql)?|s3):/", os.fspath(path)):
+            raise UsageError(
+                "give the crawl's folder, not a URL. For a crawl in PostgreSQL, this makes one: "
+                "softstep crawl -o FOLDER --db URL"
+            )
         self.path = Path(path).expanduser()
         self.database = self.path / "crawl.db"
         self.archive = self.path / "warc"
@@ -94,6 +105,20 @@ class Folder:
             sync_folder(self.path)
         except OSError as error:
             raise storage_failure(self.pointer, error) from error
+
+    def put_back(self, whereabouts: Whereabouts, *, unmake: bool) -> None:
+        """After a refusal, with the lock held and the database closed."""
+        with suppress(OSError, StorageError):
+            if unmake:
+                for path in (self.pointer, *self.database_files):
+                    path.unlink(missing_ok=True)
+                self.archive.rmdir()
+            elif self.whereabouts() != whereabouts:
+                self.save(whereabouts)
+
+    @property
+    def database_files(self) -> list[Path]:
+        return [Path(f"{self.database}{ending}") for ending in ("-wal", "-shm", "")]
 
     @property
     def shelf(self) -> Shelf:
@@ -160,7 +185,7 @@ class Folder:
     def _with_shelf(self, db: Database) -> Database:
         try:
             mark = self.whereabouts().mark
-            if mark and db.shared and facts.recall(db, "mark") != mark:
+            if mark and db.shared and crawl_of(facts.recall(db, "mark")) != mark:
                 raise UsageError(
                     f"{self.path} belongs to another crawl than the one in that database. "
                     "Give --db with the right one, or -o with a new folder"

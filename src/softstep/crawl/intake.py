@@ -1,0 +1,148 @@
+"""What does a run bring, and how are its seeds and settings taken into the crawl? Only a run that is alone does it."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice, takewhile
+from pathlib import Path
+from typing import Any
+
+from softstep.crawl import recrawling, rereading
+from softstep.crawl.hooks import Hooks
+from softstep.crawl.memory import Memory
+from softstep.crawl.requests import downloaded_types
+from softstep.model.history import Recrawl
+from softstep.model.noise import HostList
+from softstep.model.progress import Watcher
+from softstep.model.reasons import Flag, Kind, State
+from softstep.model.seed import Seed
+from softstep.model.settings import Settings
+from softstep.model.url import stored_url
+from softstep.policy.pace import REST_S
+from softstep.policy.scope import Scope, root_of
+from softstep.store import bands, facts, opening
+from softstep.store.database import Database
+from softstep.store.folder import Folder
+
+_SEEDS_AT_ONCE = 4096
+_JUDGING = (
+    "types",
+    "assets",
+    "check_links",
+    "no_sitemaps",
+    "scope",
+    "include",
+    "exclude",
+    "max_depth",
+    "host_limit",
+    "traps",
+    "max_queue_per_host",
+    "allow_private",
+    "token",
+)
+_RESOLVING = ("dns", "resolve", "proxy")
+
+
+@dataclass(frozen=True)
+class Intake:
+    typed: Iterator[Seed]
+    listed: Iterator[Seed]
+    list_name: str | None
+    stopped: Callable[[], bool]
+    watcher: Watcher
+    hooks_for: Callable[[Path, Iterable[str], Mapping[str, Any]], Hooks]
+    """Loads plug-ins by name, with their options."""
+    recrawl: Recrawl | None = None
+    offline: bool = False
+    """Only hooks are to run, on what is stored."""
+
+    def until_stopped(self, seeds: Iterator[Seed]) -> Iterator[Seed]:
+        return takewhile(lambda _: not self.stopped(), seeds)
+
+
+def apply_settings(db: Database, earlier: Settings, settings: Settings, intake: Intake) -> None:
+    opening.try_again(db, REST_S)
+    opening.change_gaps(db, earlier, settings)
+    if settings.order == "bfs" != earlier.order:
+        bands.flatten(db)
+    if any(getattr(settings, name) != getattr(earlier, name) for name in _RESOLVING):
+        opening.forget_addresses(db)
+    if intake.list_name:
+        facts.remember(db, "unfinished_list", intake.list_name)
+    elif unfinished := facts.recall(db, "unfinished_list"):
+        intake.watcher.noticed(f"only some of the seeds from {unfinished} were loaded; give -i again for the rest")
+
+
+def complete(
+    folder: Folder,
+    db: Database,
+    settings: Settings,
+    scope: Scope,
+    memory: Memory,
+    logins: dict[str, str],
+    intake: Intake,
+) -> None:
+    """What is left to do once the seeds are in."""
+    if intake.list_name and not intake.stopped():
+        facts.remember(db, "unfinished_list", None)
+    if not (intake.list_name and intake.stopped()):
+        memory.check_logins(logins)
+    if facts.recall(db, "has_assets") != settings.assets:
+        if settings.assets:
+            rereading.find_assets(db, folder.shelf, settings, scope)
+        facts.remember(db, "has_assets", settings.assets)
+    if intake.recrawl:
+        recrawling.prepare(db, settings, intake.recrawl)
+
+
+def read_scope(db: Database, settings: Settings, lists: list[HostList]) -> tuple[Scope, int]:
+    """With the number of the last moved root that it has taken in."""
+    with db.snapshot():
+        scope = Scope(settings, opening.roots(db), lists)
+        if settings.scope == "prefix":
+            for move in opening.root_moves(db):
+                scope.move_root(*move)
+        return scope, facts.tally(db, "root_moves")
+
+
+def grounds_of(db: Database, settings: Settings, scope: Scope) -> str:
+    """All that decides what belongs in the frontier."""
+    return repr([opening.seed_count(db), scope.blocklist.digest(), *(getattr(settings, name) for name in _JUDGING)])
+
+
+def take_in(
+    db: Database, settings: Settings, seeds: Iterable[Seed], logins: dict[str, str], lists: list[HostList]
+) -> tuple[Scope, int]:
+    """Add the seeds, and judge the frontier again if they or the settings have changed what belongs in it."""
+    if facts.recall(db, "roots_for") != settings.scope:
+        facts.remember(db, "roots_for", None)
+        opening.reroot(db, lambda href: root_of(stored_url(href), settings.scope))
+        facts.remember(db, "roots_for", settings.scope)
+    has_links, seeds = facts.tally(db, "captures") > 0, iter(seeds)
+    while batch := list(islice(seeds, _SEEDS_AT_ONCE)):
+        logins.update((seed.url.authority, seed.login) for seed in batch if seed.login)
+        opening.add_seeds(
+            db,
+            [
+                opening.SeedRow(
+                    s.url,
+                    root_of(s.url, settings.scope),
+                    Flag.GUESSED_SCHEME * s.guessed_scheme,
+                    s.typed,
+                    s.weight if settings.order == "priority" else None,
+                )
+                for s in batch
+            ],
+        )
+    scope, moves = read_scope(db, settings, lists)
+
+    def judge(url: opening.Standing) -> tuple[Kind, State, str | None]:
+        return scope.judge(stored_url(url.url), Kind(url.kind), depth=url.depth, hops=url.hops, flags=url.flags)
+
+    grounds = grounds_of(db, settings, scope)
+    if facts.recall(db, "judged_by") != grounds:
+        if has_links or State.PRIVATE_ADDRESS in facts.totals(db):
+            facts.remember(db, "judged_by", None)
+            opening.rejudge(db, judge)
+            opening.requeue_stopped_downloads(db, downloaded_types(settings))
+        facts.remember(db, "judged_by", grounds)
+    return scope, moves
