@@ -21,7 +21,7 @@ def main() -> int:
         help="a Python that has bench/requirements.txt (default: the one that `make bench` sets up)",
     )
     parser.add_argument(
-        "--pages", type=int, action="append", metavar="N", help="a crawl's size for `reading`; repeatable"
+        "--pages", type=int, action="append", metavar="N", help="a crawl's size for `reading` and `workers`; repeatable"
     )
     args = parser.parse_args()
     if unknown := set(args.names) - set(suites.names()):

@@ -9,7 +9,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -25,11 +25,12 @@ events {{ worker_connections 1024; }}
 http {{
     types {{ text/html html; text/css css; text/plain txt; image/png png; image/svg+xml svg; }}
     default_type application/octet-stream;
-    log_format rows escape=json '["$request_method", "$request_uri", $status, "$sent_http_content_type"]';
+    log_format rows escape=json '["$request_method", "$request_uri", $status, "$sent_http_content_type", '
+        '"$host", "$server_addr", $msec, $request_time]';
     access_log access.log rows;
     client_body_temp_path tmp; proxy_temp_path tmp; fastcgi_temp_path tmp; uwsgi_temp_path tmp; scgi_temp_path tmp;
     sendfile on;
-    server {{ listen 127.0.0.1:{port}; root "{root}"; }}
+    server {{ {listen} root "{root}"; }}
 }}
 """
 
@@ -40,6 +41,14 @@ class Request:
     target: str
     status: int
     content_type: str
+    host: str
+    address: str
+    ended: float  # both by nginx's clock, which counts whole milliseconds
+    took_s: float
+
+    @property
+    def began(self) -> float:
+        return self.ended - self.took_s
 
 
 @dataclass(frozen=True)
@@ -49,15 +58,17 @@ class Site:
 
 
 @contextmanager
-def serve(root: Path) -> Iterator[Site]:
-    with socket.create_server(("127.0.0.1", 0)) as spare:
+def serve(root: Path, addresses: Sequence[str] = ("127.0.0.1",)) -> Iterator[Site]:
+    """A `root` that ends in `$host` has a folder for each host name."""
+    with socket.create_server((addresses[0], 0)) as spare:
         port = spare.getsockname()[1]
-    site = Site(f"http://127.0.0.1:{port}/")
+    site = Site(f"http://{addresses[0]}:{port}/")
     with tempfile.TemporaryDirectory(prefix="bench-nginx-") as folder:
         home = Path(folder)
         # As root, nginx gives its folders to `nobody`, who does not exist in a user namespace.
         user = "user root;" if os.geteuid() == 0 else ""
-        (home / "nginx.conf").write_text(CONFIG.format(user=user, port=port, root=root))
+        listen = " ".join(f"listen {address}:{port};" for address in addresses)
+        (home / "nginx.conf").write_text(CONFIG.format(user=user, listen=listen, root=root))
         command = [program("nginx") or "nginx", "-p", folder, "-c", "nginx.conf", "-e", "error.log"]
         with subprocess.Popen(command, stdin=subprocess.DEVNULL) as server:
             try:
