@@ -1,8 +1,22 @@
 """A web of cross-linked hosts that share addresses, and what must hold after any crawl of it."""
 
+import os
 import random
+from pathlib import Path
 
 from web import page
+
+
+def fault_seeds():
+    """`FAULT_SEEDS=1-50` or `FAULT_SEEDS=7,9` asks for other runs than the usual one."""
+    spans = [each.split("-") for each in (os.environ.get("FAULT_SEEDS") or "0").split(",")]
+    return [seed for span in spans for seed in range(int(span[0]), int(span[-1]) + 1)]
+
+
+def workers_of(process):
+    """The ids of its child processes."""
+    lists = Path(f"/proc/{process.pid}/task/{process.pid}/children")
+    return sorted(map(int, lists.read_text().split()))
 
 
 class Crosslinked:
@@ -26,8 +40,8 @@ class Crosslinked:
         return [self.home, *fixed, "--scope=web", "--allow-private", f"--delay={delay}", f"--ip-delay={ip_delay}"]
 
     def assert_polite(self):
-        assert min(self.site.host_gaps()) >= self.delay
-        assert min(self.site.address_gaps()) >= self.ip_delay
+        assert min(self.site.host_gaps()) >= self.delay, sorted(self.site.host_gaps())[:5]
+        assert min(self.site.address_gaps()) >= self.ip_delay, sorted(self.site.address_gaps())[:5]
 
     def assert_whole(self, softstep):
         """Every page is stored once, and the archive is sound."""

@@ -197,7 +197,8 @@ def _see_off_the_dead(run: Run) -> int:
     with db.transaction():
         roster.evict_dead(db, run.terms.home, run.settings)
         others, unclaimed = roster.others_at_work(db, run.terms.home), finishing.unclaimed(db)
-    finishing.finish_for(db, run.folder.shelf, unclaimed)
+    # Whoever claimed the rest may have died, and the last to leave has nobody to rely on.
+    finishing.finish_for(db, run.folder.shelf, unclaimed if others else None)
     return others
 
 

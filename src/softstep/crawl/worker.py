@@ -39,6 +39,8 @@ LONG_WAIT_S = 5.0
 SENDING_SHARE, AWAITING_SHARE = 2 / 3, 0.9
 """Of a lease: how long requests may start, and how long they may last where another worker could take over."""
 IDLE_SYNC_S, SHARED_IDLE_SYNC_S = 2.0, 0.3
+LINGER_S = 1.5 * COMMIT_EVERY_S
+"""How long a worker waits before it leaves others, whose next commit may queue parked URLs again."""
 GRACE_S = 0.6
 """How long a stop waits for the answers that are on their way."""
 
@@ -55,6 +57,7 @@ class Worker:
         self._due_timer: asyncio.TimerHandle | None = None
         self._synced_at = self._counted_at = time.monotonic()
         self._idle = False
+        self._done_since = math.inf
         self._ending: Ending | None = None
         self._failure: BaseException | None = None
         self._limit_reached = False
@@ -307,7 +310,10 @@ class Worker:
         self._idle = quiet and not grant.pending  # a watch's wait for the next visit is no time spent crawling
         # A watch goes on for ever, but for a pause in which hooks see the labels that came late.
         quiet &= self._labelled or not (self._run.recrawl and self._run.recrawl.watch)
-        if quiet and not grant.pending:
+        self._done_since = min(self._done_since, now) if quiet and not grant.pending else math.inf
+        if quiet and not grant.pending and self._company > 1 and now < self._done_since + LINGER_S:
+            self._sync_by(now + LINGER_S / 3)
+        elif quiet and not grant.pending:
             self.stop(Ending.DEFERRED if State.DEFERRED in grant.totals else Ending.FINISHED)
         elif quiet and grant.limit_reached and not (grant.owed or grant.more_to_do):
             self.stop(Ending.MAX_PAGES)

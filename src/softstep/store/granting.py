@@ -5,7 +5,7 @@ from random import randrange
 from typing import NamedTuple
 
 from softstep.model.history import Planner, Recrawl
-from softstep.model.reasons import Flag, State
+from softstep.model.reasons import Flag, Kind, State
 from softstep.model.settings import Settings
 from softstep.model.work import LOW_TURN_EVERY, Ask, Commit, Grant, RobotsFile, Task
 from softstep.store import aliases, bands, cookies, facts, families, frontier, revisions, schedule, slots
@@ -50,7 +50,9 @@ class Granter:
         )
         more |= more_due
         owed = self._owed() if limit_reached else []
-        hosts, surplus = self._leases.take(ask._replace(needed=(*ask.needed, *owed)), now, present * self._shared)
+        if owed and len(present) > 1:
+            ask = ask._replace(needed=(*ask.needed, *self._awaited_by_others()))
+        hosts, surplus = self._leases.take(ask, now, present * self._shared, owed)
         pages = ask.pages
         if settings.max_pages is not None:
             pages = self._leases.reserve_pages(settings.max_pages, commit.pages, ask, len(present))
@@ -111,6 +113,14 @@ class Granter:
     def _owed(self) -> list[int]:
         paid_for = f"state = {State.QUEUED} AND flags & {Flag.COUNTED} <> 0"
         return [host for (host,) in self._db.all(f"SELECT DISTINCT host FROM url WHERE {paid_for} LIMIT 1000")]
+
+    def _awaited_by_others(self) -> list[int]:
+        """Hosts on our servers that a robots.txt redirects to. Nobody else can ask them while we hold the server."""
+        sql = f"""SELECT host.id FROM server CROSS JOIN host CROSS JOIN census
+            WHERE server.owner = ? AND host.server = server.name AND host.due_at IS NOT NULL
+            AND census.host = host.id AND census.state = {ERRAND} AND census.n > 0 AND EXISTS (SELECT 1 FROM url
+                WHERE url.host = host.id AND url.state = {State.QUEUED} AND band <= 0 AND kind = {Kind.ROBOTS})"""
+        return [host for (host,) in self._db.all(sql, self._leases.worker)]
 
     def _moved_robots(self, wanted: list[str], now: float) -> list[RobotsFile]:
         known = self._db.all(

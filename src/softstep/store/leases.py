@@ -145,8 +145,13 @@ class Leases:
         db.run("UPDATE host SET owner = NULL WHERE id IN (SELECT id FROM batch)", batch=batch_of("id", hosts))
         schedule(db, hosts, now)
 
-    def take(self, ask: Ask, now: float, present: Sequence[int] = ()) -> tuple[list[HostLease], int]:
-        """New hosts, and how many servers this worker holds beyond its share among those `present`."""
+    def take(
+        self, ask: Ask, now: float, present: Sequence[int] = (), owed: Sequence[int] = ()
+    ) -> tuple[list[HostLease], int]:
+        """New hosts, and how many servers this worker holds beyond its share among those `present`.
+
+        Those that are `owed` a visit are leased whatever the room, but within that share.
+        """
         db = self._db
         woken = [host for (host,) in db.all("SELECT host FROM wake LIMIT ?", _WAKES_PER_COMMIT)]
         db.run("DELETE FROM wake WHERE host IN (SELECT id FROM batch)", batch=batch_of("id", woken))
@@ -154,7 +159,7 @@ class Leases:
         schedule(db, [host for host in woken if host not in self._server_of], now)
 
         balance = self._balance(present, now + HORIZON_S)
-        taken = self._due_hosts(ask, now + HORIZON_S, balance)
+        taken = self._due_hosts(ask, now + HORIZON_S, balance, owed)
         servers = {server for server in taken.values() if server}
         db.run(
             "UPDATE host SET owner = ?, due_at = NULL WHERE id IN (SELECT id FROM batch)",
@@ -169,7 +174,7 @@ class Leases:
         _schedule_servers(db, servers)
         return self._load(taken, now), max(-balance, 0)
 
-    def _due_hosts(self, ask: Ask, horizon: float, new_servers: int) -> dict[int, str | None]:
+    def _due_hosts(self, ask: Ask, horizon: float, new_servers: int, owed: Sequence[int]) -> dict[int, str | None]:
         db, taken = self._db, dict[int, str | None]()
         candidates = []
         if ask.hosts > 0 and new_servers >= 0:
@@ -195,14 +200,19 @@ class Leases:
             if len(taken) < ask.hosts and held[server] < ask.hosts_per_server:
                 taken[host] = server
                 held[server] += 1
+        gained, needed = held.keys() - self._held.keys(), set(ask.needed)
         for host, server in db.all(
             """SELECT host.id, host.server FROM batch CROSS JOIN host LEFT JOIN server ON server.name = host.server
             WHERE host.id = batch.id AND host.due_at <= ? AND (server.owner IS NULL OR server.owner = ?)""",
             horizon,
             self.worker,
-            batch=batch_of("id", set(ask.needed) - taken.keys()),
+            batch=batch_of("id", {*needed, *owed} - taken.keys()),
         ):
-            taken[host] = server
+            is_new = bool(server) and server not in self._held and server not in gained
+            if host in needed or len(gained) + is_new <= new_servers:
+                taken[host] = server
+                if is_new:
+                    gained.add(server)
         if ask.unresolved > 0:
             # Typed seeds go first, because the address guard waits for them.
             for sql in (

@@ -92,7 +92,7 @@ class Session:
         self.worker = self._leases.worker
         self._moves, self._commits = terms.moves_known, 0
         self._attempt: _Attempt | None = None
-        self._tried, self._offset_s = False, 0.0
+        self._tried, self._offset_s, self._expired_pages = False, 0.0, 0
         self._revive_at, self._evict_from = now + _REVIVE_EVERY_S, 0.0
         about = {"software": f"softstep/{__version__}", "robots": "obey", "http-header-user-agent": settings.agent}
         if settings.contact:
@@ -154,8 +154,9 @@ class Session:
             for worker, expired_at in expired if now >= self._evict_from else ():
                 roster.evict(db, worker, settings, silent_since=expired_at, lost=True)
             self._finisher.consult(db, now)
-            if now >= self._revive_at:
-                self._revive_at = now + _REVIVE_EVERY_S
+            expired_pages = facts.tally(db, "expired_pages") if self._keeper else 0  # which were deferred
+            if now >= self._revive_at or expired_pages > self._expired_pages:
+                self._revive_at, self._expired_pages = now + _REVIVE_EVERY_S, expired_pages
                 leases.revive_deferred(db, rested_by=now, ready_by=now)
             grant = self._granter.grant(ask, commit, now, present)
             family_news, news = families.news(db, self._news)
