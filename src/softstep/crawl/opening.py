@@ -161,7 +161,7 @@ def _first_seed(folder: Folder, db: Database, first: Seed | None, *, may_add: bo
     if known:
         return stored_url(known)
     if not first:
-        raise UsageError(f"{folder.path} has no seeds yet; give a URL to crawl")
+        raise UsageError(f"{'that database' if db.shared else folder.path} has no seeds yet; give a URL to crawl")
     return first.url
 
 
