@@ -7,8 +7,10 @@ deal with that, as with any other worker.
 import asyncio
 import logging
 import os
+import socket
 import threading
 import time
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -25,6 +27,7 @@ from softstep.model.errors import SoftstepError, UsageError
 from softstep.model.progress import Ending, Watcher
 from softstep.model.version import __version__
 
+_JOIN_S = 40.0
 _UNPLACED_S = 30.0
 _LEAVE_S = 5.0
 _FORSAKEN_S = 120.0
@@ -48,6 +51,20 @@ class Actor:
         while time.monotonic() < self._asked_at + _FORSAKEN_S:
             time.sleep(1)
         self._hand.stop()
+
+
+def _connect(address: str, joined: Future[None]) -> None:
+    try:
+        if address != "auto" and "://" not in address:
+            host, _, port = address.rpartition(":")
+            if not (host and port.isdecimal() and int(port) < 65536):
+                raise ValueError("give the head's HOST:PORT, or auto")
+            socket.create_connection((host.strip("[]"), int(port)), _JOIN_S).close()
+        ray.init(address=address, logging_level=logging.ERROR)
+    except Exception as error:
+        joined.set_exception(error)
+    else:
+        joined.set_result(None)
 
 
 @dataclass(eq=False)
@@ -79,12 +96,8 @@ class Rays:
         return self._board.ending()
 
     def _drive(self) -> None:
-        if joins := not ray.is_initialized():
-            try:
-                ray.init(address=self._settings.ray, logging_level=logging.ERROR)
-            except Exception as error:
-                reason = str(error).strip().partition("\n")[0]
-                raise SoftstepError(f"cannot join Ray at {self._settings.ray}: {reason}") from None
+        if (joins := not ray.is_initialized()) and not self._join():
+            return
         posts: list[_Post] = []
         try:
             posts += [self._place() for _ in range(self._settings.workers)]
@@ -104,6 +117,23 @@ class Rays:
                     ray.kill(post.actor)
             if joins:
                 ray.shutdown()
+
+    def _join(self) -> bool:
+        """False if the run was stopped first. Left alone, Ray tries a wrong address for many minutes."""
+        address, give_up_at = self._settings.ray, time.monotonic() + _JOIN_S
+        assert address is not None
+        joined: Future[None] = Future()
+        threading.Thread(target=_connect, args=[address, joined], daemon=True).start()
+        while not wait([joined], EVERY_S).done and time.monotonic() < give_up_at:
+            if self._board.stopping or self._abandoned:
+                return False
+        if not joined.done():
+            reason = f"no answer in {_JOIN_S:g}s. Give the head's address, on a machine where `ray start` has run"
+        elif error := joined.exception():
+            reason = getattr(error, "strerror", None) or str(error).strip().partition("\n")[0]
+        else:
+            return True
+        raise SoftstepError(f"cannot join Ray at {address}: {reason}")
 
     def _place(self) -> _Post:
         actors: Any = ray.remote(Actor)
