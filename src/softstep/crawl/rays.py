@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import ray
+from ray._private import ray_constants
 from ray.exceptions import RayError
 
 from softstep.crawl.assignment import Assignment, Hand, Report
@@ -60,6 +61,8 @@ def _connect(address: str, joined: Future[None]) -> None:
             if not (host and port.isdecimal() and int(port) < 65536):
                 raise ValueError("give the head's HOST:PORT, or auto")
             socket.create_connection((host.strip("[]"), int(port)), _JOIN_S).close()
+        # Or a SIGTERM prints a stack as if we had crashed. The variable of this name is read only on import.
+        ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER = True
         ray.init(address=address, logging_level=logging.ERROR)
     except Exception as error:
         joined.set_exception(error)
