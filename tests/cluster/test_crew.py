@@ -152,3 +152,13 @@ def test_two_watching_workers_prune_as_they_go(softstep, serve, request, store):
     assert softstep.json("verify")["problems"] == []
     assert captures()
     web.assert_polite()
+
+
+@pytest.mark.parametrize("store", ["sqlite", "postgresql"])
+def test_workers_revisit_each_page_once_at_the_page_limit(softstep, serve, request, store):
+    web = Crosslinked(serve, hosts=4, pages=6)
+    db = ["--db", request.getfixturevalue("postgres").new_database()] if store == "postgresql" else []
+    softstep.crawl(*web.flags(delay=0, ip_delay=0), *db, "--max-pages", len(web.urls))
+    first = web.site.targets()
+    softstep("recrawl", softstep.folder, "--all", "--workers", 2, "--delay", 0.3)
+    assert sorted(web.site.targets()) == sorted(2 * first)
