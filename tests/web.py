@@ -9,11 +9,15 @@ those (one for each request; the last repeats), or a function of the `Hit` that 
 
 import contextlib
 import socket
+import struct
+import sys
 import threading
 import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from itertools import pairwise
+
+_SO_TIMESTAMPNS = 35
 
 
 @dataclass
@@ -113,8 +117,8 @@ class Site:
                 connection = stack.enter_context(self._tls.wrap_socket(connection, server_side=True))
             self._connections.append(connection)
             number, reader = len(self._connections), stack.enter_context(connection.makefile("rb"))
-            while reader.peek(1)[:1].isalpha():
-                began, line, headers = time.time(), reader.readline(), {}
+            while (arrived := None if self._tls else _arrival(connection)) != 0 and reader.peek(1)[:1].isalpha():
+                began, line, headers = arrived or time.time(), reader.readline(), {}
                 while (header := reader.readline()).strip():
                     name, _, value = header.decode("latin-1").partition(":")
                     headers[name.lower()] = value.strip()
@@ -159,6 +163,13 @@ class Site:
         return whole
 
 
+def _arrival(connection):
+    """When the next request reached the kernel, which a busy machine does not delay. 0 if the client has left."""
+    data, notes, *_ = connection.recvmsg(1, 64, socket.MSG_PEEK)
+    stamps = [struct.unpack("ll", note) for _, kind, note in notes if kind == _SO_TIMESTAMPNS]
+    return 0 if not data else stamps[0][0] + stamps[0][1] / 1e9 if stamps else None
+
+
 def _after(first, rest):
     yield first
     yield from rest
@@ -173,6 +184,8 @@ def _listen(addresses):
                 port = listeners[0].getsockname()[1] if listeners else 0
                 family = socket.AF_INET6 if ":" in address else socket.AF_INET
                 listeners.append(socket.create_server((address, port), family=family, backlog=1024))
+                if sys.platform == "linux":
+                    listeners[-1].setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, 1)
         except OSError:
             for listener in listeners:
                 listener.close()

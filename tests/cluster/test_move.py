@@ -22,9 +22,7 @@ main(sys.argv[3:])
 
 
 def tables(softstep):
-    """SQLite gives a host's delay to 15 digits, and PostgreSQL to all that are stored."""
-    hosts = [{**host, "delay_s": round(host["delay_s"], 6)} for host in softstep.export("hosts")]
-    return [hosts, *(softstep.export(table) for table in ("pages", "captures", "links"))]
+    return [softstep.export(table) for table in ("hosts", "pages", "captures", "links")]
 
 
 def half_crawled(softstep, serve):

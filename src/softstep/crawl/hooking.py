@@ -6,7 +6,6 @@ refuse links but cannot send a request.
 
 import asyncio
 import json
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import date
@@ -113,9 +112,9 @@ class HookRunner:
         capture.note = capture.note or note.encode(errors="replace").decode()
 
 
-async def tell(hooks: Hooks, commit: Commit, notices: list[str]) -> None:
+async def tell(hooks: Hooks, commit: Commit, notices: list[str], at_s: float) -> None:
     """Give `on_event` hooks what has just been committed."""
-    now = show_time(time.time())
+    now = show_time(at_s)
     captures = {capture.page: capture for capture in commit.captures}
     events = []
     for task, state, _, _, detail, *_ in commit.outcomes:

@@ -166,7 +166,7 @@ class Worker:
         if self._run.hooks.event:
             from softstep.crawl.hooking import tell
 
-            await tell(self._run.hooks, commit, commit.notices)
+            await tell(self._run.hooks, commit, commit.notices, self.ledger.wall_time())
         for message in commit.notices[: max(MAX_NOTICES - self._notices, 0)]:
             self._watcher.noticed(message)
         self._notices += len(commit.notices)

@@ -203,7 +203,7 @@ class Leases:
         gained, needed = held.keys() - self._held.keys(), set(ask.needed)
         for host, server in db.all(
             """SELECT host.id, host.server FROM batch CROSS JOIN host LEFT JOIN server ON server.name = host.server
-            WHERE host.id = batch.id AND host.due_at <= ? AND (server.owner IS NULL OR server.owner = ?)""",
+            WHERE host.id = batch.id AND +host.due_at <= ? AND (server.owner IS NULL OR server.owner = ?)""",
             horizon,
             self.worker,
             batch=batch_of("id", {*needed, *owed} - taken.keys()),

@@ -111,7 +111,7 @@ def hosts(db: Database) -> Iterator[Host]:
                     fetched=fetched,
                     queued=queued,
                     mean_ms=round(1000 * total_s / count, 1) if count else None,
-                    delay_s=float(gap_s),
+                    delay_s=round(float(gap_s), 6),
                     alias_of=None if other == name else other,
                     waiting=waiting if queued else None,
                     ready_at=ready_at,
