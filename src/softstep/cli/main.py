@@ -34,6 +34,9 @@ COMMANDS = {
     "prune": ("prune", "remove old captures from the archive and the database"),
     "reprocess": ("keeping", "run a plug-in's hooks over the stored pages, with no request"),
     "move": ("move", "carry a crawl to PostgreSQL and object storage"),
+    "junkyard": ("junkyard", "serve a tree of a million pages, or a trap, and log who comes"),
+    "audit": ("audit", "read a server's log: who crawls it, how hard, and in what way"),
+    "simulate": ("simulate", "write the log that a crawler of a known design would leave"),
     "demo": ("demo", "crawl a small built-in web on this machine"),
 }
 

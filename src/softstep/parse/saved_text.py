@@ -47,15 +47,20 @@ class _Rewound(io.RawIOBase):
         return len(data)
 
 
+def as_text(file: io.BufferedIOBase, name: str, *, holes: bool = False) -> io.TextIOWrapper:
+    """Unpacked and decoded. With `holes` it may start with NULs, as a log does that was emptied while it was open."""
+    stream = _Rewound(file)
+    if stream.head.startswith(b"\x1f\x8b"):
+        stream = _Rewound(gzip.GzipFile(fileobj=io.BufferedReader(stream)))
+    encoding = _encoding(stream.head.lstrip(b"\0") if holes and stream.head[:4] == bytes(4) else stream.head, name)
+    errors = "surrogateescape" if encoding == "utf-8" else "replace"
+    return io.TextIOWrapper(io.BufferedReader(stream, 1 << 16), encoding, errors)
+
+
 def saved_lines(file: io.BufferedIOBase, name: str) -> Iterator[str]:
     """Each line without its ending. Raises UsageError if the file is not text, or cannot be read to its end."""
     try:
-        stream = _Rewound(file)
-        if stream.head.startswith(b"\x1f\x8b"):
-            stream = _Rewound(gzip.GzipFile(fileobj=io.BufferedReader(stream)))
-        encoding = _encoding(stream.head, name)
-        errors = "surrogateescape" if encoding == "utf-8" else "replace"
-        text = io.TextIOWrapper(io.BufferedReader(stream), encoding, errors)
+        text = as_text(file, name)
         for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_CHARS + 1), ""), 1):
             line = line.removesuffix("\n")
             if len(line) > MAX_LINE_CHARS:

@@ -1,0 +1,67 @@
+"""What does softstep's own policy do with the tree? Its real gate, pace, bands and host queue, on a simulated clock.
+
+One host has one owner, so more workers change nothing. Trap judgement and link ranking are left out.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from itertools import chain, islice
+from random import Random
+
+from softstep.crawl.held import HeldHost
+from softstep.lab.simulation.crawling import ANSWER_S, ROBOTS, Design, Step
+from softstep.lab.tree import children, rank
+from softstep.model.reasons import Flag, Kind, Wait
+from softstep.model.settings import Settings
+from softstep.model.work import LOW_TURN_EVERY, HostLease, HostRecord, Task
+from softstep.policy import pace, priority
+from softstep.policy.gate import Gate
+
+_SLICE = LOW_TURN_EVERY
+
+
+class _Queue:
+    """Stands in for the store: by band, then by age."""
+
+    def __init__(self) -> None:
+        record = HostRecord(0, "", None, "", None, 0, None, 0, 0, Wait.DELAY, 0, 0, 0, 0, 0, None)
+        self.host = HeldHost(HostLease(record, 0, True, None), "softstep", 0)
+        self._bands = defaultdict[int, deque[Task]](deque)
+        self.size = self._made = 0
+
+    def add(self, node: int) -> None:
+        depth, flags = rank(node), 0 if node else Flag.SEED
+        band = priority.band_of(Kind.PAGE, depth=depth, flags=flags, penalty=depth >= priority.DEEP)
+        self._bands[band].append(Task(self._made, 0, "", Kind.PAGE, flags, band, depth, 0, 0, None, node))
+        self.size, self._made = self.size + 1, self._made + 1
+
+    def take(self) -> int:
+        host = self.host
+        if len(host.queue) <= host.low_water:
+            bands = [self._bands[band] for band in sorted(self._bands)]
+            best = list(islice(chain(*bands), _SLICE))
+            lower = [each[0] for each in bands if each and each[0].band > best[-1].band]
+            host.refill(best + lower[:1], _SLICE)
+        task = host.queue.popleft()
+        self._bands[task.band].remove(task)
+        host.pages, self.size = host.pages + 1, self.size - 1
+        return task.fp
+
+
+def own_steps(design: Design, nodes: int, chance: Random) -> Iterator[Step]:
+    settings, queue, now = Settings(delay=design.delay), _Queue(), 0.0
+    gate = Gate(ip_gap_s=settings.ip_gap_s, per_host=1, concurrency=1, rate=design.rate, now=now)
+    lane = gate.join(0, "", pace.host_gap(design.delay, pace.Signs()), ready_at=now, server_ready_at=now)
+    queue.add(0)
+    node = None
+    while queue.size:
+        gate.line_up(lane)
+        while not gate.next_lane(now):
+            now = max(gate.next_at(), now + 1e-6)
+        gate.sent(ticket := gate.admit(lane, now), now)
+        yield now, (node := ROBOTS if node is None else queue.take())
+        took_s = ANSWER_S + chance.uniform(0, design.jitter)
+        gate.ended(ticket, pace.host_gap(design.delay, pace.Signs(elapsed_s=took_s)), now := now + took_s)
+        for child in children(node, nodes) if node != ROBOTS else ():
+            if design.queue_size is None or queue.size < design.queue_size:
+                queue.add(child)
