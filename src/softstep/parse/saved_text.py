@@ -48,13 +48,22 @@ class _Rewound(io.RawIOBase):
 
 
 def as_text(file: io.BufferedIOBase, name: str, *, holes: bool = False) -> io.TextIOWrapper:
-    """Unpacked and decoded. With `holes` it may start with NULs, as a log does that was emptied while it was open."""
+    """Unpacked and decoded. With `holes` it may hold runs of NULs, as a log does that was emptied while open."""
     stream = _Rewound(file)
     if stream.head.startswith(b"\x1f\x8b"):
         stream = _Rewound(gzip.GzipFile(fileobj=io.BufferedReader(stream)))
-    encoding = _encoding(stream.head.lstrip(b"\0") if holes and stream.head[:4] == bytes(4) else stream.head, name)
+    encoding = _encoding(re.sub(rb"\0{4,}", b"", stream.head) if holes else stream.head, name)
     errors = "surrogateescape" if encoding == "utf-8" else "replace"
     return io.TextIOWrapper(io.BufferedReader(stream, 1 << 16), encoding, errors)
+
+
+def text_pieces(file: io.BufferedIOBase, name: str) -> Iterator[str]:
+    """A log's text as it comes, so that all that precedes a damaged part is given before the error."""
+    text: Any = as_text(file, name, holes=True)
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(text.encoding)(text.errors), translate=True)
+    while data := text.buffer.read1(MAX_LINE_CHARS):
+        yield decoder.decode(data)
+    yield decoder.decode(b"", final=True)
 
 
 def saved_lines(file: io.BufferedIOBase, name: str) -> Iterator[str]:

@@ -9,6 +9,8 @@ from softstep.model.errors import UsageError
 from softstep.parse.saved_text import saved_lines
 
 _GROUP = re.compile(r"^(\s*user-agent\s*:\s*)([\w.-]+)[^\n#]*", re.IGNORECASE | re.MULTILINE)
+_LIMIT_START = re.compile(r"(?aim)^\s*di\w+[ \t:]+(?=[^\s#:])((?:/[\w.-]+)*)")
+"""What a Disallow line, however misspelled, begins with for certain."""
 
 
 class Rules:
@@ -22,7 +24,7 @@ class Rules:
             raise UsageError(f"{path} is not a robots.txt: it has no User-agent line")
         self._tokens = sorted({token.lower() for _, token in _GROUP.findall(text)}, key=len, reverse=True)
         self._rules = Protego.parse(_GROUP.sub(r"\1\2", text))
-        self._has_limits = re.search(r"(?im)^\s*disallow\s*:[ \t]*[^\s#]", text) is not None
+        self._starts = tuple(_LIMIT_START.findall(text))
         self._token = lru_cache(maxsize=4096)(self._find_token)
 
     def _find_token(self, agent: str) -> str:
@@ -31,7 +33,8 @@ class Rules:
         return next((token for token in self._tokens if token in words), "*")
 
     def forbids(self, agent: str, target: str) -> bool:
-        if not self._has_limits or not target.startswith("/"):
+        # The full test is slow, and most URLs begin like no rule.
+        if not target.startswith("/") or not (target.startswith(self._starts) or (self._starts and "%" in target)):
             return False
         return not self._rules.can_fetch(f"http://site{target.encode(errors='replace').decode()}", self._token(agent))
 
