@@ -26,6 +26,7 @@ http {{
     log_format rows escape=json
         '["$host", "$request_uri", $status, "$server_protocol", $connection, "$http_authorization", "$gzip_ratio"]';
     access_log access.log rows;
+    access_log combined.log combined;
     client_body_temp_path tmp; proxy_temp_path tmp; fastcgi_temp_path tmp; uwsgi_temp_path tmp; scgi_temp_path tmp;
     server {{
         listen 127.0.0.1:{port} ssl {http2};
@@ -63,6 +64,7 @@ class Nginx:
         authority, self.ca_file = trustme.CA(), home / "ca.pem"
         authority.cert_pem.write_to_path(self.ca_file)
         authority.issue_cert("site.test", "other.test").private_key_and_cert_chain_pem.write_to_path(home / "site.pem")
+        self.combined_log = home / "combined.log"
         self.flags = ["--ca-file", self.ca_file, "--resolve=*.test=127.0.0.1"]
         # As root, nginx gives its folders to `nobody`, who does not exist in a user namespace.
         user, http2 = "user root;" if os.geteuid() == 0 else "", "http2" if http2 else ""

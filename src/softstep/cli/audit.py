@@ -42,8 +42,6 @@ def read_flag(arguments: Namespace, name: str, read: Callable[[object], Any]) ->
 
 
 def audit(arguments: Namespace) -> int:
-    from softstep.cli.audit_summary import audit_lines
-
     top = read_flag(arguments, "top", options.count(1))
     check_output(arguments.output, [*arguments.logs, arguments.networks, arguments.robots])
     audited = audit_logs(
@@ -57,6 +55,8 @@ def audit(arguments: Namespace) -> int:
     if arguments.json:
         show_json(audited.audit)
     else:
+        from softstep.cli.audit_summary import audit_lines
+
         show(*audit_lines(audited.audit, top))
     if arguments.output:
         write_plots(arguments.output, audited, top)

@@ -13,7 +13,7 @@ from softstep.cli.terminal import quoted, say
 from softstep.lab.simulation.crawling import RATE, Design
 from softstep.lab.simulation.orders import ORDERS, QUEUE_SIZE
 from softstep.lab.simulation.playing import log_lines
-from softstep.lab.simulation.scenario import READERS, Crawl, Scenario, read_scenario, shipped
+from softstep.lab.simulation.scenario import READERS, Crawl, Scenario, read_scenario, shipped, shrunk
 from softstep.lab.tree import NODES
 from softstep.model.errors import UsageError
 
@@ -66,6 +66,7 @@ def _scenario(arguments: Namespace) -> Scenario:
     }
     design = {each.name: given.pop(each.name) for each in fields(Design) if each.name in given}
     scenario = read_scenario(arguments.scenario) if arguments.scenario else Scenario([Crawl(Design())])
+    scenario = shrunk(scenario, given.pop("nodes", scenario.nodes))
     pool = replace(scenario.addresses, change_every=given.pop("change_every", scenario.addresses.change_every))
     crawls = [replace(crawl, design=replace(crawl.design, **design)) for crawl in scenario.crawls]
     return replace(scenario, crawls=crawls, addresses=pool, **given)

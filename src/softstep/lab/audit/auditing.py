@@ -115,8 +115,18 @@ class _Auditor:
             addresses_by_series=shared,
             addresses_in_all_series=shared.get(len(main), 0),
         )
-        visitor.verdict, visitor.evidence = verdict.judge(visitor, self._terms.max_rate)
+        browsing = verdict.looks_like_a_browser(visitor) and not self._one_address_pressed(visitor, requests)
+        visitor.verdict, visitor.evidence = verdict.judge(visitor, self._terms.max_rate, browsing)
         return visitor
+
+    def _one_address_pressed(self, visitor: Visitor, requests: Requests) -> bool:
+        """Many people share a browser's User-Agent, and together they may be as busy as any crawler."""
+        if not visitor.hammering and visitor.page_rate_per_s <= self._terms.max_rate:
+            return False
+        apart = conduct.by_address(requests)
+        worst = conduct.hammering(apart, series.by_url(apart), self._log.target)
+        rate = max(map(conduct.sustained_rate, conduct.page_times(apart)), default=0.0)
+        return rate > self._terms.max_rate or bool(worst and worst.requests >= verdict.HAMMERING)
 
     def _measure(self, requests: Requests) -> _Measured:
         urls = series.by_url(requests)

@@ -12,7 +12,8 @@ from softstep.model.units import show_time
 LEAST_BURST = 10
 """Pages of one host in a second."""
 _BURST_FACTOR = 3
-_SUSTAINED_PAGES = 10
+_SUSTAINED_PAGES, _SUSTAINED_S = 10, 10
+_AROUND_S = 5
 _SHOWN = 5
 
 
@@ -27,14 +28,27 @@ def page_times(requests: Requests) -> list[Column]:
 
 
 def sustained_rate(at: Column) -> float:
-    return len(at) / duration_s(at) if len(at) >= _SUSTAINED_PAGES else 0.0
+    """Over the whole, or in the busiest ten seconds, so that a pause excuses nothing."""
+    if len(at) < _SUSTAINED_PAGES:
+        return 0.0
+    busiest = int((np.searchsorted(at, at + _SUSTAINED_S) - np.arange(len(at))).max())
+    # The one that opens the window is left out, or an even pace at the very limit could seem above it.
+    return max(len(at) / max(duration_s(at), 1), (busiest - 1) / _SUSTAINED_S)
+
+
+def by_address(requests: Requests) -> Requests:
+    """As if each address had a site of its own."""
+    return requests._replace(host=requests.address, key=requests.key ^ requests.address)
 
 
 def bursts(at: Column) -> tuple[int, int, list[Burst]]:
     """The busiest second's count; how many runs of seconds stand far above the usual; and the largest of those."""
     seconds, counts = np.unique(at.astype(np.int64), return_counts=True)
-    usual = np.median(counts) if len(seconds) >= LEAST_BURST else 0
-    peak, heavy = int(counts.max()), counts >= max(LEAST_BURST, _BURST_FACTOR * usual)
+    if (peak := int(counts.max())) < LEAST_BURST:
+        return peak, 0, []
+    # Silent seconds nearby count, or a crawler that comes only in bursts would have none.
+    around = np.searchsorted(at, seconds + _AROUND_S + 1) - np.searchsorted(at, seconds - _AROUND_S)
+    heavy = counts >= max(LEAST_BURST, _BURST_FACTOR * np.median(around) / (2 * _AROUND_S + 1))
     if not heavy.any():
         return peak, 0, []
     seconds, counts = seconds[heavy], counts[heavy]
@@ -50,6 +64,8 @@ def excused_repeats(requests: Requests, urls: Tallied) -> int:
     later, earlier = urls.order[again], urls.order[np.flatnonzero(again) - 1]
     before, other = requests.status[earlier], requests.flags[later] & (ROBOTS | ASSET) != 0
     excused = other | (before >= 500) | np.isin(before, (401, 408, 429)) | (requests.status[later] == 206)
+    # The log does not tell http from https, so a redirect from one to the other looks like a repeat.
+    excused |= np.isin(before, (301, 302, 307, 308)) & (requests.status[later] != before)
     return int(excused.sum())
 
 

@@ -118,14 +118,14 @@ class Visitor:
     rate_per_s: float
     """While it was active."""
     page_rate_per_s: float
-    """The highest that one series kept up on one host, without stylesheets, scripts and images."""
+    """The highest that one series kept up on one host, throughout or for ten seconds, without assets."""
     peak_per_s: int
     """Such pages of one host in one second."""
     bursts: int
     worst_bursts: list[Burst]
     repeats: int
     needless_repeats: int
-    """Leaving out robots.txt, assets, ranges and tries after an error."""
+    """Leaving out robots.txt, assets, ranges and tries after an error or a redirect."""
     hammering: Hammering | None
     out_of_sequence: int
     whole_crawls: int

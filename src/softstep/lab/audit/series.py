@@ -17,8 +17,8 @@ FITTED_NODES = 4096
 _MINOR_SHARE = 0.02
 """Beside a crawler's largest series, one smaller than this is a probe or irregular."""
 _LEAST_PROBE, _PROBE_GAP_S = 10, 60.0
-_LEAST_TREE = 7
-_WHOLE_SHARE, _PASS_SHARE = 0.99, 0.9
+_LEAST_SERIES, _LEAST_TREE = 3, 7
+_WHOLE_SHARE, _PASS_SHARE, _PARTIAL_SHARE = 0.99, 0.9, 0.05
 _LEAST_LAG = 10
 """Requests between two for one URL, below which they are a stutter and not two crawls."""
 
@@ -32,7 +32,8 @@ class Parts(NamedTuple):
 def split(requests: Requests, idle_s: float) -> Parts:
     edges = np.concatenate([[0], np.flatnonzero(np.diff(requests.at) > idle_s) + 1, [requests.size]])
     sizes = np.diff(edges)
-    major = (sizes >= _MINOR_SHARE * sizes.max()) & (sizes >= min(sizes.max(), 3))
+    major = (sizes >= _MINOR_SHARE * sizes.max()) & (sizes >= _LEAST_SERIES)
+    major[sizes.argmax()] = True
     spans = requests.at[edges[1:] - 1] - requests.at[edges[:-1]]
     probing = ~major & (sizes >= _LEAST_PROBE) & (spans <= _PROBE_GAP_S * sizes)
     series, probes = (
@@ -68,8 +69,8 @@ def by_url(requests: Requests) -> Tallied:
 
 def measure(requests: Requests, urls: Tallied, nodes: int, fit: Fitter | None) -> Series:
     passes, overlaps = _passes(requests.at, urls)
-    tree = _tree(requests, nodes, passes, fit) if (requests.place >= 0).any() else None
-    allowed = np.where(requests.place[urls.order[urls.starts]] >= 0, max(tree.whole_crawls if tree else 1, 1), 1)
+    tree = _tree(requests, nodes, passes, fit) if nodes and (requests.place >= 0).any() else None
+    allowed = max(tree.whole_crawls if tree else 1, 1)
     seconds = np.unique(requests.at.astype(np.int64), return_counts=True)[1]
     spread = np.bincount(seconds)
     spread[0] = int(requests.at[-1]) - int(requests.at[0]) + 1 - len(seconds)
@@ -92,12 +93,22 @@ def measure(requests: Requests, urls: Tallied, nodes: int, fit: Fitter | None) -
 
 def _passes(at: Column, urls: Tallied) -> tuple[int, list[tuple[Window, float]]]:
     """How often the series went over its URLs, and where that overlapped. A URL's nth request is the nth pass's."""
-    if len(urls.counts) < _LEAST_TREE or (passes := int(np.quantile(urls.counts, 1 - _PASS_SHARE, method="lower"))) < 2:
+    if len(urls.counts) < _LEAST_TREE:
         return 1, []
-    firsts = urls.starts[urls.counts == passes]
+    passes = int(np.quantile(urls.counts, 1 - _PASS_SHARE, method="lower"))
+    # A pass that broke off shows as many URLs with one request more, among them the first. Odd repeats do not.
+    common = np.bincount(urls.counts) >= max(_PARTIAL_SHARE * len(urls.counts), _LEAST_TREE)
+    opening = urls.counts[np.argsort(urls.order[urls.starts])[:_LEAST_TREE]]
+    begun = max(passes, int(np.median(opening)))
+    begun = begun if common[begun] else passes
+    if begun < 2:
+        return 1, []
+    firsts = urls.starts[urls.counts == begun]
     if np.median(urls.order[firsts + 1] - urls.order[firsts]) < min(_LEAST_LAG, len(firsts)):
         return 1, []
-    spans = [(times.min(), times.max()) for times in (at[urls.order[firsts + n]] for n in range(passes))]
+    regular = (urls.counts == passes) | (urls.counts == begun)
+    each_pass = (at[urls.order[urls.starts[regular & (urls.counts > n)] + n]] for n in range(begun))
+    spans = [(times.min(), times.max()) for times in each_pass]
     starts, ends = np.sort([start for start, _ in spans]), np.sort([end for _, end in spans])
     windows = []
     for start, end in pairwise(np.unique(spans)):
@@ -115,7 +126,7 @@ def _tree(requests: Requests, nodes: int, passes: int, fit: Fitter | None) -> Tr
     node, at = requests.place[inside], requests.at[inside]
     seen, first, counts = np.unique(node, return_index=True, return_counts=True)
     enough = int(np.ceil(_WHOLE_SHARE * nodes))
-    whole = min(int(np.partition(counts, -enough)[-enough]), passes) if len(seen) >= enough > 0 else 0
+    whole = min(int(np.partition(counts, -enough)[-enough]), passes) if len(seen) >= enough else 0
     # Lines of one second may be in any order, so a parent counts as late only if its time is later.
     parent = (node - 1) // 2
     found = np.minimum(np.searchsorted(seen, parent), len(seen) - 1)
@@ -125,8 +136,8 @@ def _tree(requests: Requests, nodes: int, passes: int, fit: Fitter | None) -> Tr
     later = np.flatnonzero(order == run)
     return Tree(
         nodes=nodes,
-        coverage=round(len(seen) / nodes, 6) if nodes else 0.0,
-        whole_crawls=whole * (nodes >= _LEAST_TREE),
+        coverage=round(len(seen) / nodes, 6),
+        whole_crawls=whole if nodes > 1 else 0,
         out_of_sequence=int(stray.sum()),
         strays=node[stray][:10].tolist(),
         in_order_until=run - 1 if run else None,

@@ -17,22 +17,21 @@ _BROWSERS_ASSETS = 0.3
 _BOT = re.compile(r"bot|crawl|spider|slurp|scrap|fetch|headless|https?:|@|^(?!Mozilla/|Opera/)", re.IGNORECASE)
 
 
-def judge(visitor: Visitor, max_rate: float) -> tuple[Verdict, list[Evidence]]:
+def judge(visitor: Visitor, max_rate: float, browsing: bool) -> tuple[Verdict, list[Evidence]]:
     evidence = [*_repeats(visitor), *_pace(visitor, max_rate), *_robots(visitor)]
     weights = {each.weight for each in evidence}
-    hammered = visitor.hammering and visitor.hammering.requests >= HAMMERING
-    pressed = hammered or visitor.page_rate_per_s > max_rate
-    if _is_browser(visitor) and not pressed:
+    if browsing:
         text = f"it calls itself a browser, and {visitor.assets:,} of its requests were for styles, scripts or images"
         return Verdict.BROWSER, [Evidence(Verdict.BROWSER, text)]
-    if visitor.requests < LEAST_REQUESTS and Verdict.RUDE not in weights:
+    # robots.txt does not bind a person, and a few requests cannot show that this is none.
+    if visitor.requests < LEAST_REQUESTS and not (Verdict.RUDE in weights and _BOT.search(visitor.name)):
         return Verdict.UNCLEAR, [Evidence(Verdict.UNCLEAR, f"it made only {show_count(visitor.requests, 'request')}")]
     worst_first = [Verdict.RUDE, Verdict.CARELESS, Verdict.POLITE]
     evidence.sort(key=lambda each: worst_first.index(each.weight))
     return evidence[0].weight, evidence
 
 
-def _is_browser(visitor: Visitor) -> bool:
+def looks_like_a_browser(visitor: Visitor) -> bool:
     shows_pages = visitor.assets >= _BROWSERS_ASSETS * visitor.requests
     return shows_pages and not visitor.robots.fetched and not _BOT.search(visitor.name)
 

@@ -3,6 +3,7 @@
 One host has one owner, so more workers change nothing. Trap judgement and link ranking are left out.
 """
 
+import math
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -17,13 +18,15 @@ from softstep.model.work import LOW_TURN_EVERY, HostLease, HostRecord, Task
 from softstep.policy import pace, priority
 from softstep.policy.gate import Gate
 
-_SLICE = LOW_TURN_EVERY
+_SLICE, _QUICK_SLICE, _QUICK_DELAY_S = 16, 256, 0.05
+"""URLs that a worker copies from the store at a time."""
 
 
 class _Queue:
     """Stands in for the store: by band, then by age."""
 
-    def __init__(self) -> None:
+    def __init__(self, delay_s: float) -> None:
+        self._slice = _QUICK_SLICE if delay_s < _QUICK_DELAY_S else _SLICE
         record = HostRecord(0, "", None, "", None, 0, None, 0, 0, Wait.DELAY, 0, 0, 0, 0, 0, None)
         self.host = HeldHost(HostLease(record, 0, True, None), "softstep", 0)
         self._bands = defaultdict[int, deque[Task]](deque)
@@ -39,9 +42,9 @@ class _Queue:
         host = self.host
         if len(host.queue) <= host.low_water:
             bands = [self._bands[band] for band in sorted(self._bands)]
-            best = list(islice(chain(*bands), _SLICE))
-            lower = [each[0] for each in bands if each and each[0].band > best[-1].band]
-            host.refill(best + lower[:1], _SLICE)
+            best = list(islice(chain(*bands), self._slice))
+            lower = chain(*(each for each in bands if each and each[0].band > best[-1].band))
+            host.refill([*best, *islice(lower, self._slice // LOW_TURN_EVERY)], self._slice)
         task = host.queue.popleft()
         self._bands[task.band].remove(task)
         host.pages, self.size = host.pages + 1, self.size - 1
@@ -49,7 +52,7 @@ class _Queue:
 
 
 def own_steps(design: Design, nodes: int, chance: Random) -> Iterator[Step]:
-    settings, queue, now = Settings(delay=design.delay), _Queue(), 0.0
+    settings, queue, now = Settings(delay=design.delay), _Queue(design.delay), 0.0
     gate = Gate(ip_gap_s=settings.ip_gap_s, per_host=1, concurrency=1, rate=design.rate, now=now)
     lane = gate.join(0, "", pace.host_gap(design.delay, pace.Signs()), ready_at=now, server_ready_at=now)
     queue.add(0)
@@ -57,7 +60,7 @@ def own_steps(design: Design, nodes: int, chance: Random) -> Iterator[Step]:
     while queue.size:
         gate.line_up(lane)
         while not gate.next_lane(now):
-            now = max(gate.next_at(), now + 1e-6)
+            now = max(gate.next_at(), now + 1e-6, math.nextafter(now, math.inf))
         gate.sent(ticket := gate.admit(lane, now), now)
         yield now, (node := ROBOTS if node is None else queue.take())
         took_s = ANSWER_S + chance.uniform(0, design.jitter)

@@ -20,6 +20,8 @@ from softstep.model.errors import UsageError
 from softstep.model.settings import Settings
 
 MAX_ADDRESSES = 1_000_000
+MAX_REQUESTS = 20_000_000
+"""All are held in memory, with the frontier."""
 _LAST_TIME = 253e9
 _STRAY_LEAD_S = 2.0
 
@@ -32,6 +34,11 @@ class _Run(NamedTuple):
 
 def log_lines(scenario: Scenario) -> Iterator[str]:
     """In Apache's combined format, in the order of time. Raises UsageError before the first if it cannot be played."""
+    total = sum(min(crawl.requests or scenario.nodes, scenario.nodes) for crawl in scenario.crawls)
+    if total > MAX_REQUESTS:
+        raise UsageError(
+            f"this could make {total:,} requests, and at most {MAX_REQUESTS:,} are simulated; lower --nodes"
+        )
     chance = Random(scenario.seed)
     grouped = list(_series(scenario, chance))
     whole = [number for number, runs in enumerate(grouped) if any(run.crawl.requests is None for run in runs)]

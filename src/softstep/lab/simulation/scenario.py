@@ -3,7 +3,7 @@
 import os
 import tomllib
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from importlib.resources import files
 from ipaddress import ip_network
 from typing import Any
@@ -17,6 +17,7 @@ from softstep.model.units import parse_time
 from softstep.parse.saved_text import saved_lines
 
 SHIPPED = files(__package__).joinpath("scenarios")
+_LEAST_PROBE = 10
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,33 @@ class Scenario:
     addresses: Pool = field(default_factory=Pool)
 
 
+def shrunk(scenario: Scenario, nodes: int) -> Scenario:
+    """On a smaller tree, probes and the pool shrink in step, so that the story stays the same."""
+
+    def part(count: int | None, least: int = 1) -> int | None:
+        return count and min(count, max(count * nodes // scenario.nodes, least))
+
+    pool = scenario.addresses
+    return replace(
+        scenario,
+        nodes=nodes,
+        crawls=[replace(crawl, requests=part(crawl.requests, _LEAST_PROBE)) for crawl in scenario.crawls],
+        addresses=replace(pool, count=part(pool.count), in_every_series=part(pool.in_every_series)),
+    )
+
+
+def _rate(value: object) -> float:
+    if not 1e-6 <= (rate := options.rate(value)) <= 1e6:
+        raise ValueError("expected from 0.000001 to 1000000 requests a second")
+    return rate
+
+
+def _wait(value: object) -> float:
+    if (seconds := options.duration(value)) > 86400:
+        raise ValueError("at most a day")
+    return seconds
+
+
 def _share(value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value <= 1:
         raise ValueError("expected a share above 0 and up to 1")
@@ -71,13 +99,14 @@ def _start(value: object) -> float:
 
 READERS: dict[str, Callable[[object], Any]] = {
     "order": options.choice(*ORDERS),
-    "rate": options.rate,
+    "rate": _rate,
+    "after": options.duration,
     "overlap": _share,
     "nodes": _nodes,
     "start": _start,
     "agent": options.text,
     "network": lambda value: str(ip_network(options.text(value), strict=False)),
-    **dict.fromkeys(("jitter", "delay", "after"), options.duration),
+    **dict.fromkeys(("jitter", "delay"), _wait),
     **dict.fromkeys(("workers", "queue_size", "requests", "count", "change_every"), options.count(1)),
     **dict.fromkeys(("strays", "seed", "in_every_series"), options.count(0)),
 }
