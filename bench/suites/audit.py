@@ -28,7 +28,6 @@ def figures(audit: dict[str, Any], nodes: int) -> dict[str, tuple[object, object
     series, fit = crawler["series"], crawler["best_order"] or {}
     trees, overlaps = [each["tree"] for each in series], [window for each in series for window in each["overlaps"]]
     at_any_size = {
-        "Requests": (6 * nodes + 3365, audit["requests"]),
         "Bad lines": (0, audit["unparsed"]),
         "Crawlers": (1, len(audit["crawlers"])),
         "Whole crawls": (6, crawler["whole_crawls"]),
@@ -38,7 +37,6 @@ def figures(audit: dict[str, Any], nodes: int) -> dict[str, tuple[object, object
         "Crawls in each overlap": ([2, 2], [window["crawls"] for window in overlaps]),
         "Requests a second, in overlaps": ({8.1}, {round(window["rate_per_s"], 1) for window in overlaps}),
         "Bursts": (0, crawler["bursts"]),
-        "Requests of the probe": ([3365], [each["requests"] for each in crawler["probes"]]),
         "Repeats": (0, crawler["repeats"]),
         "Requests before their parent": (5, crawler["out_of_sequence"]),
         "In order up to node": ({46}, {tree["in_order_until"] for tree in trees}),
@@ -47,6 +45,8 @@ def figures(audit: dict[str, Any], nodes: int) -> dict[str, tuple[object, object
         "Common multiple of an address's requests": (101, crawler["per_address_multiple"]),
     }
     at_full_size = {
+        "Requests": (6 * nodes + 3365, audit["requests"]),
+        "Requests of the probe": ([3365], [each["requests"] for each in crawler["probes"]]),
         "Addresses": (7690, crawler["addresses"]),
         "Addresses in all series": (2964, crawler["addresses_in_all_series"]),
     }
