@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from softstep.model.seed import read_seed
-from softstep.model.url import parse_url
+from softstep.model.url import parse_url, plain_url
 
 SAME = {
     "host case": "http://A.Test/p?q=1",
@@ -56,3 +56,55 @@ def test_a_stored_url_reads_back_as_itself(text):
 def test_seeds(text, href, guessed):
     seed = read_seed(text, typed=True)
     assert (seed.url.href, seed.guessed_scheme) == (href, guessed)
+
+
+_BITS = [
+    "/",
+    "/",
+    ".",
+    "..",
+    "a",
+    "B1",
+    "?",
+    "&",
+    "=",
+    ";",
+    ":",
+    "@",
+    "%",
+    "%2e",
+    "%2E",
+    "%41",
+    "-",
+    "'",
+    " ",
+    "\\",
+    "_",
+    "~",
+]
+_STARTS = [
+    "",
+    "",
+    "/",
+    "//",
+    "http://A.test",
+    "https://b.test:443",
+    "http://0x7f.1",
+    "http://a.test.:80",
+    "http:",
+    "ftp://a",
+]
+
+
+@settings(max_examples=3000)
+@given(
+    st.sampled_from(_STARTS), st.lists(st.sampled_from(_BITS), max_size=6), st.sampled_from(["/", "/d/", "/a%20b//"])
+)
+def test_the_short_cut_for_plain_links_agrees_with_the_parser(start, bits, directory):
+    text, origin = start + "".join(bits), "https://site.test:8443"
+    assert plain_url(text, origin, directory) in (None, parse_url(text, f"{origin}{directory}page?q"))
+
+
+def test_usual_links_take_the_short_cut():
+    hrefs = [plain_url(text, "http://a.test", "/d/").href for text in ("x.html", "/y?z=1", "https://b.test/")]
+    assert hrefs == ["http://a.test/d/x.html", "http://a.test/y?z=1", "https://b.test/"]

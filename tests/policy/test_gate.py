@@ -125,3 +125,18 @@ def test_no_gap_or_limit_is_ever_broken(gap, rules):
             assert min(gaps) >= rules.get("ip_gap_s", 0) - ROUNDING_S, seed
         if rate := rules.get("rate"):
             assert min(b.admitted - a.admitted for a, b in pairwise(log)) >= 1 / rate - ROUNDING_S, seed
+
+
+def test_slow_hosts_leave_room_for_healthy_ones():
+    gate, lanes = gate_with("abcde", concurrency=4)
+    *slow, healthy = lanes
+    for lane in lanes:
+        gate.ended(gate.admit(gate.next_lane(0), 0), SECOND, 0.1 if lane is healthy else 5)
+    for lane in slow:
+        gate.line_up(lane)
+    tickets = [gate.admit(gate.next_lane(10), 10) for _ in range(3)]
+    assert (gate.next_lane(10), gate.next_at()) == (None, math.inf)
+    gate.line_up(healthy)
+    assert gate.next_lane(10) is healthy
+    gate.ended(tickets[0], SECOND, 15)
+    assert gate.next_lane(15) is slow[3]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from softstep.model.packing import pack
 from softstep.model.reasons import Flag, Kind, State
 from softstep.model.settings import Settings
-from softstep.model.url import Url, parse_url, stored_url
+from softstep.model.url import Url, parse_url, plain_url, stored_url
 from softstep.model.work import USUAL_BAND, Capture, Found, Raise, Task
 from softstep.policy.priority import DEEP, INLINK_BANDS, band_of, sitemap_lift
 from softstep.policy.scope import MAX_URL_CHARS, Scope
@@ -26,6 +26,9 @@ _HOPS_PER_STYLESHEET = 4
 _CACHED_CHARS = 500
 _CHARS_PER_PAGE = 8_000_000
 """A long base makes every short link long."""
+_STORED_CHARS = MAX_URL_CHARS + 1
+"""Enough to stay over the limit."""
+_PAGE, _IN_SCOPE = Kind.PAGE, (State.QUEUED, State.DEPTH)  # an enum's members are slow to look up
 
 
 class Base(NamedTuple):
@@ -73,15 +76,17 @@ class Linker:
         if self._parsed_count > _PARSED_LINKS:
             self._parsed.clear()
             self._parsed_count = 0
-        nearby = self._parsed[base.href.partition("?")[0].rpartition("/")[0] + "/"]
-        on_origin = self._parsed[base.href[: base.href.index("/", 8)]]
-        self._parsed_count += 1
-        targets, room = [], _CHARS_PER_PAGE
-        for href, times in Counter([href.partition("#")[0] for href in hrefs]).items():
+        origin = base.href[: base.href.index("/", 8)]
+        folder = base.href.partition("?")[0].rpartition("/")[0] + "/"
+        nearby, on_origin, directory = self._parsed[folder], self._parsed[origin], folder[len(origin) :]
+        counts = Counter([href.partition("#")[0] for href in hrefs])
+        targets, room, added = [], _CHARS_PER_PAGE, 1
+        for href, times in counts.items():
             url = nearby.get(href) or on_origin.get(href)
             if url is None:
-                url = parse_url(href, *base) if len(href) <= 4 * MAX_URL_CHARS else None
-                if url is None:
+                if len(href) > 4 * MAX_URL_CHARS:
+                    continue
+                if (url := plain_url(href, origin, directory) or parse_url(href, *base)) is None:
                     continue
                 if (room := room - len(url.href)) < 0:
                     break
@@ -92,8 +97,9 @@ class Linker:
                         on_origin[href] = url
                     elif ":" not in href:
                         nearby[href] = url
-                    self._parsed_count += 1
+                    added += 1
             targets.append((url, times))
+        self._parsed_count += added
         return targets
 
     def count_unseen(self, page: Url, targets: list[tuple[Url, int]]) -> tuple[int, int]:
@@ -118,18 +124,21 @@ class Linker:
         too_deep, vouches = depth + 1 << 9, not lineage.doubtful
         found, inner, outer = [], dict[int, None](), dict[int, int]()
         links = crawlable = 0
+        host, judge, inlinks = page.host_id, self.scope.judge, self._inlinks if self._by_priority else {}
+        bands = {kind: self._band(kind, depth, 0, lineage.penalty) for kind in (_PAGE, Kind.CHECK)}
         for url, times in targets:
-            fp, inside = url.fp, url.host_id == page.host_id
+            fp, inside = url.fp, url.host_id == host
             mark = seen.get(fp)
             if mark is None or mark >= too_deep or (vouches and mark & _LINEAGE and mark & _LINEAGE != own * inside):
-                offer = self.offer(url, Kind.PAGE, depth=depth, source=task.id, penalty=lineage.penalty)
-                in_scope = offer.state in (State.QUEUED, State.DEPTH) and offer.kind == Kind.PAGE
+                kind, state, detail = judge(url, _PAGE, depth=depth)
+                in_scope = kind is _PAGE and state in _IN_SCOPE
                 family = lineage.family if inside and in_scope else None
-                doubtful = family is not None and lineage.doubtful
-                found.append(Found(*offer[:12], family, +doubtful, mark is None))
+                doubtful = family is not None and not vouches
+                where = url.host_id, fp, url.href[:_STORED_CHARS], +kind, 0, +state, bands[kind], depth, 0, task.id
+                found.append(Found._make((*where, detail, url.host, family, +doubtful, mark is None)))
                 if mark is None:
-                    if self._by_priority and in_scope:
-                        self._inlinks.setdefault(fp, 0)
+                    if in_scope:
+                        inlinks.setdefault(fp, 0)
                     mark = depth << 9 | (family or 0) << 2 | doubtful << 1 | in_scope
                 else:
                     kept = mark & _LINEAGE if doubtful else own if mark & _FAMILY == own and family else 0
@@ -137,7 +146,8 @@ class Linker:
                 if in_scope or url.href == url.key:  # another spelling may pass where this one did not
                     seen[fp] = mark
             links += times
-            crawlable += times * (mark & 1)
+            if mark & 1:
+                crawlable += times
             if inside:
                 inner[fp] = None
             else:
@@ -213,7 +223,9 @@ class Linker:
         self, url: Url, kind: Kind, *, depth: int, source: int | None, hops: int = 0, flags: int = 0, penalty: int = 0
     ) -> Found:
         kind, state, detail = self.scope.judge(url, kind, depth=depth, hops=hops, flags=flags)
-        penalty += depth >= DEEP and kind is Kind.PAGE
-        band = band_of(kind, depth=depth, flags=flags, penalty=penalty if self._by_priority else 0)
-        href = url.href[: MAX_URL_CHARS + 1]  # enough to stay over the limit
+        band, href = self._band(kind, depth, flags, penalty), url.href[:_STORED_CHARS]
         return Found(url.host_id, url.fp, href, +kind, flags, +state, band, depth, hops, source, detail, url.host)
+
+    def _band(self, kind: Kind, depth: int, flags: int, penalty: int) -> int:
+        penalty += depth >= DEEP and kind is _PAGE
+        return band_of(kind, depth=depth, flags=flags, penalty=penalty if self._by_priority else 0)

@@ -289,7 +289,7 @@ class Worker:
                 host.move_up(tasks[host.id])
             if host.id in asked or host.id in new or host.id in rejudged:
                 dispatcher.review(host, now)
-            else:
+            elif host.id in tasks or host.leaving or host.is_starving or not (host.lane and host.lane.in_line):
                 dispatcher.line_up(host)
 
     def _shed(self, surplus: int) -> None:

@@ -31,6 +31,9 @@ _TRACKING = re.compile(
     re.IGNORECASE,
 )
 _PATH_SESSION = re.compile(r"(?<!/\.)(?<!/\.\.)(?:;(?:jsessionid|phpsessid)=[^/;]*)+", re.IGNORECASE)
+# Characters that WHATWG URL leaves as they are, in a path and in a query.
+_PLAIN = re.compile(r"(https?://[\w.:-]+(?=/))?([\w/-][\w~!$&()*+,;=:@/.%?-]*)", re.ASCII).fullmatch
+_new_tuple = tuple.__new__  # a NamedTuple's own constructor is a Python function
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -91,14 +94,44 @@ def parse_url(text: str, base: str | None = None, encoding: str = "utf-8") -> Ur
         host = parsed.hostname
     origin = f"{scheme}//{parsed.host}"
     href = parsed.href.partition("#")[0]
-    target = href[href.index("/", 8) :]
-    path = _fold(target) if "%" in target or "?" in target or ";" in target else target
-    return Url(origin + target, origin, host, path, host_id(host), fingerprint(origin + path))
+    return _with_target(origin, host, host_id(host), href[href.index("/", 8) :])
+
+
+def _with_target(origin: str, host: str, its_id: int, target: str) -> Url:
+    href = key = origin + target
+    path = target
+    if "?" in target or "%" in target or ";" in target:
+        key = origin + (path := _fold(target))
+    digest = _BLANK_DIGEST.copy()
+    digest.update(key.encode())
+    return _new_tuple(Url, (href, origin, host, path, its_id, _SIGNED(digest.digest())[0]))
+
+
+def plain_url(text: str, origin: str, directory: str) -> Url | None:
+    """As `parse_url` on a page in that directory, for the many links that need no resolving. None for the others."""
+    if (match := _PLAIN(text)) is None:
+        return None
+    other, target = match.groups()
+    if target[0] != "/":
+        if other or ":" in target:
+            return None
+        target = directory + target
+    elif not other and target[1:2] == "/":
+        return None
+    site = _site(other or origin)
+    if site is None or "/." in target or "%2" in target:
+        return None
+    return _with_target(site.origin, site.host, site.host_id, target)
+
+
+@lru_cache(maxsize=1 << 14)
+def _site(origin: str) -> Url | None:
+    return parse_url(origin + "/")
 
 
 def stored_url(href: str) -> Url:
     """Parse what was an `href` before."""
-    url = parse_url(href)
+    url = plain_url(href, "", "") or parse_url(href)
     assert url is not None, href
     return url
 

@@ -110,6 +110,8 @@ class _Transfer:
         for option, setting in (
             (pycurl.CONNECT_TO, [f"::{address}:"] if address else None),
             (pycurl.PROXY, request.proxy),
+            # Only a proxy's name is worth keeping. libcurl goes through all that it has kept after each request.
+            (pycurl.DNS_CACHE_TIMEOUT, 60 if request.proxy else 0),
             (pycurl.NOBODY, request.method == "HEAD"),
             (pycurl.COOKIE, own_cookies),
         ):

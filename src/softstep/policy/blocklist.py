@@ -68,6 +68,10 @@ class Blocklist:
             digest.update(each.hosts)
         return digest.hexdigest()
 
+    def names(self, host: str) -> bool:
+        """Whether any entry may concern this host."""
+        return any(self._entries(host))
+
     def users_entry(self, url: Url) -> Entry | None:
         return self._entries(url.host)[0] if self._lists else None
 

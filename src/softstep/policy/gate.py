@@ -21,6 +21,9 @@ MARGIN_S = 0.005
 """Added to a host's gap, since a server's log rounds times and may stamp an answer after we have read it."""
 MAX_TRANSIT_S = 0.05
 """A server sees a request some time between our sending it and its answer. We allow for up to this much."""
+SLOW_SHARE = 0.75
+"""Of the requests in flight, the most that may go to slow or failing hosts. The rest is kept for healthy ones."""
+_SLOW_S = 2.0
 
 
 @dataclass(slots=True, eq=False)
@@ -58,6 +61,7 @@ class Lane(Claim):
     ended_at: float
     took_s: float = 0.0
     """Its last request."""
+    slow: bool = False
     in_flight: int = 0
     in_line: bool = False
     gone: bool = False
@@ -68,6 +72,8 @@ class Ticket:
     """Leave to send one request."""
 
     lane: Lane
+    admitted_at: float = 0.0
+    slow: bool = False
     sent_at: float = math.inf
 
 
@@ -100,6 +106,8 @@ class Gate:
         self._line: list[tuple[float, int, Lane]] = []
         self._order = count()
         self.in_flight = 0
+        self._slow_room = math.ceil(SLOW_SHARE * concurrency)
+        self._slow_line: deque[Lane] = deque()
 
     def join(
         self, host: int, server: str, gap: Gap, *, ready_at: float, server_ready_at: float, domain: str = ""
@@ -110,7 +118,9 @@ class Gate:
         shared = self._servers.setdefault(server, _Server(server, server_ready_at))
         shared.ready_at = max(shared.ready_at, server_ready_at)
         shared.lanes += 1
-        return Lane(host=host, server=shared, domain=owner, ready_at=ready_at, gap=gap, ended_at=ready_at - gap.seconds)
+        lane = Lane(host=host, server=shared, domain=owner, ready_at=ready_at, gap=gap, ended_at=ready_at - gap.seconds)
+        lane.slow = gap.reason in (Wait.SLOW, Wait.ERRORS) and gap.seconds > _SLOW_S
+        return lane
 
     def leave(self, lane: Lane) -> float:
         """Returns when the lane's server may next be asked."""
@@ -146,10 +156,14 @@ class Gate:
         for domain in [each for each in self._held_back if not self._must_wait(each, now)]:
             del self._held_back[domain]
             self._ready.add(domain)
+        for _ in range(min(self._slow_room, len(self._slow_line))):
+            self._make_ready(self._slow_line.popleft())
         while lane := self._fairest(now):
             server = lane.server
             if lane.gone or not self._has_room(lane):
                 lane.in_line = False
+            elif lane.slow and not self._slow_room:
+                self._slow_line.append(lane)
             elif server.connecting:
                 server.blocked.append(lane)
             elif (ready_at := max(lane.ready_at, server.ready_at + server.transit_s)) > now:
@@ -191,7 +205,8 @@ class Gate:
         """When `next_lane` is worth calling again, unless a request ends first."""
         if self.in_flight >= self._concurrency:
             return math.inf
-        at = -math.inf if self._ready.first() else self._line[0][0] if self._line else math.inf
+        has_ready = self._ready.first() or (self._slow_room and self._slow_line)
+        at = -math.inf if has_ready else self._line[0][0] if self._line else math.inf
         if self._held_back and self._delay_s:
             at = min(at, *(domain.ready_at for domain in self._held_back))
         return max(at, self._rate_at)
@@ -221,7 +236,8 @@ class Gate:
 
     def admit(self, lane: Lane, now: float, *, page: bool = True) -> Ticket:
         """Start a request on the lane that `next_lane` just gave."""
-        ticket = Ticket(lane)
+        ticket = Ticket(lane, now, lane.slow)
+        self._slow_room -= lane.slow
         lane.in_flight += 1
         lane.domain.in_flight += 1
         if page:
@@ -259,6 +275,8 @@ class Gate:
         if server.latest is ticket:
             server.ready_at += min(now - ticket.sent_at, server.transit_s)
             server.latest, server.transit_s = None, 0.0
+        self._slow_room += ticket.slow
+        lane.slow = now - ticket.admitted_at > _SLOW_S
         lane.in_flight -= 1
         lane.domain.in_flight -= 1
         self.in_flight -= 1

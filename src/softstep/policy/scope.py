@@ -24,9 +24,12 @@ MAX_PARAMETERS = 40
 MAX_HOPS = 20
 MAX_SITEMAP_NESTING = 3
 
+_HARMLESS_CHARS = min(MAX_PATH_SEGMENTS, MAX_PARAMETERS)
 _LOWER_HALF = (1 << 32) - 1
 
 Verdict = tuple[Kind, State, str | None]
+_PAGE = Kind.PAGE
+_QUEUED: Verdict = (Kind.PAGE, State.QUEUED, None)
 _CHECKED: Verdict = (Kind.CHECK, State.QUEUED, None)
 
 
@@ -68,6 +71,7 @@ class Scope:
         self._roots = array("q", sorted_roots)
         self._moved: Counter[int] = Counter()
         self._is_under_root = lru_cache(maxsize=4096)(self._find_root_above)
+        self._is_all_open = lru_cache(maxsize=1 << 14)(self._find_all_open)
         self._types = wanted_types(settings.types)
         self._include = compile_patterns(settings.include)
         self._exclude = compile_patterns(settings.exclude)
@@ -77,13 +81,24 @@ class Scope:
             self._moved[old] -= 1
         self._moved[new] += 1
         self._is_under_root.cache_clear()
+        self._is_all_open.cache_clear()
 
     def judge(self, url: Url, kind: Kind, *, depth: int, hops: int = 0, flags: int = 0) -> Verdict:
         """What the URL is to be requested as, and QUEUED or the reason to skip it.
 
         Depth comes last, so that a shorter path alone can undo that skip.
         """
-        settings = self._settings
+        settings, path = self._settings, url.path
+        # Most links are short, lead to a page, and stay on a host that nothing restricts.
+        usual = kind is _PAGE and not hops and self._is_all_open(url.host)
+        if (
+            usual
+            and len(url.href) <= MAX_URL_CHARS
+            and not _excess(url)
+            and path != "/robots.txt"
+            and not ("." in path and type_by_name(path))
+        ):
+            return _QUEUED
         if kind is Kind.CHECK:
             kind = Kind.PAGE
         if hops > MAX_HOPS:
@@ -114,6 +129,14 @@ class Scope:
         if settings.max_depth is not None and depth > settings.max_depth:
             return kind, State.DEPTH, None
         return kind, State.QUEUED, None
+
+    def _find_all_open(self, host: str) -> bool:
+        settings, scope = self._settings, self._settings.scope
+        if self._include or self._exclude or settings.max_depth is not None or self.blocklist.names(host):
+            return False
+        if scope in ("prefix", "host", "domain"):
+            return self._is_root(_root(registered_domain(host) if scope == "domain" else without_www(host), ""))
+        return scope != "seeds"
 
     def _listed(self, url: Url, kind: Kind) -> str | None:
         """No list takes a seed's own site away, and the built-in one leaves alone what replay needs."""
@@ -167,6 +190,8 @@ class Scope:
 
 
 def _excess(url: Url) -> str | None:
+    if len(url.path) < _HARMLESS_CHARS:
+        return None
     path, _, query = url.path.partition("?")
     if path.count("/") > MAX_PATH_SEGMENTS:
         return f"more than {MAX_PATH_SEGMENTS} path segments"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -171,6 +172,8 @@ class Sqlite:
 
 @lru_cache(maxsize=512)
 def _spelled(sql: str) -> str:
+    # Any error ends our transaction anyway. Told so, SQLite keeps no copy of each page that a statement changes.
+    sql = re.sub(r"(^|\)\s+)(INSERT(?= INTO)|UPDATE)\b", r"\1\2 OR ROLLBACK", sql, count=1)
     return sql.replace("least(", "min(").replace("greatest(", "max(")
 
 
