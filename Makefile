@@ -1,6 +1,7 @@
 # Each target sets up the virtual environment that it needs. Examples:
 #   make test PYTHON=python3.13 VENV=.venv-3.13
 #   make test ARGS='-k robots'
+#   make test ALL=1
 #   make bench ARGS='manuals --only softstep,lean --rounds 5'
 
 PYTHON ?= python3
@@ -21,7 +22,7 @@ RECIPE := pyproject.toml constraints.txt
 
 help:
 	@echo "make demo    crawl a local demo site"
-	@echo "make test    run the tests"
+	@echo "make test    run the tests; with ALL=1 also the slow ones"
 	@echo "make lint    check style, types and import rules"
 	@echo "make bench   measure softstep beside its peers (needs some Debian packages, and names them)"
 
@@ -31,7 +32,8 @@ demo: $(VENV)/.installed
 # With CI=true, a skipped test is a failure (tests/no_skips.py).
 test: $(VENV)/.installed-test $(REPLAY_VENV)/.installed
 	$(BIN)/python -m compileall -q src  # tests start the command hundreds of times
-	REPLAY_VENV=$(abspath $(REPLAY_VENV)) $(BIN)/python -m pytest -p no_skips -n $(WORKERS) --dist worksteal $(ARGS)
+	REPLAY_VENV=$(abspath $(REPLAY_VENV)) $(BIN)/python -m pytest -p no_skips -n $(WORKERS) --dist worksteal \
+		$(if $(ALL),,-m 'not slow') $(ARGS)
 
 lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 
+import forking
 import pytest
 import servers
 from web import Site
@@ -72,7 +73,10 @@ class Command:
         return [sys.executable, "-m", "softstep", *map(str, words)]
 
     def __call__(self, *words, code=0, timeout=90, **options):
-        done = subprocess.run(self.words(*words), cwd=self.cwd, capture_output=True, timeout=timeout, **options)
+        if options or not forking.is_faithful():
+            done = subprocess.run(self.words(*words), cwd=self.cwd, capture_output=True, timeout=timeout, **options)
+        else:
+            done = forking.run(list(map(str, words)), self.cwd, timeout)
         done.raw = done.stdout
         done.stdout, done.stderr = done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace")
         assert "Traceback" not in done.stderr, done.stderr

@@ -30,7 +30,7 @@ def wait_until(sign, process=None, timeout_s=60):
 def start_up_s(softstep):
     """What starting the command and opening the crawl costs on this machine, under its present load."""
     began = time.monotonic()
-    softstep("status", softstep.folder)
+    softstep("status", softstep.folder, stdin=subprocess.DEVNULL)  # with any option, it is started afresh
     return time.monotonic() - began
 
 

@@ -62,6 +62,7 @@ def test_it_is_read_while_it_grows_and_is_whole_after_a_kill(softstep, serve, re
 
 
 @pytest.mark.parametrize("shelf", ["s3"], indirect=True)
+@pytest.mark.slow
 def test_a_file_too_large_for_one_upload(softstep, serve, shelf):
     (place, store), body = shelf, random.Random(0).randbytes(36_000_000)
     site = serve({"/": Answer(body, headers={"Content-Type": "application/pdf"})})

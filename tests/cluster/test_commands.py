@@ -130,6 +130,7 @@ def test_the_commands_that_read(twins, site):
         assert site.address in get("/hosts?q=127")
 
 
+@pytest.mark.slow
 def test_recrawl_and_prune(twins, site):
     twins.crawl(site.url(), "--order", "bfs", workers=2)
     asked = len(site.targets())
@@ -162,6 +163,7 @@ def test_plug_ins_live_on_two_workers_and_afterwards(twins, site):
     assert list(twins.agree(lambda s: files(s.folder / "images")).values()) == [picture(1)]
 
 
+@pytest.mark.slow
 def test_a_trap_is_blocked_and_allowed(twins, serve):
     days = mazes.calendar()
     twins.crawl(serve(lambda hit: days(hit.target)).url(), "--max-pages", 450)

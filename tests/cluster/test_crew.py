@@ -94,6 +94,7 @@ def test_a_page_that_kills_its_worker_is_set_aside(softstep, serve):
     web.assert_polite()
 
 
+@pytest.mark.slow
 def test_workers_that_die_at_once_end_the_run(softstep, serve):
     site = serve({"/": page()})
     dying = plugin(softstep, "def setup(crawler):\n    if sys.argv[0].endswith('child.py'):\n        os._exit(7)")
@@ -129,6 +130,7 @@ def test_a_hook_that_cannot_be_copied_is_refused(softstep, serve):
 
 
 @pytest.mark.parametrize("store", ["sqlite", "postgresql"])
+@pytest.mark.slow
 def test_two_watching_workers_prune_as_they_go(softstep, serve, request, store):
     web = Crosslinked(serve, hosts=4, pages=2)
     db = ["--db", request.getfixturevalue("postgres").new_database()] if store == "postgresql" else []
@@ -155,6 +157,7 @@ def test_two_watching_workers_prune_as_they_go(softstep, serve, request, store):
 
 
 @pytest.mark.parametrize("store", ["sqlite", "postgresql"])
+@pytest.mark.slow
 def test_workers_revisit_each_page_once_at_the_page_limit(softstep, serve, request, store):
     web = Crosslinked(serve, hosts=4, pages=6)
     db = ["--db", request.getfixturevalue("postgres").new_database()] if store == "postgresql" else []

@@ -130,6 +130,7 @@ def test_a_worker_is_killed(drill, store):
 
 @STORES
 @PLACES
+@pytest.mark.slow
 def test_a_worker_is_frozen_and_woken(drill, store, where):
     machine = drill.start("--workers", 3)
     drill.await_moment(3)
@@ -140,6 +141,7 @@ def test_a_worker_is_frozen_and_woken(drill, store, where):
     drill.judge()
 
 
+@pytest.mark.slow
 def test_a_worker_that_stays_frozen_with_the_database_locked_is_ended(drill):
     machine = drill.start("--workers", 3)
     drill.await_moment(3)
@@ -148,6 +150,7 @@ def test_a_worker_that_stays_frozen_with_the_database_locked_is_ended(drill):
 
 
 @PLACES
+@pytest.mark.slow
 def test_a_machine_is_frozen_and_woken(drill, postgres, tmp_path, where):
     drill.use(postgres)
     drill.start("--archive", tmp_path / "shared")
@@ -159,6 +162,7 @@ def test_a_machine_is_frozen_and_woken(drill, postgres, tmp_path, where):
     assert "away for longer than its lease" in drill.judge()
 
 
+@pytest.mark.slow
 def test_a_machine_is_killed_before_its_upload(drill, postgres, s3):
     drill.use(postgres)
     drill.start("--archive", place := s3.new_place())
@@ -172,6 +176,7 @@ def test_a_machine_is_killed_before_its_upload(drill, postgres, s3):
     assert not [name for name in s3.names(place) if name.startswith("parts/")]
 
 
+@pytest.mark.slow
 def test_postgresql_is_restarted(drill, postgres):
     with closing(servers.Postgres()) as own:
         drill.use(own)
@@ -183,6 +188,7 @@ def test_postgresql_is_restarted(drill, postgres):
         assert "waiting for it" in drill.judge()
 
 
+@pytest.mark.slow
 def test_the_object_store_is_away_for_ten_seconds(drill, postgres, s3, monkeypatch):
     if drill.chance.random() < 0.9:
         drill.use(postgres)
@@ -206,12 +212,14 @@ def _join_through_a_relay(drill, postgres):
 
 
 @pytest.mark.parametrize("how", ["refusing", "stalling"])
+@pytest.mark.slow
 def test_a_machine_is_cut_off_from_the_database(drill, postgres, how):
     with getattr(_join_through_a_relay(drill, postgres), how)():
         drill.await_eviction()
     assert "away for longer than its lease" in drill.judge()
 
 
+@pytest.mark.slow
 def test_the_answers_to_commits_are_lost(drill, postgres):
     relay, cut_off = _join_through_a_relay(drill, postgres), drill.machines[1]
     while cut_off.poll() is None and (lost := relay.lost_answers) < 30:  # to the end, with its last commits
@@ -222,6 +230,7 @@ def test_the_answers_to_commits_are_lost(drill, postgres):
     assert relay.lost_answers
 
 
+@pytest.mark.slow
 def test_clocks_are_hours_ahead_and_behind(drill, postgres, tmp_path):
     def wrong_by(hours):
         (folder := tmp_path / f"clock{hours}").mkdir()

@@ -9,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from crosslinked import Crosslinked
 from evidence import star, wait_until
 from servers import free_ports
@@ -40,6 +41,7 @@ def test_the_same_command_on_two_machines_at_once_makes_one_crawl(softstep, serv
     assert softstep.read("export", "b") == softstep.read("export", softstep.folder)
 
 
+@pytest.mark.slow
 def test_a_machine_joins_leaves_and_comes_back_and_can_change_nothing(softstep, serve, postgres, tmp_path):
     hosts = {f"h{n}.test": f"127.0.0.{10 + n}" for n in range(4)}
     site, url = serve(endless, addresses=list(hosts.values())), postgres.new_database()
@@ -85,6 +87,7 @@ def test_a_machine_joins_leaves_and_comes_back_and_can_change_nothing(softstep, 
     assert softstep.json("verify")["problems"] == []
 
 
+@pytest.mark.slow
 def test_a_recrawl_is_joined(softstep, serve, postgres, tmp_path):
     web, url = Crosslinked(serve, hosts=4, addresses=4, pages=2), postgres.new_database()
     softstep.crawl(*web.flags(), "--db", url, "--archive=shared")

@@ -51,6 +51,7 @@ def test_one_part_is_moved_from_python(softstep, serve, postgres, s3, part):
     assert_goes_on(softstep, web, ["-o", softstep.folder])
 
 
+@pytest.mark.slow
 def test_a_move_that_is_killed_after_each_step_ends_when_run_again(softstep, serve, postgres, s3):
     (web, before), url = half_crawled(softstep, serve), postgres.new_database()
     words = ["move", str(softstep.folder), "--db", url, "--archive", s3.new_place()]

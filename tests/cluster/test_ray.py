@@ -19,6 +19,7 @@ _INSIDE = 'PATH="$PATH:/usr/sbin:/sbin" ip link set lo up && unshare --map-user=
 ISOLATED = ["unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child", "sh", "-c", _INSIDE, "sh"]
 
 
+@pytest.mark.slow
 def test_on_a_cluster_of_two_nodes(tmp_path):
     try:
         servers.require("ray")

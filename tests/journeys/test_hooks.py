@@ -279,6 +279,7 @@ def test_reading_a_crawl_imports_no_plug_in(serve, softstep):
     assert not mark.exists()
 
 
+@pytest.mark.slow
 def test_a_users_program_is_checked_by_mypy(softstep):
     program = """
         from collections.abc import Iterator

@@ -55,7 +55,7 @@ def test_lists_skip_links_and_a_change_brings_them_back(serve, softstep, tmp_pat
 def test_links_from_noise_wait(serve, softstep):
     routes = {"/gone": page("/late", title="Page not found"), "/good": page("/next"), "/next": page("/deep")}
     site = serve({"/": page("/gone", "/good"), **routes})
-    softstep.crawl(site.url(), "--delay", "0.3")
+    softstep.crawl(site.url(), "--delay", "1")  # longer than links may wait for their commit
     assert site.targets().index("/late") > site.targets().index("/next")
     assert marked(softstep, site, "noise") == {"/gone": "soft_404"}
 

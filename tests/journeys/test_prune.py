@@ -141,6 +141,7 @@ def test_nothing_goes_without_a_yes(softstep, site):
         assert ids(softstep.folder) == left
 
 
+@pytest.mark.slow
 def test_a_kill_loses_nothing_that_was_to_stay(softstep, site, cutoff):
     staying = ids(softstep.folder, cutoff)
 

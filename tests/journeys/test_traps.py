@@ -85,6 +85,7 @@ def test_a_trap_is_left(serve, tmp_path, maze, most, reason):
 
 
 @pytest.mark.parametrize(("make", "pages"), HONEST.values(), ids=list(HONEST))
+@pytest.mark.slow
 def test_an_honest_site_is_fetched_whole(serve, tmp_path, make, pages):
     site, stored = crawl(serve, tmp_path, make())
     assert (len(site.targets()), stored.traps()) == (pages, [])
@@ -97,11 +98,13 @@ def test_a_tree_is_left_when_entered_near_its_leaves(serve, tmp_path):
     assert stored.traps()[0].reason == "breeding"
 
 
+@pytest.mark.slow
 def test_a_huge_catalogue_joined_only_by_related_links_is_not_left(serve, tmp_path):
     site, stored = crawl(serve, tmp_path, mazes.catalogue(), max_pages=4500)
     assert (len(site.targets()), stored.traps()) == (4500, [])
 
 
+@pytest.mark.slow
 def test_a_huge_uneven_taxonomy_is_not_left(serve, tmp_path):
     def children(path):
         return 0 if path.count("/") > 8 else random.Random(path).choice([0, 1, 2, 3, 9, 15]) if path != "/life" else 9
@@ -138,6 +141,7 @@ def test_a_sitemap_vouches_for_pages_that_look_barren(serve, tmp_path):
     assert len(site.log) <= 600 + 300
 
 
+@pytest.mark.slow
 def test_a_probe_finds_life_beyond_a_long_desert(serve, tmp_path):
     diary = mazes.calendar(
         lambda day: "No entry." if (day - BEGUN).days < 203 else mazes.prose(day), BEGUN, BEGUN + timedelta(299), BEGUN

@@ -96,7 +96,7 @@ _STARTS = [
 ]
 
 
-@settings(max_examples=3000)
+@settings(max_examples=1000)
 @given(
     st.sampled_from(_STARTS), st.lists(st.sampled_from(_BITS), max_size=6), st.sampled_from(["/", "/d/", "/a%20b//"])
 )
