@@ -1,0 +1,77 @@
+"""How does an audit become one HTML file? All of the log's text is escaped, and the file may load and run nothing."""
+
+from base64 import b64encode
+from hashlib import sha256
+from typing import NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from softstep.lab.audit import plots, wording
+from softstep.lab.audit.auditing import Audited
+from softstep.lab.audit.figures import Verdict, Visitor
+from softstep.lab.audit.series import Parts
+from softstep.model.version import __version__
+from softstep.results import charts
+from softstep.results.report.document import _visible
+
+_RUDE_BEYOND = 10
+_PLOT_BYTES = 300_000
+"""Shared by the crawlers. Each one's largest series is drawn in any case."""
+_TONES = {Verdict.POLITE: "good", Verdict.CARELESS: "warn", Verdict.RUDE: "bad"}
+
+
+class _Plots(NamedTuple):
+    rate: Markup
+    nodes: tuple[Markup, Markup] | None
+
+
+class _Section(NamedTuple):
+    visitor: Visitor
+    series: list[wording.Named]
+    plots: dict[str, _Plots]
+    """By the series' name."""
+    addresses: Markup
+
+
+def report_html(audited: Audited, top: int) -> str:
+    audit = audited.audit
+    shown = wording.described(audit, top)[: top + _RUDE_BEYOND]
+    templates = Environment(
+        loader=PackageLoader("softstep.lab.audit"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_visible,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(n="{:,}".format, tone=lambda verdict: _TONES.get(verdict, "quiet"))
+    style = charts.stylesheet() + templates.get_template("audit.css").render()
+    return templates.get_template("audit.html").render(
+        audit=audit,
+        sections=[_section(audit.crawlers[n], audited.parts[n], _PLOT_BYTES // len(shown)) for n in shown],
+        others=list(wording.others(audit, shown)),
+        words=wording,
+        style=Markup(style),
+        style_hash=b64encode(sha256(style.encode()).digest()).decode(),
+        version=__version__,
+    )
+
+
+def _section(visitor: Visitor, parts: Parts, room: int) -> _Section:
+    series, every, drawn = wording.largest_series(visitor), [*parts.series, *parts.probes], {}
+    for name, figures, position in sorted(series, key=lambda each: -each.figures.requests):
+        if room <= 0:
+            break
+        requests = every[position]
+        nodes = plots.nodes_against_time(requests.at, requests.place, figures.tree.nodes) if figures.tree else None
+        drawn[name] = _Plots(plots.requests_a_second(requests.at), nodes)
+        room -= len(drawn[name].rate) + sum(map(len, nodes or ()))
+    return _Section(visitor, series, drawn, _addresses(visitor))
+
+
+def _addresses(visitor: Visitor) -> Markup:
+    if visitor.addresses > len(visitor.busiest_addresses):
+        return plots.requests_for_each_address(visitor.per_address)
+    busiest = visitor.busiest_addresses.items()
+    return charts.bar_chart([charts.Bar(str(_visible(wording.short(name))), count) for name, count in busiest])
