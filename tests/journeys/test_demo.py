@@ -1,3 +1,4 @@
+import json
 import shlex
 import signal
 import subprocess
@@ -25,11 +26,17 @@ def test_the_demo_runs_twice_and_its_next_commands_work(softstep):
     softstep("demo")
     done = softstep("demo")
     assert done.stdout.count("  ok  ") == 5
-    assert "on 4 of 4 hosts" in done.stdout
+    assert "on 6 of 6 hosts" in done.stdout
+    met = done.stdout.partition("What the crawl met:\n")[2].partition("\n\n")[0]
+    assert {line.split()[0] for line in met.splitlines()} == {"copy", "broken", "alias", "mirror", "trap"}
+    assert "Rye bread" in done.stdout.partition("A search for")[2]
+    (visitor,) = json.loads(softstep.read("audit", softstep.folder / "access.log", "--json"))["crawlers"]
+    assert visitor["verdict"] == "polite"
+    assert f"0 in {visitor['requests']} requests" in done.stdout
 
     pages = softstep.export()
-    assert sorted(page["status"] for page in pages) == [200] * 17 + [301, 404]
-    assert sum(page["duplicate_of"] is not None for page in pages) == 1
+    assert {page["status"] for page in pages} == {200, 301, 404}
+    assert sum("/cellar/" in page["url"] for page in pages) == 4
     assert len(list((softstep.folder / "warc").iterdir())) == 1
 
     assert "demo.crawl/report.html" in done.stderr
@@ -37,7 +44,7 @@ def test_the_demo_runs_twice_and_its_next_commands_work(softstep):
 
     *commands, dashboard = done.stderr.partition("Next:\n")[2].splitlines()
     assert dashboard.endswith(" serve demo.crawl")
-    forbidden, copy, home, rows, verdict, hits = (
+    forbidden, copy, home, rows, verdict, hits, traps, audit = (
         subprocess.run(shlex.split(line), cwd=softstep.cwd, capture_output=True, text=True, check=True).stdout
         for line in commands
     )
@@ -47,6 +54,8 @@ def test_the_demo_runs_twice_and_its_next_commands_work(softstep):
     assert len(rows.splitlines()) == len(pages)
     assert verdict.startswith("ok")
     assert "village.test" in hits
+    assert "allotments.village.test" in traps
+    assert "polite" in audit
 
 
 def test_a_hasty_crawler_fails_the_demo(tmp_path, monkeypatch, capsys):

@@ -5,14 +5,16 @@ It replaces a folder only if that holds an earlier demo and nothing else.
 
 import os
 import shutil
+import time
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
 from softstep.crawl.crawler import Crawler
 from softstep.lab import village
+from softstep.lab.junkyard.access_log import virtual_host_line
 from softstep.lab.manners import Check, judge
-from softstep.lab.server import ADDRESS, Server
+from softstep.lab.server import ADDRESS, Hit, Server
 from softstep.model.errors import SoftstepError, UsageError, storage_failure
 from softstep.model.progress import Watcher
 from softstep.results.search import files as search_files
@@ -24,16 +26,21 @@ HOST_GAP_S = 1.0
 ADDRESS_GAP_S = 0.25
 MAX_TIME_S = 120
 
+_LOG_NAME = "access.log"
 _MARK_NAME = "demo.txt"
 _MARK = b"This crawl was made by softstep demo. The next demo in this folder replaces it.\n"
 
 
 class Demo(NamedTuple):
     folder: Path
+    log: Path
     checks: list[Check]
     home_url: str
     forbidden_url: str
     copy_url: str
+    trap_pages: int
+    trap_end_url: str
+    """The first URL of the trap that was not asked for."""
 
 
 def run_demo(path: str | os.PathLike[str], watcher: Watcher | None = None) -> Demo:
@@ -55,7 +62,18 @@ def run_demo(path: str | os.PathLike[str], watcher: Watcher | None = None) -> De
     if summary.failure:
         raise SoftstepError(f"the demo could not reach its own server. {summary.failure}")
     checks = judge(server.log, host_gap_s=HOST_GAP_S, address_gap_s=ADDRESS_GAP_S, disallowed=village.DISALLOWED)
-    return Demo(folder.path, checks, home, forbidden, copy)
+    _write_log(log := folder.path / _LOG_NAME, server.log)
+    trap_pages = sum((hit.request.host + hit.request.target).startswith(village.TRAP) for hit in server.log)
+    trap_end = village.url_of(village.TRAP + village.STAIRS * trap_pages, server.port)
+    return Demo(folder.path, log, checks, home, forbidden, copy, trap_pages, trap_end)
+
+
+def _write_log(path: Path, hits: list[Hit]) -> None:
+    epoch = time.time() - time.monotonic()
+    try:
+        path.write_text("".join(virtual_host_line(hit, epoch + hit.arrived_at) for hit in hits), "ascii")
+    except OSError as error:
+        raise storage_failure(path, error) from error
 
 
 def _claim(folder: Folder) -> None:
@@ -77,7 +95,7 @@ def _clear(folder: Folder) -> None:
         entries.update(folder.archive.iterdir())
     databases = [Path(f"{folder.database}{ending}") for ending in ("-wal", "-shm", "")]
     databases[:0] = [folder.path / f"{derived.FILE_NAME}{ending}" for ending in ("-journal", "")]
-    databases.insert(0, folder.path / "report.html")
+    databases[:0] = [folder.path / "report.html", folder.path / _LOG_NAME]
     ours = {mark, folder.archive, *databases, *folder.archive.glob("softstep-*.warc.gz")}
     index = folder.path / search_files.FOLDER_NAME
     indexed = set(index.iterdir()) if index.is_dir() else set()
