@@ -4,7 +4,7 @@ The links pass through a temporary file, so memory holds only a few numbers for 
 """
 
 from array import array
-from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from tempfile import TemporaryFile
 from typing import IO, NamedTuple
@@ -12,14 +12,13 @@ from typing import IO, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from softstep.model.pagerank import DAMPING
+from softstep.model.pagerank import DAMPING, settle
 from softstep.store import graph
 from softstep.store.database import Database
 
 _EDGES_AT_ONCE = 1 << 17
 _PAGES_AT_ONCE = 1000
 _ROUNDS = 50
-_TOLERANCE = 1e-5
 
 
 class Standing(NamedTuple):
@@ -34,7 +33,7 @@ class PageRanks:
         self._pages = np.unique(np.frombuffer(array("q", graph.fetched_pages(db)), np.int64))
         size = len(self._pages)
         self._inlinks, outlinks = np.zeros(size, np.int32), np.zeros(size, np.int32)
-        self._rank = np.ones(size)
+        self._rank: NDArray[np.float64] = np.ones(size)
         if not size:
             return
         with TemporaryFile() as file:
@@ -44,14 +43,7 @@ class PageRanks:
                 np.add.at(outlinks, edges[:, 0], 1)
                 np.add.at(self._inlinks, edges[:, 1], 1)
                 file.write(edges.tobytes())
-            passed_on = DAMPING / np.maximum(outlinks, 1)
-            for _ in range(_ROUNDS):
-                share, inflow = self._rank * passed_on, np.zeros(size)
-                for edges in _read(file):
-                    np.add.at(inflow, edges[:, 1], share[edges[:, 0]])
-                before, self._rank = self._rank, inflow + (size - inflow.sum()) / size
-                if np.abs(self._rank - before).mean() < _TOLERANCE:
-                    break
+            self._rank = settle(outlinks, partial(_gather, file), total=size, rounds=_ROUNDS)
 
     def _edges(self, pages: list[tuple[int, bytes, bytes]]) -> NDArray[np.int32]:
         targets = [
@@ -75,7 +67,10 @@ class PageRanks:
         return [int(fp) for fp in self._pages[np.argsort(-self._rank, kind="stable")[:count]]]
 
 
-def _read(file: IO[bytes]) -> Iterator[NDArray[np.int32]]:
+def _gather(file: IO[bytes], share: NDArray[np.float64]) -> NDArray[np.float64]:
+    inflow = np.zeros(len(share))
     file.seek(0)
     while data := file.read(8 * _EDGES_AT_ONCE):
-        yield np.frombuffer(data, np.int32).reshape(-1, 2)
+        edges = np.frombuffer(data, np.int32).reshape(-1, 2)
+        np.add.at(inflow, edges[:, 1], share[edges[:, 0]])
+    return inflow
