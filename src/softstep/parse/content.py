@@ -1,7 +1,10 @@
 """What does a page show a reader? Its text, block by block, and its pictures. Code and adverts are no part of it."""
 
 import re
+from itertools import islice
 from typing import NamedTuple, cast
+
+from turbohtml import Document, Element
 
 from softstep.parse.html import Markup
 
@@ -20,6 +23,16 @@ _NAME_START = re.compile(r"""[^\s"'(=,>]*$""")
 _MAX_PICTURES = 200
 
 
+def side_parts(root: Document | Element, selector: str, *, spare_wrappers: bool = True) -> list[Element]:
+    """The matches that can go. A class such as `ads` is often on the page itself, or on a wrapper of its content."""
+    return [
+        part
+        for part in root.select(selector)
+        if part.tag not in ("html", "body", "main")
+        and not (spare_wrappers and part.select_one("h1, main, article") is not None)
+    ]
+
+
 class Content(NamedTuple):
     blocks: list[str]
     pictures: list[str]
@@ -32,15 +45,14 @@ def content_of(markup: Markup) -> Content | None:
     tree, markup.tree = markup.tree, None
     if tree is None:
         return None
-    for advert in tree.select(ADVERTS):
-        if advert.tag not in ("html", "body", "main"):
-            advert.extract()
+    for advert in side_parts(tree, ADVERTS, spare_wrappers=False):
+        advert.extract()
     tree.remove("style, img[width='1'], img[width='0']")
     has_script = tree.select_one("script") is not None
     sources = cast(list[str], tree.xpath("//img/@src"))
     pictures = [source for source in sources[:_MAX_PICTURES] if not _PICTURE.search(source)]
     source = tree.html
-    for match, _ in zip(_PICTURE.finditer(source), range(_MAX_PICTURES), strict=False):
+    for match in islice(_PICTURE.finditer(source), _MAX_PICTURES):
         name = _NAME_START.search(source[max(match.start() - 60, 0) : match.start()])
         pictures.append(name[0] if name else "")
     return Content(list(tree.remove(CODE).stripped_strings), pictures, has_script)
@@ -65,9 +77,8 @@ def text_of(markup: Markup) -> Text | None:
     tree, markup.tree = markup.tree, None
     if tree is None:
         return None
-    for advert in tree.select(ADVERTS):
-        if advert.tag not in ("html", "body", "main") and advert.select_one("h1, main, article") is None:
-            advert.extract()
+    for advert in side_parts(tree, ADVERTS):
+        advert.extract()
     tree.remove("noscript iframe, img[width='1'], img[width='0']")
     body = tree.select_one("body")
     shows_more = tree.select_one(_SHOWN) is not None

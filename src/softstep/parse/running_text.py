@@ -2,7 +2,7 @@
 
 from turbohtml import Document
 
-from softstep.parse.content import ADVERTS, CODE, FURNITURE
+from softstep.parse.content import ADVERTS, CODE, FURNITURE, side_parts
 
 # Laid out as text, these would get bullets, indents and padding, which a page could multiply without bound.
 _LAID_OUT = (
@@ -20,11 +20,7 @@ def running_text(tree: Document) -> str:
     main = body.select_one("main, [role=main]")
     if main is None or not any(main.stripped_strings):
         main = body
-    parts = [
-        part
-        for part in main.select(f"{FURNITURE}, {ADVERTS}")
-        if part.tag != "main" and part.select_one("main, article, h1") is None
-    ]
+    parts = side_parts(main, f"{FURNITURE}, {ADVERTS}")
     for part in parts:
         part.extract()
     for element in list(main.iter_elements(_LAID_OUT)):

@@ -12,6 +12,7 @@ from softstep.parse.text import visible_text
 MAX_CHARS = 2_000_000
 MAX_TAGS = 30_000
 
+# trafilatura builds its own tree and takes XPath. Unlike `parse.content.ADVERTS`, this matches whole class names only.
 _ADVERTS = (
     "//*[not(self::html or self::body or self::main or .//h1 or .//main or .//article)]"
     "[@data-ad-slot or @id='ad' or @id='ads' or starts-with(@id, 'div-gpt-ad') or starts-with(@id, 'google_ads')"
