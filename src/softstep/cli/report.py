@@ -15,6 +15,7 @@ from softstep.model.errors import UsageError, storage_failure
 from softstep.model.units import show_count, show_duration, show_size
 from softstep.results.report.document import show_gap, show_ms, show_rate, show_share
 from softstep.results.report.figures import Report
+from softstep.store.shelf import replacing
 
 
 def report_arguments(parser: ArgumentParser) -> None:
@@ -52,14 +53,11 @@ def report(arguments: Namespace) -> int:
 
 def write_report(path: Path, html: str) -> None:
     """An earlier report stays until the new one is whole."""
-    part = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        part.write_text(html, "utf-8")
-        part.replace(path)
+        with replacing(path) as file:
+            file.write(html.encode())
     except OSError as error:
         raise storage_failure(path, error) from error
-    finally:
-        part.unlink(missing_ok=True)
 
 
 def _lines(found: Report) -> list[str]:

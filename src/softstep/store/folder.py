@@ -18,10 +18,11 @@ from softstep.model.errors import StorageError, UsageError, missing_extra, stora
 from softstep.model.places import database, without_password
 from softstep.store import facts, roster
 from softstep.store.database import Database
-from softstep.store.shelf import Directory, Shelf, shelf_at, sync_folder
+from softstep.store.shelf import Directory, Shelf, shelf_at, sync_folder, write_durably
 from softstep.store.sqlite import Sqlite
 
-_LITTER = frozenset({"lost+found", ".DS_Store", "crawl.json.part"})
+_POINTER_PART = "crawl.json.part"
+_LITTER = frozenset({"lost+found", ".DS_Store", _POINTER_PART})
 _logins: dict[str, str] = {}
 """Database URLs as they were given to this process, by their form without a password."""
 
@@ -95,14 +96,8 @@ class Folder:
         return found
 
     def save(self, whereabouts: Whereabouts) -> None:
-        partial = self.pointer.with_name("crawl.json.part")
         try:
-            with open(partial, "w") as file:
-                json.dump(asdict(whereabouts), file, indent=2)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(self.pointer)
-            sync_folder(self.path)
+            write_durably(self.pointer, _POINTER_PART, [json.dumps(asdict(whereabouts), indent=2).encode()])
         except OSError as error:
             raise storage_failure(self.pointer, error) from error
 
@@ -199,7 +194,7 @@ class Folder:
     def _take_lock(self) -> None:
         handle = os.open(self.path, os.O_RDONLY)
         for _ in range(10):  # `in_use` holds it for an instant, and a killed run takes one to die
-            if _try_lock(handle, fcntl.LOCK_EX):
+            if try_lock(handle, fcntl.LOCK_EX):
                 self.lock = handle
                 return
             time.sleep(0.03)
@@ -223,7 +218,7 @@ class Folder:
         """Here or on any other machine."""
         handle = os.open(self.path, os.O_RDONLY)
         try:
-            if not _try_lock(handle, fcntl.LOCK_SH):
+            if not try_lock(handle, fcntl.LOCK_SH):
                 return True
         finally:
             os.close(handle)
@@ -233,7 +228,7 @@ class Folder:
             return roster.others_at_work(db, self.home) > 0
 
 
-def _try_lock(handle: int, mode: int) -> bool:
+def try_lock(handle: int, mode: int) -> bool:
     try:
         fcntl.flock(handle, mode | fcntl.LOCK_NB)
     except BlockingIOError:

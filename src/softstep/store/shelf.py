@@ -5,8 +5,8 @@ Methods raise OSError, or OutageError if another try may help.
 
 import errno
 import os
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Protocol
 
@@ -109,13 +109,7 @@ class Directory:
 
     def put(self, name: str, file: IO[bytes], length: int) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
-        partial = self.path / f".{name}.part"
-        with open(partial, "wb") as copy:
-            copy.writelines(first_bytes(file, length))
-            copy.flush()
-            os.fsync(copy.fileno())
-        partial.replace(self.path / name)
-        sync_folder(self.path)
+        write_durably(self.path / name, f".{name}.part", first_bytes(file, length))
 
     def delete(self, name: str) -> None:
         with suppress(FileNotFoundError):
@@ -129,6 +123,31 @@ def first_bytes(file: IO[bytes], length: int) -> Iterator[bytes]:
             raise OSError(errno.EIO, "it is shorter than the crawl recorded")
         length -= len(chunk)
         yield chunk
+
+
+@contextmanager
+def replacing(path: Path, part_name: str | None = None) -> Iterator[IO[bytes]]:
+    """What is written takes the place of `path` only once it is whole.
+
+    A file's only writer can name the part, so that the next try overwrites what a kill left.
+    """
+    part = path.with_name(part_name or f".softstep-{os.urandom(6).hex()}.part")
+    try:
+        with open(part, "wb" if part_name else "xb") as file:
+            yield file
+        part.replace(path)
+    except BaseException:
+        with suppress(OSError):
+            part.unlink()
+        raise
+
+
+def write_durably(path: Path, part_name: str, chunks: Iterable[bytes]) -> None:
+    with replacing(path, part_name) as file:
+        file.writelines(chunks)
+        file.flush()
+        os.fsync(file.fileno())
+    sync_folder(path.parent)
 
 
 def sync_folder(path: Path) -> None:

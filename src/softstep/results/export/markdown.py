@@ -7,7 +7,7 @@ from pathlib import Path
 
 from softstep.results.export.fields import Row
 from softstep.results.export.formats import as_json, inert
-from softstep.results.export.output import replacing
+from softstep.results.export.output import overwriting
 
 FRONT_MATTER = ("url", "title", "fetched_at")
 _SLUG_CHARS = 100
@@ -26,7 +26,7 @@ def write_markdown(rows: Iterable[Row], front_matter: Iterable[str], folder: Pat
         if row["markdown"] is not None:
             # JSON values are YAML too. A viewer that knows no front matter must find no tag in it.
             head = "".join(f"{name}: {as_json(row[name])}\n" for name in front_matter).replace("<", "\\u003c")
-            with replacing(folder / file_name(row["url"])) as file:
+            with overwriting(folder / file_name(row["url"])) as file:
                 file.write(f"---\n{head}---\n\n{inert(row['markdown'])}\n".encode())
             count += 1
     return count

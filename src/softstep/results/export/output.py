@@ -10,6 +10,7 @@ from typing import IO
 from softstep.model.errors import UsageError
 from softstep.results.export.fields import ENDINGS
 from softstep.store.folder import Folder
+from softstep.store.shelf import replacing
 
 
 def check_place(folder: Folder, path: Path, *, is_folder: bool) -> None:
@@ -34,20 +35,16 @@ def writing_to(path: Path) -> Iterator[IO[bytes]]:
         with open(path, "wb") as file:
             yield file
         return
-    with replacing(Path(os.path.realpath(path))) as whole:
+    with overwriting(Path(os.path.realpath(path))) as whole:
         yield whole
         whole.flush()
         os.fsync(whole.fileno())
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    part = path.with_name(f".softstep-{os.urandom(6).hex()}.part")
-    try:
-        with open(part, "xb") as file:
-            if path.is_file():
-                shutil.copymode(path, part)
-            yield file
-        os.replace(part, path)
-    finally:
-        part.unlink(missing_ok=True)
+def overwriting(path: Path) -> Iterator[IO[bytes]]:
+    """The new file keeps the permissions of the old."""
+    with replacing(path) as file:
+        if path.is_file():
+            shutil.copymode(path, file.name)
+        yield file

@@ -21,6 +21,9 @@ from zipfile import BadZipFile
 import numpy as np
 from numpy.typing import NDArray
 
+from softstep.store.folder import try_lock
+from softstep.store.shelf import replacing
+
 FOLDER_NAME = "index"
 VERSION = "1"
 _NOTE, _VERSION_FILE, _META = "note.npz", "version", "meta.json"
@@ -63,7 +66,7 @@ class Files:
         self.path.mkdir(exist_ok=True)
         handle = os.open(self.path, os.O_RDONLY)
         try:
-            while not (held := _try_lock(handle)) and time.monotonic() < deadline:
+            while not (held := try_lock(handle, fcntl.LOCK_EX)) and time.monotonic() < deadline:
                 time.sleep(0.05)
             yield held
         finally:
@@ -109,9 +112,8 @@ class Files:
             return Note()
 
     def save(self, note: Note) -> None:
-        with open(self.path / f".tmp{_NOTE}", "wb") as file:
+        with replacing(self.path / _NOTE, f".tmp{_NOTE}") as file:
             np.savez(file, **note._asdict())
-        os.replace(file.name, self.path / _NOTE)
 
 
 def is_index_file(name: str) -> bool:
@@ -120,14 +122,6 @@ def is_index_file(name: str) -> bool:
     if len(segment) == 32 and ending.rpartition(".")[2] in (*_SEGMENT_PARTS, "del", "temp"):
         return True
     return name in (_NOTE, _VERSION_FILE, _META, ".managed.json") or name.startswith((".tantivy-", ".tmp"))
-
-
-def _try_lock(handle: int) -> bool:
-    try:
-        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def _has_its_checksum(path: Path) -> bool:
