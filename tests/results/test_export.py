@@ -226,7 +226,7 @@ def test_a_running_crawl_exports_what_it_has_and_goes_on(serve, softstep):
 
 def test_a_missing_extra_names_its_command(world, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow", None)
-    with pytest.raises(UsageError, match=r"pip install 'softstep\[parquet\]'"):
+    with pytest.raises(UsageError, match=r"pip install '\.\[parquet\]'"):
         world.crawl.export(tmp_path / "out.parquet")
 
 

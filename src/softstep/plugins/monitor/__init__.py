@@ -82,9 +82,9 @@ def _finding(page: softstep.Page, kind: str, details: Mapping[str, object]) -> R
 def _extra() -> Iterator[None]:
     try:
         yield
-    except ModuleNotFoundError as error:
+    except ModuleNotFoundError:
         raise softstep.UsageError(
-            f"it needs {error.name}, which is in the monitor extra; in a clone, run: pip install '.[monitor]'"
+            "it needs the monitor extra. In softstep's source folder, run: pip install '.[monitor]'"
         ) from None
 
 

@@ -9,7 +9,7 @@ from datetime import datetime
 from importlib.util import find_spec
 from typing import IO, Any
 
-from softstep.model.errors import UsageError
+from softstep.model.errors import missing_extra
 from softstep.results.export.fields import Columns, Row
 
 # Control characters but for tab and newline, and those that reorder or break a line.
@@ -62,7 +62,7 @@ def _cell(value: Any, kind: str) -> object:
 
 def require_parquet() -> None:
     if find_spec("pyarrow") is None:
-        raise UsageError("Parquet needs pyarrow; install it with: pip install 'softstep[parquet]'")
+        raise missing_extra("parquet", "Parquet")
 
 
 def write_parquet(rows: Iterable[Row], columns: Columns, file: IO[bytes]) -> int:
