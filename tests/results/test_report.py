@@ -13,7 +13,6 @@ from web import Answer, Site, page
 import softstep
 from softstep.cli.main import main
 from softstep.model.units import show_duration
-from softstep.policy import pace
 from softstep.results.report import outlook
 from softstep.results.report.survey import product_of
 from softstep.store.folder import Folder
@@ -78,10 +77,6 @@ def test_a_thousand_pages_in_125_seconds():
 )
 def test_versions_are_folded(header, product):
     assert product_of(header) == product
-
-
-def test_slow_answers_are_reckoned_as_the_crawl_does():
-    assert (outlook.SLOW_FACTOR, outlook.MAX_SLOW_GAP_S) == (pace.SLOW_FACTOR, pace.MAX_SLOW_GAP_S)
 
 
 def test_traps_are_listed_as_text(surveyed):

@@ -16,6 +16,8 @@ OVERGROWN = 126
 ANY = "/*"
 SCATTERED = "/…"
 """The pattern of the family of what exact copies lead to, and barren pages under many patterns."""
+ALIAS_SAMPLES = 3
+"""An alias is believed after so many."""
 
 _DIGITS = re.compile(r"[0-9]+")
 _NUMBERED = re.compile(r"[A-Za-z_-]{0,12}#(?:\.[a-z]{2,5})?")

@@ -90,6 +90,11 @@ class Flag:
     """Let through although its family is held back."""
 
 
+SLOW_FACTOR = 2.0
+"""`Wait.SLOW` lasts so many times as long as the answer took."""
+MAX_SLOW_GAP_S = 30.0
+
+
 class Wait(StrEnum):
     DELAY = "delay"
     IP_DELAY = "ip_delay"

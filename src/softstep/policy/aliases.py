@@ -7,10 +7,9 @@ other answer disproves it. A *mirror* serves the same pages at the same paths.
 import re
 from hashlib import sha256
 
-from softstep.model.family import Alias
+from softstep.model.family import ALIAS_SAMPLES, Alias
 from softstep.model.url import Url, stored_url
 
-SAMPLES = 3
 MAX_SECTIONS = 8
 RECHECK_EVERY = 100
 """One URL in so many is still requested, in case the alias has ended."""
@@ -41,7 +40,7 @@ def observe(alias: Alias | None, url: Url, target: Url | None, *, has_pages: boo
 def applies(alias: Alias, url: Url) -> bool:
     sections = alias.sections.split()
     sampled = len(sections) >= MAX_SECTIONS or _section(url) in sections
-    return alias.samples >= SAMPLES and sampled and url.fp % RECHECK_EVERY != 0
+    return alias.samples >= ALIAS_SAMPLES and sampled and url.fp % RECHECK_EVERY != 0
 
 
 def leads_away(alias: Alias) -> bool:

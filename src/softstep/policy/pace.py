@@ -6,7 +6,7 @@ Never sooner than the longest of our delay, Crawl-delay and Retry-After, counted
 from enum import Enum, auto
 from typing import NamedTuple
 
-from softstep.model.reasons import Wait
+from softstep.model.reasons import MAX_SLOW_GAP_S, SLOW_FACTOR, Wait
 from softstep.model.reply import Cut, Fault, Reply
 
 MAX_BACKOFF_S = 60.0
@@ -14,8 +14,6 @@ UNDELAYED_MAX_BACKOFF_S = 4.0
 """The ceiling where the user has asked for little or no delay."""
 LEAST_BACKOFF_S = 0.1
 """What back-off doubles from when there is no delay."""
-SLOW_FACTOR = 2.0
-MAX_SLOW_GAP_S = 30.0
 REST_S = 3600.0
 """How long a host in trouble is left alone, and the longest pause that a run waits out."""
 

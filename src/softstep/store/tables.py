@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import lru_cache, partial
 from typing import NamedTuple
 
+from softstep.model.family import ALIAS_SAMPLES
 from softstep.model.packing import unpack_links
 from softstep.model.reasons import FIRST_SKIP, Kind, State, Wait
 from softstep.model.url import stored_url
@@ -16,8 +17,6 @@ from softstep.store.reading import _CAPTURE, CaptureRow, last_capture
 _STEP = 256
 _VERDICTS_KEPT = 50_000
 _MOST_HOPS = 40
-_ALIAS_SAMPLES = 3
-"""As many as the crawl needs before it believes in one."""
 _UNREACHED = f"""(url.state = {State.DEFERRED} AND (
     EXISTS (SELECT 1 FROM robots WHERE robots.host = url.host AND robots.error IS NOT NULL)
     OR EXISTS (SELECT 1 FROM host WHERE host.id = url.host
@@ -90,7 +89,7 @@ def hosts(db: Database) -> Iterator[Host]:
     while rows := db.all(
         f"""SELECT id, name, domain, addresses, {counted(+State.FETCHED)},
             {counted(f"{State.QUEUED}, {State.DEFERRED}")}, {counted(+State.FAILED)}, gap_s,
-            (SELECT min(target) FROM alias WHERE alias.host = host.id AND samples >= {_ALIAS_SAMPLES}),
+            (SELECT min(target) FROM alias WHERE alias.host = host.id AND samples >= {ALIAS_SAMPLES}),
             waiting, ready_at, coalesce(dns_error, trouble,
                 (SELECT min(error) FROM robots WHERE robots.host = host.id AND error IS NOT NULL))
         FROM host WHERE id > ? ORDER BY id LIMIT {_STEP}""",

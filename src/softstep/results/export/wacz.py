@@ -11,6 +11,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 from softstep.model import media
 from softstep.model.errors import StorageError
+from softstep.model.reply import CHUNK_BYTES
 from softstep.model.units import show_time
 from softstep.model.version import __version__
 from softstep.results.export.cdxj import write_cdxj
@@ -20,8 +21,6 @@ from softstep.results.pages import Progress
 from softstep.store import reading, tables
 from softstep.store.database import Database
 from softstep.store.shelf import Shelf, first_bytes
-
-_CHUNK_BYTES = 1 << 20
 
 
 def write_wacz(db: Database, archive: Shelf, file: IO[bytes], progress: Progress | None) -> int:
@@ -35,7 +34,7 @@ def write_wacz(db: Database, archive: Shelf, file: IO[bytes], progress: Progress
             for path, spool in (("indexes/index.cdx", index), ("pages/pages.jsonl", pages)):
                 size = spool.tell()
                 spool.seek(0)
-                resources.append(_add(package, path, iter(partial(spool.read, _CHUNK_BYTES), b""), size))
+                resources.append(_add(package, path, iter(partial(spool.read, CHUNK_BYTES), b""), size))
             for done, warc in enumerate(warcs, 1):
                 chunks = _committed(archive, warc.name, warc.length)
                 resources.append(_add(package, f"archive/{warc.name}", chunks, warc.length))

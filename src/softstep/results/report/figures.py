@@ -20,6 +20,7 @@ from softstep.results.traps import traps
 from softstep.store import derived, facts, figures, vocabulary
 from softstep.store.database import Database
 from softstep.store.folder import Folder
+from softstep.store.requests import open_requests
 
 _MOST_LISTED = 100
 
@@ -66,7 +67,7 @@ class Report:
 
 def report(folder: Folder, db: Database, *, compare: bool, progress: Callable[[str, int, int], None] | None) -> Report:
     progress = progress or (lambda *_: None)
-    with derived.open_derived(folder.path, db) as kept, figures.open_requests() as requests:
+    with derived.open_derived(folder.path, db) as kept, open_requests() as requests:
         keywords.catch_up(kept, db, folder.shelf, partial(progress, "Counting keywords"))
         compared = Derived(kept, db, folder) if compare else None
         if compared:

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from softstep.model.settings import Settings
-from softstep.store import figures
+from softstep.store.requests import Gap as Measured
+from softstep.store.requests import Requests
 
 MOST_LISTED = 500
 
@@ -31,7 +32,7 @@ class Manners:
     """The shortest first."""
 
 
-def manners(requests: figures.Requests, settings: Settings) -> Manners:
+def manners(requests: Requests, settings: Settings) -> Manners:
     again = requests.asked_again()
     return Manners(
         requests=requests.sent(),
@@ -45,7 +46,7 @@ def manners(requests: figures.Requests, settings: Settings) -> Manners:
     )
 
 
-def _rounded(gap: figures.Gap) -> Gap:
+def _rounded(gap: Measured) -> Gap:
     """Starts are recorded to the millisecond, so a smaller overlap is none."""
     shortest_s, median_s = (0.0 if abs(each) < 0.001 else round(each, 3) for each in (gap.shortest_s, gap.median_s))
     return Gap(gap.name, gap.requests, shortest_s, median_s)

@@ -6,15 +6,13 @@ taken, a faster machine would not have helped.
 
 from dataclasses import dataclass
 
-from softstep.model.reasons import Wait, explain_wait
+from softstep.model.reasons import MAX_SLOW_GAP_S, SLOW_FACTOR, Wait, explain_wait
 from softstep.model.settings import Settings
 from softstep.results.report.growth import Growth
-from softstep.store.figures import Requests
+from softstep.store.requests import Requests
 
 SIZES = {"10M": 10**7, "1B": 10**9}
 _MOST = 0.6
-# As in policy/pace.py, which readers do not import. A test holds them equal.
-SLOW_FACTOR, MAX_SLOW_GAP_S = 2.0, 30.0
 
 
 @dataclass(frozen=True)

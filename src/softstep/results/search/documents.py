@@ -5,7 +5,6 @@ A change to what is stored needs a new `files.VERSION`.
 """
 
 from array import array
-from hashlib import blake2b
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from tantivy import Document, SchemaBuilder
 
 from softstep.model import media
 from softstep.model.noise import Marks
-from softstep.model.url import stored_url
+from softstep.model.url import fingerprint, stored_url
 from softstep.parse.codings import Decoding
 from softstep.parse.html import decode, tree_for_text
 from softstep.parse.running_text import running_text
@@ -61,10 +60,6 @@ class Shown(NamedTuple):
     text: str
 
 
-def _hash(text: str) -> int:
-    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), "big", signed=True)
-
-
 def wanted(db: Database, derived: Derived) -> Wanted:
     """Read in short steps, so that it holds no snapshot open beside a running crawl."""
     found, spared, judged = array("q"), array("q"), derived.taken_in()
@@ -74,13 +69,13 @@ def wanted(db: Database, derived: Derived) -> Wanted:
         last_good = searchable.last_good_digests(db, after, after + _STEP)
         for capture in captures:
             if capture.id in last_good:
-                spared.append(_hash(f"{capture.url} {last_good[capture.id]}"))
+                spared.append(fingerprint(f"{capture.url} {last_good[capture.id]}"))
             elif is_judged(capture) and capture.archived and not (capture.duplicate_of or capture.id in noindex):
-                key = _hash(f"{capture.url} {capture.digest}")
+                key = fingerprint(f"{capture.url} {capture.digest}")
                 if capture.id > judged:
                     spared.append(key)
                 elif derived.marks(capture) == Marks():
-                    found.extend((key, capture.id, _hash(capture.digest or "")))
+                    found.extend((key, capture.id, fingerprint(capture.digest or "")))
     keys, numbers, digests = np.array(found, np.int64).reshape(-1, 3).T
     firsts = np.sort(np.unique(digests, return_index=True)[1])  # copies whose original has changed are still alike
     return Wanted(keys[firsts], numbers[firsts], np.array(spared, np.int64))
