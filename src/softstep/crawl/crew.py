@@ -44,6 +44,7 @@ class _Child:
                 [sys.executable, "-P", "-m", "softstep.crawl.child", str(theirs.fileno()), str(os.getpid())],
                 stdin=subprocess.DEVNULL,
                 pass_fds=(theirs.fileno(), lock),
+                # With the current folder, if it is on our path: the user's hooks may import from there.
                 env={**os.environ, "PYTHONPATH": os.pathsep.join(os.path.abspath(each) for each in sys.path)},
             )
         except OSError as error:

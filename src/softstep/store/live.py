@@ -72,7 +72,7 @@ def count_hosts(db: Database, naming: str) -> int:
 
 
 def hosts(db: Database, naming: str, offset: int, limit: int) -> list[Host]:
-    """Those in scope whose name contains `naming`, longest queue first."""
+    """Those in scope whose name contains `naming`, longest queue first. Unlike `tables.hosts`, it reads no captures."""
     states = (State.QUEUED, State.DEFERRED, State.FETCHED, State.FAILED, State.PARKED)
     sums = ", ".join(f"sum(CASE WHEN state = {state} THEN n ELSE 0 END) AS {state.label}" for state in states)
     order = "ORDER BY queued DESC, deferred DESC, fetched DESC, number"

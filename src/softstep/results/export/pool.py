@@ -46,6 +46,7 @@ class _Extractor:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
+            # Without the "" that stands for the current folder: no code of the user's runs here.
             env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, map(str, sys.path)))},
             start_new_session=True,
         )

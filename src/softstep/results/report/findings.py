@@ -17,6 +17,8 @@ _MOST_ERRORS = 12
 
 @dataclass(frozen=True)
 class Broken:
+    """A URL whose own fetch failed. `tables.broken` lists links instead, and follows their redirects."""
+
     url: str
     status: int | None
     error: str | None
