@@ -5,7 +5,7 @@ from softstep import Crawler
 from softstep.model.pagerank import pagerank
 from softstep.model.url import stored_url
 from softstep.results.ranks import PageRanks
-from softstep.results.words import declared_language, keywords, language_of
+from softstep.results.words import _LANGUAGES, declared_language, keywords, language_of
 from softstep.store.folder import Folder
 
 GERMAN = "Die Katzen schlafen gern in der warmen Sonne, während die Kinder im Garten mit ihren Freunden spielen. " * 4
@@ -22,6 +22,10 @@ GERMAN = "Die Katzen schlafen gern in der warmen Sonne, während die Kinder im G
 )
 def test_keywords(text, language, expected):
     assert keywords(text, language) == expected
+
+
+def test_every_language_has_keywords_with_or_without_stop_words():
+    assert {code: keywords("XQZ 42", code) for code in _LANGUAGES} == {code: ["xqz"] for code in _LANGUAGES}
 
 
 def test_a_sure_guess_outranks_only_a_declared_english():

@@ -1,7 +1,6 @@
 """What language is a text in, and what are its words, stemmed? Search, exports and reports all count words this way."""
 
 import re
-from contextlib import suppress
 from functools import cache
 
 from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
@@ -60,8 +59,10 @@ def analyzer(stemmer: str | None, *, keywords_only: bool = False) -> TextAnalyze
     builder = TextAnalyzerBuilder(Tokenizer.simple()).filter(Filter.remove_long(_LONGEST_WORD))
     builder = builder.filter(Filter.lowercase())
     if stemmer and keywords_only:
-        with suppress(ValueError):  # not every language has a list
+        try:
             builder = builder.filter(Filter.stopword(stemmer))
+        except ValueError:  # not every language has a list, and the failure uses the builder up
+            return analyzer(stemmer)
     return (builder.filter(Filter.stemmer(stemmer)) if stemmer else builder).build()
 
 
