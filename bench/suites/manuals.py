@@ -18,11 +18,13 @@ from bench import machine, nginx
 from bench.measure import Cost, measure
 from bench.suites import Options
 
-MIN_RATIO = 4
+MIN_RATIO = 5
 MAX_PEAK_MB = 200
 MANUALS = {name: Path("/usr/share/doc", name, "html") for name in ("postgresql-doc-15", "python3.11-doc")}
 SOFTSTEP = str(Path(sys.executable).with_name("softstep"))
 SPIDERS = str(Path(__file__).parent.parent / "peers/scrapy_crawl.py")
+BARE_LOOP = str(Path(__file__).parent.parent / "peers/bare_loop.py")
+YARDSTICKS = {"lean": "lean Scrapy", "wget2": "wget2", "bare": "the bare loop"}
 NOT_PAGES = r"\.(css|js|png|svg|txt|xml|py|gz)(\?.*)?$"
 
 
@@ -55,7 +57,8 @@ def contestants(peers: Path) -> dict[str, Contestant]:
         "softstep": Contestant("softstep (WARC and database)", crawl, repeated=True),
         "stock": Contestant("Scrapy, stock (stores nothing)", [str(peers), SPIDERS, "stock"]),
         "lean": Contestant("Scrapy, lean (stores nothing)", [str(peers), SPIDERS, "lean"], repeated=True),
-        "wget2": Contestant("wget2 (files)", wget2, ok=(0, 8)),
+        "wget2": Contestant("wget2 (files)", wget2, repeated=True, ok=(0, 8)),
+        "bare": Contestant("a bare loop (WARC, no store, no manners)", [sys.executable, BARE_LOOP], repeated=True),
     }
 
 
@@ -114,11 +117,12 @@ def together(rows: Sequence[Row]) -> Row:
 
 def print_table(title: str, rows: dict[str, Row], field: dict[str, Contestant]) -> None:
     print(f"\n### {title}\n")
-    print("| Crawler | Pages | CPU s | Pages per CPU-second | Ratio to lean Scrapy | Peak MB |")
-    print("|---|--:|--:|--:|--:|--:|")
+    headings = " | ".join(f"Ratio to {label}" for label in YARDSTICKS.values())
+    print(f"| Crawler | Pages | CPU s | Pages per CPU-second | {headings} | Peak MB |")
+    print(f"|---{'|--:' * (4 + len(YARDSTICKS))}|")
     for name, row in rows.items():
-        ratio = f"{row.rate / rows['lean'].rate:.2f}" if "lean" in rows else "-"
-        cells = f"{row.pages:,} | {row.cpu_s:.2f} | {row.rate:,.0f} | {ratio} | {row.peak_mb:.0f}"
+        ratios = " | ".join(f"{row.rate / rows[other].rate:.2f}" if other in rows else "-" for other in YARDSTICKS)
+        cells = f"{row.pages:,} | {row.cpu_s:.2f} | {row.rate:,.0f} | {ratios} | {row.peak_mb:.0f}"
         print(f"| {field[name].label} | {cells} |")
 
 
@@ -161,7 +165,9 @@ def run(options: Options) -> bool:
 
     print("## Two manuals behind nginx on loopback\n")
     print(f"- Machine: {machine.describe()}\n- Versions: {', '.join(versions)}")
-    print(f"- Whole processes, with start-up. Rounds for softstep and lean Scrapy: {options.rounds}", end=" ")
+    print(
+        f"- Whole processes, with start-up. Rounds for softstep and the three in the ratios: {options.rounds}", end=" "
+    )
     print("(median CPU time, highest peak). The others run once.")
     for title, rows in (results | {"Both manuals": total}).items():
         print_table(title, rows, field)

@@ -1,0 +1,1 @@
+"""What the `frontier` benchmark is made of."""
