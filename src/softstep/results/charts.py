@@ -43,7 +43,7 @@ def time_series(
     if not points:
         return Markup('<p class="empty chart">Nothing yet.</p>')
     end_s, highest = max(points[-1][0], 1e-3), max(value for _, value in points) or 1
-    step = _step(highest / 5)
+    step = round_step(highest / 5)
     if all(value == int(value) for _, value in points):
         step = max(step, 1)
     steps = math.ceil(highest / step)
@@ -52,10 +52,8 @@ def time_series(
         y = f"{100 - 100 * n / steps:.2f}%"
         marks.append(Markup('<line class="{0}" x2="100%" y1="{1}" y2="{1}"/>').format("rule" if n else "axis", y))
         marks.append(Markup('<text x="-8" y="{}" dy=".32em" text-anchor="end">{}</text>').format(y, show(n * step)))
-    unit_s, unit = next((each for each in _TIME_UNITS if end_s >= 3 * each[0]), _TIME_UNITS[-1])
-    step_s = _step(end_s / unit_s / 5.5) * unit_s
-    for n in range(int(end_s / step_s) + 1):
-        x, text = 100 * n * step_s / end_s, f"{n * step_s / unit_s:g} {unit}" if n else "0"
+    for share, text in time_ticks(end_s):
+        x = 100 * share
         tick = Markup('<text x="{:.2f}%" y="100%" dy="18" text-anchor="{}">{}</text>')
         marks.append(tick.format(x, "end" if x > 96 else "middle", text))
     placed = [(100 * at / end_s, 100 - 100 * value / top) for at, value in points]
@@ -103,7 +101,15 @@ def spread(low: float, middle: float, high: float, top: float) -> Markup:
     ).format(x1, x2, x)
 
 
-def _step(least: float) -> float:
+def time_ticks(span_s: float) -> list[tuple[float, str]]:
+    """Each with its place from 0 to 1."""
+    unit_s, unit = next((each for each in _TIME_UNITS if span_s >= 3 * each[0]), _TIME_UNITS[-1])
+    step = round_step(span_s / unit_s / 5.5)
+    marks = [n * step for n in range(int(span_s / unit_s / step) + 1)]
+    return [(mark * unit_s / span_s, f"{mark:g} {unit}" if mark else "0") for mark in marks]
+
+
+def round_step(least: float) -> float:
     """The first of 1, 2, 5, 10 and so on that is no less."""
     power = 10.0 ** math.floor(math.log10(least))
     return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least * (1 - 1e-9))

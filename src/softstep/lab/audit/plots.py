@@ -15,7 +15,7 @@ from markupsafe import Markup
 
 from softstep.lab.audit.log import Column
 from softstep.lab.tree import rank
-from softstep.results.charts import _TIME_UNITS, _step, compact
+from softstep.results.charts import compact, round_step, time_ticks
 
 _WIDTH, _HEIGHT = 448, 224
 _MOST_DOTS, _LARGE_DOTS = 600, 150
@@ -87,14 +87,11 @@ def _frame(label: str, drawing: Markup, *marks: Markup) -> Markup:
 
 
 def _counts(top: int) -> Ticks:
-    return [(n / top, compact(n)) for n in range(0, top + 1, round(max(_step(top / 6), 1)))]
+    return [(n / top, compact(n)) for n in range(0, top + 1, round(max(round_step(top / 6), 1)))]
 
 
 def _times(span_s: float) -> Markup:
-    unit_s, unit = next((each for each in _TIME_UNITS if span_s >= 3 * each[0]), _TIME_UNITS[-1])
-    step = _step(span_s / unit_s / 5.5)
-    marks = [n * step for n in range(int(span_s / unit_s / step) + 1)]
-    return _below((mark * unit_s / span_s, f"{mark:g} {unit}" if mark else "0") for mark in marks)
+    return _below(time_ticks(span_s))
 
 
 def _below(ticks: Ticks) -> Markup:

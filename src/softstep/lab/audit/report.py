@@ -13,7 +13,7 @@ from softstep.lab.audit.figures import Verdict, Visitor
 from softstep.lab.audit.series import Parts
 from softstep.model.version import __version__
 from softstep.results import charts
-from softstep.results.report.document import _visible
+from softstep.results.report.document import visible
 
 _RUDE_BEYOND = 10
 _PLOT_BYTES = 300_000
@@ -41,7 +41,7 @@ def report_html(audited: Audited, top: int) -> str:
         loader=PackageLoader("softstep.lab.audit"),
         autoescape=True,
         undefined=StrictUndefined,
-        finalize=_visible,
+        finalize=visible,
         trim_blocks=True,
         lstrip_blocks=True,
     )
@@ -74,4 +74,4 @@ def _addresses(visitor: Visitor) -> Markup:
     if visitor.addresses > len(visitor.busiest_addresses):
         return plots.requests_for_each_address(visitor.per_address)
     busiest = visitor.busiest_addresses.items()
-    return charts.bar_chart([charts.Bar(str(_visible(wording.short(name))), count) for name, count in busiest])
+    return charts.bar_chart([charts.Bar(str(visible(wording.short(name))), count) for name, count in busiest])

@@ -43,7 +43,9 @@ def _repeats(visitor: Visitor) -> Iterator[Evidence]:
     if needless >= max(LEAST_REPEATS, REPEATED_SHARE * visitor.requests):
         yield Evidence(Verdict.CARELESS, f"{needless:,} of its {visitor.requests:,} requests were needless repeats")
     elif visitor.repeats:
-        yield Evidence(Verdict.POLITE, f"it made {show_count(needless, 'needless repeat')}")
+        yield Evidence(
+            Verdict.POLITE, f"it made {show_count(needless, 'needless repeat') if needless else 'no needless repeat'}"
+        )
     else:
         yield Evidence(Verdict.POLITE, "it asked for no URL twice in a crawl")
 

@@ -27,7 +27,7 @@ def described(audit: Audit, top: int) -> list[int]:
 
 
 def totals(audit: Audit) -> str:
-    verdicts = Counter(each.verdict for each in audit.crawlers if each.verdict != Verdict.BROWSER)
+    verdicts = Counter[Verdict](each.verdict for each in audit.crawlers if each.verdict != Verdict.BROWSER)
     counts = ", ".join(f"{verdicts[each]:,} {each}" for each in Verdict if verdicts[each])
     crawlers = f"{show_count(verdicts.total(), 'crawler')} ({counts})" if verdicts else "no crawler"
     return f"{show_count(audit.requests, 'request')}; {crawlers}"

@@ -26,7 +26,7 @@ def document(report: Report) -> str:
         loader=PackageLoader("softstep.results.report"),
         autoescape=True,
         undefined=StrictUndefined,
-        finalize=_visible,
+        finalize=visible,
         trim_blocks=True,
         lstrip_blocks=True,
     )
@@ -68,11 +68,11 @@ def show_rate(per_s: float) -> str:
 
 def _bars(counts: dict[str, int], tone: str, pages: int) -> Markup:
     return charts.bar_chart(
-        [Bar(str(_visible(name.replace("_", " "))), n, tone=tone) for name, n in counts.items()], top=pages
+        [Bar(str(visible(name.replace("_", " "))), n, tone=tone) for name, n in counts.items()], top=pages
     )
 
 
-def _visible(value: object) -> object:
+def visible(value: object) -> object:
     if isinstance(value, Markup) or not isinstance(value, str):
         return value
     return _UNSEEN.sub(lambda match: match[0].encode("unicode_escape").decode(), value)
