@@ -109,6 +109,11 @@ def grounds_of(db: Database, settings: Settings, scope: Scope) -> str:
     return repr([opening.seed_count(db), scope.blocklist.digest(), *(getattr(settings, name) for name in _JUDGING)])
 
 
+def _differ_only_in_seeds(earlier: str, grounds: str) -> bool:
+    """Seeds are never taken away, and their number comes first."""
+    return earlier.partition(",")[2] == grounds.partition(",")[2]
+
+
 def take_in(
     db: Database, settings: Settings, seeds: Iterable[Seed], logins: dict[str, str], lists: list[HostList]
 ) -> tuple[Scope, int]:
@@ -139,10 +144,12 @@ def take_in(
         return scope.judge(stored_url(url.url), Kind(url.kind), depth=url.depth, hops=url.hops, flags=url.flags)
 
     grounds = grounds_of(db, settings, scope)
-    if facts.recall(db, "judged_by") != grounds:
+    if (earlier := facts.recall(db, "judged_by")) != grounds:
         if has_links or State.PRIVATE_ADDRESS in facts.totals(db):
             facts.remember(db, "judged_by", None)
-            opening.rejudge(db, judge)
-            opening.requeue_stopped_downloads(db, downloaded_types(settings))
+            wider = _differ_only_in_seeds(earlier or "", grounds)
+            opening.rejudge(db, judge, wider=wider)
+            if not wider:
+                opening.requeue_stopped_downloads(db, downloaded_types(settings))
         facts.remember(db, "judged_by", grounds)
     return scope, moves

@@ -107,7 +107,10 @@ def survey(db: Database, host: int, number: int) -> Survey:
             targets = [found_on[fp] for _, fp in unpack_links(host, row[1], None) if fp in found_on]
             shared = [url for url, source in targets if source != page and source != parents[page]]
             broods.append(Brood(row[0], [url for url, source in targets if source == page], shared))
-    return Survey(host, number, value(db, f"SELECT count(*) FROM url WHERE {waiting}", host, number), broods)
+    pending = len(rows)
+    if pending == _SURVEYED_URLS:  # counting walks the host's whole queue
+        pending = value(db, f"SELECT count(*) FROM url WHERE {waiting}", host, number)
+    return Survey(host, number, pending, broods)
 
 
 def judged(db: Database) -> Iterator[tuple[Family, str, int]]:

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 
 from softstep.model.packing import unpack_links
 from softstep.model.reasons import Kind
-from softstep.store.database import Database, value
+from softstep.store.database import Database
+from softstep.store.reading import last_capture
 
 _STEP_CAPTURES = 256
 
@@ -65,7 +66,7 @@ def links_by_page(db: Database) -> Iterator[tuple[int, bytes, bytes]]:
 
 def _linking(db: Database, inner: str, stopped: Callable[[], bool]) -> Iterator[tuple[int, int, bytes, bytes]]:
     """Each URL's latest capture, unless it is noise."""
-    for start in range(0, value(db, "SELECT coalesce(max(id), 0) FROM capture"), _STEP_CAPTURES):
+    for start in range(0, last_capture(db), _STEP_CAPTURES):
         if stopped():
             return
         for host, fp, own, other in db.all(

@@ -125,13 +125,17 @@ def reroot(db: Database, root_of: Callable[[str], int]) -> None:
         after = max((host, fp) for host, fp, _ in rows)
 
 
-def rejudge(db: Database, judge: Callable[[Standing], tuple[Kind, State, str | None]]) -> None:
-    """Apply a new scope or new limits to every URL that is not fetched yet."""
+def rejudge(db: Database, judge: Callable[[Standing], tuple[Kind, State, str | None]], *, wider: bool = False) -> None:
+    """Apply a new scope or new limits to every URL that is not fetched yet.
+
+    A scope that is only `wider` takes nothing out of the queue, so queued pages are not judged.
+    """
+    spared = f"AND NOT (state = {State.QUEUED} AND kind = {Kind.PAGE})" if wider else ""
     last = value(db, "SELECT coalesce(max(id), 0) FROM url")
     for start in range(0, last, _STEP_ROWS):
         rows = db.all(
             f"""SELECT id, url, kind, flags, depth, hops, state FROM url WHERE id > ? AND id <= ?
-            AND kind <> {Kind.ROBOTS} AND state NOT IN ({State.NO_HTTPS}, {State.HOOK})
+            AND kind <> {Kind.ROBOTS} AND state NOT IN ({State.NO_HTTPS}, {State.HOOK}) {spared}
             AND (state IN ({State.QUEUED}, {State.DEFERRED}, {State.PARKED})
                 OR state >= {FIRST_SKIP} OR kind = {Kind.CHECK})""",
             start,
@@ -148,6 +152,8 @@ def rejudge(db: Database, judge: Callable[[Standing], tuple[Kind, State, str | N
                 not checked or (state == State.QUEUED and kind != Kind.CHECK)
             ):
                 changes.append((number, +kind, +state, detail))
+        if not changes:
+            continue
         with db.transaction():
             db.run(
                 "UPDATE url SET kind = batch.kind, state = batch.state, detail = batch.detail "

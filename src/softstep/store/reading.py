@@ -64,7 +64,7 @@ class Stored(NamedTuple):
     original: int | None
 
 
-_CAPTURE = """
+CAPTURE = """
 SELECT c.id, c.url, c.status, c.error, c.note, c.content_type, c.title, page.depth, parent.url, c.at, c.elapsed_s,
     c.size, c.server, c.address, c.digest, c.redirect_to, c.truncated, first.url, c.canonical, c.page, c.noise,
     c.warc IS NOT NULL
@@ -87,14 +87,14 @@ def url_row(db: Database, url: Url) -> UrlRow | None:
 
 
 def capture_row(db: Database, capture: int) -> CaptureRow | None:
-    row = db.one(f"{_CAPTURE} WHERE c.id = ?", capture)
+    row = db.one(f"{CAPTURE} WHERE c.id = ?", capture)
     return CaptureRow(*row) if row else None
 
 
 def latest_captures(db: Database) -> Iterator[CaptureRow]:
     """Each page's latest, in the order of fetching."""
     return map(
-        CaptureRow._make, db.stream(f"{_CAPTURE} WHERE +page.capture = c.id AND c.kind < {Kind.SITEMAP} ORDER BY c.id")
+        CaptureRow._make, db.stream(f"{CAPTURE} WHERE +page.capture = c.id AND c.kind < {Kind.SITEMAP} ORDER BY c.id")
     )
 
 
@@ -105,7 +105,7 @@ def last_capture(db: Database) -> int:
 def latest_between(db: Database, after: int, last: int) -> list[CaptureRow]:
     """Those of `latest_captures` with ids in a range."""
     where = f"c.id > ? AND c.id <= ? AND +page.capture = c.id AND c.kind < {Kind.SITEMAP} ORDER BY c.id"
-    return list(map(CaptureRow._make, db.stream(f"{_CAPTURE} WHERE {where}", after, last)))
+    return list(map(CaptureRow._make, db.stream(f"{CAPTURE} WHERE {where}", after, last)))
 
 
 def robots_capture(db: Database, url: Url) -> int | None:

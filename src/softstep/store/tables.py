@@ -12,7 +12,7 @@ from softstep.model.packing import unpack_links
 from softstep.model.reasons import FIRST_SKIP, Kind, State, Wait
 from softstep.model.url import stored_url
 from softstep.store.database import Database, batch_of, value
-from softstep.store.reading import _CAPTURE, CaptureRow, last_capture
+from softstep.store.reading import CAPTURE, CaptureRow, last_capture
 
 _STEP = 256
 _VERDICTS_KEPT = 50_000
@@ -195,7 +195,7 @@ def captures(db: Database, last: int, *, latest: bool, since: float = 0.0) -> It
     while after < last:
         end = min(after + _STEP, last)
         rows = db.stream(
-            f"{_CAPTURE} WHERE c.id > ? AND c.id <= ? AND c.kind < {Kind.SITEMAP} AND c.at >= ?"
+            f"{CAPTURE} WHERE c.id > ? AND c.id <= ? AND c.kind < {Kind.SITEMAP} AND c.at >= ?"
             + (f" AND (+page.capture = c.id OR +page.capture > {last} AND {_newest(last)})" if latest else "")
             + " ORDER BY c.id",
             after,
