@@ -5,6 +5,7 @@ true fingerprints, in a crawl's order: a page's worth for one host, then for ano
 its memory would count towards the peak of every crawler that the benchmark starts afterwards.
 """
 
+import json
 import random
 import sqlite3
 import sys
@@ -43,13 +44,11 @@ def fill_sqlite(path: str, web: Web, first: int, end: int) -> None:
         triggers = db.execute("SELECT name, sql FROM sqlite_master WHERE type = 'trigger' AND tbl_name = 'url'")
         for name, _ in (kept := triggers.fetchall()):
             db.execute(f"DROP TRIGGER {name}")
+        db.create_function("fingerprint", 1, fingerprint)
         db.executemany(
-            f"INSERT INTO url ({_COLUMNS}) VALUES ({', '.join(map(str, _SAME))}, ?, ?, ?, ?, ?)",
-            (
-                (host, depth, source, fingerprint(url), url)
-                for host, depth, source, urls in runs(web, first, end)
-                for url in urls
-            ),
+            f"""INSERT OR FAIL INTO url ({_COLUMNS})
+            SELECT {", ".join(map(str, _SAME))}, ?, ?, ?, fingerprint(value), value FROM json_each(?)""",
+            ((*fields, json.dumps(urls)) for *fields, urls in runs(web, first, end)),
         )
         adding = "ON CONFLICT DO UPDATE SET n = n + excluded.n"
         counts = [(fingerprint(name_of(n)), +State.QUEUED, end - first) for n in range(HOSTS)]

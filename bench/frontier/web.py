@@ -19,7 +19,7 @@ import uvloop
 
 HOSTS, ADDRESSES = 2000, 250
 KNOWN_LINKS, NEW_LINKS, NEW_LINKS_ELSEWHERE = 30, 7, 3
-_WORDS_ON_A_PAGE = 800
+_WORDS_ON_A_PAGE = 200  # few, so that reading a page does not hide what the store costs
 
 
 def name_of(host: int) -> str:

@@ -150,7 +150,7 @@ def verdicts(store: str, rows: Sequence[Row]) -> list[str]:
 
 def squeeze(crawl: Crawl, free: Row) -> str:
     size_mb = crawl.file.stat().st_size / 1e6
-    limit_mb = free.peak_mb + max(CACHED_SHARE * size_mb, 32)
+    limit_mb = free.peak_mb + max(CACHED_SHARE * size_mb, 48)
     try:
         with cgroup.limited(int(limit_mb * 1e6)) as group:
             row = crawl.resume(group)
@@ -189,7 +189,7 @@ def run(options: Options) -> bool:
         print(
             f"## A large frontier\n\n- Machine: {machine.describe()}\n"
             f"- {web.HOSTS:,} hosts on {web.ADDRESSES} addresses, URLs of {len(site.origin(0) + web.path_of(0))} "
-            f"characters. Generated 8 KB pages, each with {web.KNOWN_LINKS} links to random known URLs and "
+            f"characters. Generated 4 KB pages, each with {web.KNOWN_LINKS} links to random known URLs and "
             f"{web.NEW_LINKS + web.NEW_LINKS_ELSEWHERE} to new ones. The server shares the cores.\n"
             f"- One run of {CRAWL_S} s for each row, start-up included. Nearly all URLs are queued; few are fetched.\n"
             "- SQLite's indexes grew by random inserts. PostgreSQL's were built 70% full, so they are as large as a "

@@ -9,7 +9,7 @@ from statistics import median
 
 from bench import machine, nginx
 from bench.measure import measure
-from bench.staged import REST
+from bench.stopwatch import REST
 from bench.suites import Options
 from bench.suites.manuals import MANUALS, contestants, pages_of
 
@@ -31,7 +31,7 @@ def crawl(manual: str, command: Sequence[str]) -> tuple[int, dict[str, float]]:
 def run(options: Options) -> bool:
     machine.require({"nginx-light": "nginx", **{name: root / "index.html" for name, root in MANUALS.items()}})
     plain = contestants(options.peers)["softstep"].command
-    timed = [sys.executable, "-P", str(Path(__file__).parents[1] / "staged.py"), "stages.json", *plain[1:]]
+    timed = [sys.executable, "-P", str(Path(__file__).parents[1] / "stopwatch.py"), "stages.json", *plain[1:]]
     columns: dict[str, tuple[int, dict[str, float]]] = {}
     for manual in MANUALS:
         rounds = []

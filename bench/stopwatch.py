@@ -1,4 +1,4 @@
-"""python staged.py RESULT.json WORD ...: run `softstep WORD ...`, and note the CPU time of each stage.
+"""python stopwatch.py RESULT.json WORD ...: run `softstep WORD ...`, and note the CPU time of each stage.
 
 A stage is charged its thread's CPU time inside its functions, less that of the stages which they call.
 """
