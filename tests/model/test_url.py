@@ -108,3 +108,9 @@ def test_the_short_cut_for_plain_links_agrees_with_the_parser(start, bits, direc
 def test_usual_links_take_the_short_cut():
     hrefs = [plain_url(text, "http://a.test", "/d/").href for text in ("x.html", "/y?z=1", "https://b.test/")]
     assert hrefs == ["http://a.test/d/x.html", "http://a.test/y?z=1", "https://b.test/"]
+
+
+def test_a_long_origin_stays_out_of_the_short_cut_and_its_cache():
+    text = f"http://{'a.' * 400}test/"
+    assert plain_url(text, "http://a.test", "/") is None
+    assert parse_url(text).href == text

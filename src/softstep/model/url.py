@@ -31,8 +31,8 @@ _TRACKING = re.compile(
     re.IGNORECASE,
 )
 _PATH_SESSION = re.compile(r"(?<!/\.)(?<!/\.\.)(?:;(?:jsessionid|phpsessid)=[^/;]*)+", re.IGNORECASE)
-# Characters that WHATWG URL leaves as they are, in a path and in a query.
-_PLAIN = re.compile(r"(https?://[\w.:-]+(?=/))?([\w/-][\w~!$&()*+,;=:@/.%?-]*)", re.ASCII).fullmatch
+# Characters that WHATWG URL leaves as they are, in a path and in a query. The origin is short, as it is cached.
+_PLAIN = re.compile(r"(https?://[\w.:-]{1,260}(?=/))?([\w/-][\w~!$&()*+,;=:@/.%?-]*)", re.ASCII).fullmatch
 _new_tuple = tuple.__new__  # a NamedTuple's own constructor is a Python function
 _SURROGATE = re.compile("[\ud800-\udfff]")
 

@@ -135,7 +135,8 @@ class Scope:
         if self._include or self._exclude or settings.max_depth is not None or self.blocklist.names(host):
             return False
         if scope in ("prefix", "host", "domain"):
-            return self._is_root(_root(registered_domain(host) if scope == "domain" else without_www(host), ""))
+            site = registered_domain(host) if scope == "domain" else without_www(host)
+            return self._has_roots(site) and self._is_root(_root(site, ""))  # a moved root opens no new site
         return scope != "seeds"
 
     def _listed(self, url: Url, kind: Kind) -> str | None:
