@@ -47,6 +47,7 @@ def test_other_sites_lead_on_and_echo_no_markup(site):
         assert ask(yard, target).status == 200
     for odd in ("/calendar/2025-02-30", "/shop?%3Cb%3E=1", "/day/<b>x<b>", "/life/<b>", "/<b>/1/2/3/4/"):
         assert b"<b>" not in ask(yard, odd).body
+    assert ask(yard, "/shop?" + "'" * 9000).status == 414
 
 
 def test_faults_spoil_their_share_and_spare_the_entrance():

@@ -1,5 +1,5 @@
 import socket
-from contextlib import closing
+from contextlib import closing, suppress
 from http.client import HTTPConnection
 
 import pytest
@@ -42,6 +42,19 @@ def test_pipelined_requests_outlast_a_full_send_buffer(server):
     answer = exchange(server, b"GET /big HTTP/1.1\r\n\r\n" * 20 + b"GET /last HTTP/1.0\r\n\r\n")
     assert answer.count(b"HTTP/1.1 200") == 21
     assert answer.endswith(b"/last")
+
+
+def test_a_client_that_outruns_slow_answers_is_held_back():
+    requests, sent = b"GET / HTTP/1.1\r\n\r\n" * 50_000, 0
+    with (
+        Server(lambda _: Response(wait_s=0.005)) as slow,
+        socket.create_connection((ADDRESS, slow.port), 1) as client,
+        suppress(TimeoutError),
+    ):
+        while sent < 60e6:
+            client.sendall(requests)
+            sent += len(requests)
+    assert sent < 60e6  # the kernel's buffers hold less
 
 
 REFUSALS = {

@@ -139,7 +139,6 @@ class _Connection(asyncio.Protocol):
     def _read_on(self) -> None:
         self.busy_until = max(self.busy_until, time.monotonic())
         if self._writable.is_set() and not (self._slow or self._transport.is_closing()):
-            self._transport.resume_reading()
             asyncio.get_running_loop().call_soon(self.data_received, b"")
 
     def data_received(self, data: bytes) -> None:
@@ -150,6 +149,8 @@ class _Connection(asyncio.Protocol):
             if end < 0:
                 if len(self._buffer) >= MAX_HEAD_BYTES:
                     self._refuse(431, self._buffer.decode("latin-1").partition("\r\n")[0], arrived_at)
+                else:  # only now, or a client that sends faster than it is answered would fill our memory
+                    self._transport.resume_reading()
                 return
             head, self._buffer = self._buffer[:end], self._buffer[end + 4 :]
             self._answer(head.decode("latin-1"), arrived_at)

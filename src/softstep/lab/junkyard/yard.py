@@ -26,6 +26,9 @@ OTHER_SITES: dict[str, Callable[[], mazes.Site]] = {
     "catalogue": mazes.catalogue,
 }
 
+MAX_TARGET_CHARS = 8190
+"""Apache's limit. Some sites repeat the target in every link."""
+
 _NOT_FOUND = Response(404, b"<!doctype html><title>Not found</title>\n")
 _FROM_ROOT = re.compile(r"""(?<=href=["'])/|(?<=src=")/""")
 _ENTRANCES = ("/", tree.path_of(0))
@@ -57,6 +60,8 @@ class Yard:
         return response._replace(wait_s=self._plan.delay_s) if self._plan.delay_s else response
 
     def _response(self, target: str) -> Response:
+        if len(target) > MAX_TARGET_CHARS:
+            return Response(414)
         path, robots = target.partition("?")[0], self._plan.robots
         if path == "/robots.txt":
             return _NOT_FOUND if robots is None else Response(body=robots, content_type="text/plain; charset=utf-8")
