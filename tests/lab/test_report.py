@@ -66,3 +66,9 @@ def test_plots_stay_small_for_a_million_scattered_points():
 def test_a_lone_node_is_drawn_and_other_paths_are_not():
     assert all("h0" in each for each in plots.nodes_against_time(np.array([7.0]), np.array([0]), 1))
     assert plots.nodes_against_time(np.array([7.0, 8.0]), np.array([-1, 99]), 10) is None
+
+
+def test_requests_within_a_millisecond_have_a_rate(softstep, tmp_path):
+    log = tmp_path / "access.log"
+    log.write_text("".join(line("bot", f"/{n}", 0).replace("00Z", f"00.00000{n}Z") + "\n" for n in (1, 2)))
+    assert "2 requests from 1 address, 2,000/s" in softstep("audit", log).stdout

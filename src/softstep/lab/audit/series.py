@@ -47,7 +47,7 @@ def duration_s(at: Column) -> float:
     span_s = float(at[-1] - at[0])
     if len(at) < 2 or not span_s or not (at[:64] % 1).any():
         return span_s + 1
-    return span_s * len(at) / (len(at) - 1)
+    return max(span_s * len(at) / (len(at) - 1), 0.001)  # it is rounded to milliseconds, and then divided by
 
 
 class Tallied(NamedTuple):
