@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 FIRST_LINE_S = 2.0
 LINE_EVERY_S = 10.0
+SHOWN_VALUES = 20
 
 
 class Display(Watcher):
@@ -75,4 +76,6 @@ class Display(Watcher):
 def _as_flags(name: str, value: object) -> str:
     if value is True:
         return flag_of(name)
-    return " ".join(f"{flag_of(name)} {quoted(spell(v))}" for v in (value if isinstance(value, tuple) else [value]))
+    values = value if isinstance(value, tuple) else (value,)
+    shown = " ".join(f"{flag_of(name)} {quoted(spell(each))}" for each in values[:SHOWN_VALUES])
+    return f"{shown} (and {len(values) - SHOWN_VALUES:,} more)" if len(values) > SHOWN_VALUES else shown
