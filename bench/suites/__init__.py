@@ -16,6 +16,8 @@ class Options:
     only: tuple[str, ...]  # contestants to time; empty means all
     peers: Path  # a Python that has bench/requirements.txt
     pages: tuple[int, ...] = ()  # sizes of crawl; empty means the usual ones
+    seconds: float | None = None  # the length of timed runs
+    hosts: int | None = None  # in a generated web
 
 
 def names() -> list[str]:

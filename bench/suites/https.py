@@ -1,0 +1,90 @@
+"""How many pages a second do two workers keep up over HTTPS, and does their memory stay flat?
+
+The web of `hosts`, gzipped beforehand, with a certificate for each host. The latency delays answers, not handshakes.
+Memory is the resident size of all the crawler's processes, summed, and averaged over each fifth of the run. Then pages
+of 240 KB, beside lean Scrapy: one process, which stores nothing, checks no certificate, and counts its delay from
+request to request. nginx shares the crawlers' cores.
+"""
+
+import math
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import mean
+
+from bench import machine, nginx, stage
+from bench.suites import Options
+from bench.verdicts import Verdicts
+from bench.web import NEW, Web, places
+
+HOSTS, SECONDS, LARGE_SECONDS = 2000, 300, 45
+MIN_PAGES_PER_S, MAX_GROWTH, PERIODS = 800, 0.15, 5
+# Each size of page, and the pages a second that its web is written for.
+SMALL, LARGE = (30_000, 1600), (240_000, 900)
+FLAGS = ("--workers=2", "--ca-file=ca.pem")
+
+
+@contextmanager
+def written(hosts: int, seconds: float, page_bytes: int, pages_per_s: int) -> Iterator[Web]:
+    each = min(stage.reach(seconds), NEW + math.ceil(pages_per_s * seconds / hosts))
+    with tempfile.TemporaryDirectory(prefix="bench-web-") as root:
+        web = Web(Path(root), places("site", hosts), nginx.spare_port(), each, page_bytes, secure=True)
+        web.write()
+        yield web
+
+
+def show(label: str, crawl: stage.Crawl) -> None:
+    cost, _, seen = crawl
+    print(f"| Crawler | Pages | Seconds | Pages a second | Pages per CPU-second | Peak MB, summed |\n{'|---' * 6}|")
+    print(f"| {label} | {seen.pages:,} | {seen.span_s:.0f} | {seen.rate:,.0f} ", end="")
+    print(f"| {seen.pages / cost.cpu_s:,.0f} | {max(mb for _, mb in cost.memory):,.0f} |\n")
+
+
+def memory_by_period(crawl: stage.Crawl) -> list[float]:
+    start, length_s = min(request.began for request in crawl.log), crawl.seen.span_s / PERIODS
+    print(f"| Until second | Requests a second | MB, summed |\n{'|---' * 3}|")
+    sizes = []
+    for n in range(PERIODS):
+        since, until = start + n * length_s, start + (n + 1) * length_s
+        sizes.append(mean([mb for at, mb in crawl.cost.memory if since <= at < until] or [math.nan]))
+        requests = sum(since <= request.began < until for request in crawl.log)
+        print(f"| {until - start:.0f} | {requests / length_s:,.0f} | {sizes[-1]:,.0f} |")
+    print()
+    return sizes
+
+
+def endure(hosts: int, seconds: float) -> dict[str, bool]:
+    with written(hosts, seconds, *SMALL) as web:
+        crawl = stage.crawl(web, stage.softstep(seconds, *FLAGS), seconds)
+    show("softstep, two workers", crawl)
+    sizes, rate = memory_by_period(crawl), crawl.seen.rate
+    growth = sizes[-1] / sizes[1] - 1
+    return {
+        f"at least {MIN_PAGES_PER_S} pages a second ({rate:,.0f})": rate >= MIN_PAGES_PER_S,
+        f"flat memory: the last fifth within {MAX_GROWTH:.0%} of the second ({growth:+.1%})": abs(growth) <= MAX_GROWTH,
+        **crawl.seen.checks(),
+    }
+
+
+def run(options: Options) -> bool:
+    stage.require()
+    hosts, seconds, verdicts = options.hosts or HOSTS, options.seconds or SECONDS, Verdicts()
+    wanted = options.only or ("softstep", "lean")
+    print(f"## {hosts:,} hosts over HTTPS\n\n{machine.describe()}; {nginx.describe()}\n")
+    if "softstep" in wanted:
+        with verdicts.part("Pages of 30 KB"):
+            verdicts.give(endure(hosts, seconds))
+    seconds = min(seconds, LARGE_SECONDS)
+    with written(hosts, seconds, *LARGE) as web:
+        if "softstep" in wanted:
+            with verdicts.part("Pages of 240 KB"):
+                show("softstep, two workers", crawl := stage.crawl(web, stage.softstep(seconds, *FLAGS), seconds))
+                verdicts.give(crawl.seen.checks())
+        if "lean" in wanted:
+            with verdicts.part("Pages of 240 KB, by Scrapy"):
+                if not options.peers.exists():
+                    raise machine.CannotRun(f"{options.peers} is missing; `make bench` sets it up")
+                show("Scrapy, lean", crawl := stage.crawl(web, stage.scrapy(options.peers, seconds), seconds))
+                print(f"Host gaps: {crawl.seen.host_gaps}. Beyond the written pages: {crawl.seen.missing:,}.\n")
+    return verdicts.held
