@@ -77,6 +77,7 @@ class Command:
             done = subprocess.run(self.words(*words), cwd=self.cwd, capture_output=True, timeout=timeout, **options)
         else:
             done = forking.run(list(map(str, words)), self.cwd, timeout)
+            done.args = self.words(*words)
         done.raw = done.stdout
         done.stdout, done.stderr = done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace")
         assert "Traceback" not in done.stderr, done.stderr

@@ -5,6 +5,7 @@
 change to how they are made is a change of the stored format.
 """
 
+import atexit
 import re
 import struct
 from functools import lru_cache
@@ -145,6 +146,7 @@ def userinfo(text: str) -> str | None:
 
 
 _parse_base = lru_cache(maxsize=16)(can_ada.parse)
+atexit.register(_parse_base.cache_clear)  # or the binding reports its objects as leaked
 
 
 def _fold(target: str) -> str:
