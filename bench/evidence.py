@@ -9,7 +9,7 @@ from bench.machine import CannotRun
 from bench.nginx import Request
 
 CLOCK_S = 0.002  # nginx rounds both times of a gap to milliseconds
-MAX_MISSING_SHARE = 0.01
+MAX_MISSING_SHARE = 0.08  # softstep takes about one URL in 16 from far down its queue
 
 
 class Gaps(NamedTuple):

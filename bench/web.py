@@ -2,7 +2,8 @@
 
 A generated web. No two pages are alike, though all draw their paragraphs from one pool. Each has 60 links: 20 of
 navigation, 29 to earlier pages of its site, 3 to other sites' home pages, and 8 that are new to the crawl. So a site
-is a tree, and only its first pages are written: as many as a run can reach. The log shows whether one went further.
+is a tree, and only its first pages are written: as many as a run can reach breadth first. A request beyond
+them gets a 404, which costs the crawler a turn and does not count as a page.
 """
 
 import random
@@ -110,7 +111,8 @@ def _write_sites(web: Web, hosts: Sequence[str]) -> None:
         Path(web.root, host, "robots.txt").write_text("User-agent: *\nDisallow: /admin/\nDisallow: /search\n")
         for n in range(web.each):
             new = items[NEW * n + 1 : NEW * (n + 1) + 1]
-            earlier = chance.choices(items[: n + 1], k=LINKS - NAVIGATION - ABROAD - len(new))
+            # Not at random: pages of uneven rank would draw a crawl by priority beyond those that are written.
+            earlier = [items[(n - back) % (n + 1)] for back in range(1, LINKS - NAVIGATION - ABROAD - len(new) + 1)]
             before, _, after = _PAGE.format(
                 host=host,
                 title=" ".join(chance.choices(words, k=5)),

@@ -2,8 +2,8 @@
 
 Each host has its own registered domain and address, is looked up in DNS, and waits 50 ms before each answer. Pages are
 distinct, of 30 KB and 60 links: mostly navigation and known pages of the same site, 3 to other hosts, and 8 new to the
-crawl. All exist, as far as the run gets. Pages, gaps and repeats come from the server's log. CPU is the whole
-command's, start-up included.
+crawl. All exist, as far as the run gets breadth first. Pages, gaps and repeats come from the server's log. CPU is the
+whole command's, start-up included.
 """
 
 import tempfile
