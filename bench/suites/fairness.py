@@ -1,7 +1,7 @@
 """Do ordinary hosts keep their rate beside a crowded address, a vast host, or hosts that are dead or slow?
 
 200 hosts of the web of `hosts` are crawled with default manners, alone and then in each company, whose seeds come
-first. Their rate is counted in the server's log, over a stretch that begins 15 s after the crawl's first request.
+first. Their rate is counted in the server's log, over a stretch that begins 20 s after the crawl's first request.
 """
 
 import socket
@@ -17,7 +17,7 @@ from bench.suites import Options
 from bench.verdicts import Verdicts
 from bench.web import Web, places
 
-HOSTS, SECONDS, WARM_UP_S = 200, 20, 15
+HOSTS, SECONDS, WARM_UP_S = 200, 20, 20
 CROWD_PER_HOST, QUEUED_PER_HOST = 100, 5000  # 20,000 and a million beside 200
 SLOW_S = 5.0
 MIN_SHARE = 0.9
