@@ -19,7 +19,6 @@ _EDITION_DEPTH = 2
 """Versions stand side by side. A generator's repeats lie ever deeper."""
 _GENERATION = 200_000
 _REMEMBERED_PAGES = 100_000
-_DIGITS = re.compile("[0-9]+")
 _MAX_BLOCKS = 300
 _MAX_NEW_WORDS = 150
 _ROW_CHARS = 40
@@ -84,7 +83,7 @@ class Memory:
         novelty = self._compare(page)
         if len(self._editions) > _REMEMBERED_PAGES:
             self._editions.clear()
-        key = hash(_DIGITS.sub("", "".join(page.blocks))) ^ page.host
+        key = hash("".join(page.blocks).encode(errors="replace").translate(None, b"0123456789")) ^ page.host
         if novelty.kind in (Shown.NEW, Shown.UNKNOWN):
             self._editions.setdefault(key, [page.depth, 0])
         elif (first := self._editions.get(key)) and page.depth <= first[0] + _EDITION_DEPTH and first[1] < EDITIONS:
@@ -101,26 +100,31 @@ class Memory:
             start = (len(blocks) - _MAX_BLOCKS) // 2
             blocks = blocks[start : start + _MAX_BLOCKS]
         echoes = set(_TOKEN.findall(page.path.lower()))
+        special = echoes | _CALENDAR_WORDS
         shingles: list[object] = []
         words: list[object] = []
         numbers: list[object] = []
         dated = False
         for block in self._learn(host, blocks):
-            text = str(block)[:_MAX_BLOCK_CHARS].lower()
-            tokens = [token for token in _TOKEN.findall(text) if token not in echoes]
-            dated = dated or not _CALENDAR_WORDS.isdisjoint(tokens) or _DATE.search(text) is not None
-            masked = [token if token.isalpha() and token not in _CALENDAR_WORDS else "" for token in tokens]
+            text = block[:_MAX_BLOCK_CHARS].lower()
+            masked = tokens = _TOKEN.findall(text)
+            figures = []
+            # Most blocks are plain prose, in which there is nothing to mask.
+            if not ("".join(tokens).isalpha() and special.isdisjoint(tokens)):
+                tokens = [token for token in tokens if token not in echoes]
+                dated = dated or not _CALENDAR_WORDS.isdisjoint(tokens) or _DATE.search(text) is not None
+                masked = [token if token.isalpha() and token not in _CALENDAR_WORDS else "" for token in tokens]
+                figures = [token for token in tokens if not token.isalpha() and not _DATE_LIKE.fullmatch(token)]
             shingles += zip(*(masked[at:] for at in range(SHINGLE_WORDS)), strict=False)
             if len(masked) < SHINGLE_WORDS:
                 shingles.append(tuple(filter(None, masked)))
             words += [(word, 0) for word in masked if len(word) > 2]
-            figures = [token for token in tokens if not token.isalpha() and not _DATE_LIKE.fullmatch(token)]
             # Readings come round again, but seldom in the same row.
             numbers += [(token, text if "." in token and len(text) < _ROW_CHARS else 1) for token in figures]
             if len(shingles) > _MAX_NEW_WORDS:
                 break
         new_shingles, new_words, new_numbers, new_pictures = (
-            len(self._learn(host, items)) for items in (shingles, words, numbers, [(p, 2) for p in page.pictures])
+            self._count_new(host, items) for items in (shingles, words, numbers, [(p, 2) for p in page.pictures])
         )
         if not warm:
             return Novelty(Shown.UNKNOWN)
@@ -131,12 +135,21 @@ class Memory:
         opaque = page.has_script and sum(block.count(" ") + 1 for block in blocks) < FEW_WORDS
         return Novelty(Shown.OPAQUE if opaque else Shown.STALE, 0, dated)
 
-    def _learn(self, host: int, items: "list[object] | list[str] | list[tuple[str, int]]") -> list[object]:
-        """Those of the items that are new, once each."""
+    def _count_new(self, host: int, items: "list[object] | list[tuple[str, int]]") -> int:
+        self._make_room()
+        keys = set(map(host.__xor__, map(hash, items))) - self._young
+        self._young |= keys
+        return len(keys - self._old)
+
+    def _make_room(self) -> None:
         if len(self._young) > _GENERATION:
             self._young, self._old = set(), self._young
+
+    def _learn(self, host: int, items: list[str]) -> list[str]:
+        """Those of the items that are new, once each."""
+        self._make_room()
         young, old = self._young, self._old
         keyed = {hash(item) ^ host: item for item in items}
         new = [item for key, item in keyed.items() if key not in young and key not in old]
         young.update(keyed)
-        return list(new)
+        return new
