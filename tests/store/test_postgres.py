@@ -46,3 +46,13 @@ def test_a_commit_goes_to_its_rows_by_their_keys_whatever_the_statistics_say(pai
         leases.schedule(db, [host], 0)
         expiry.settle(db, expiry.Cutoff(0))
         assert 0 < value(db, read) - before < 200
+
+
+def test_a_long_batch_leads_its_join_in_a_table_without_statistics(pair):
+    db, links = pair[0], [link(f"/{n}") for n in range(2000)]
+    frontier.offer(db, links)
+    scans = "SELECT pg_stat_get_xact_numscans('url_host_fp_key'::regclass)"
+    with db.transaction():
+        before = value(db, scans)
+        bands.move_up(db, [Raise(each.host, each.fp, 1) for each in links])
+        assert value(db, scans) - before >= len(links)  # one probe for each, not one pass against the whole batch

@@ -72,8 +72,11 @@ def with_batch(sql: str, batch: Batch) -> Iterator[tuple[str, list[object]]]:
 
 @lru_cache(maxsize=1024)
 def _reading(sql: str, columns: str, types: tuple[str, ...]) -> str:
-    arrays = ", ".join(f"${number}::{kind}[]" for number, kind in enumerate(types, 1))
-    return f"WITH batch({columns}) AS (SELECT * FROM unnest({arrays})) {translated(sql, len(types) + 1)}"
+    # Hidden arrays and a limit that is none make the planner expect one row. So it starts from the batch, and never
+    # scans a table whose filters it has guessed, for want of statistics, to leave next to nothing.
+    arrays = ", ".join(f"(SELECT ${number}::{kind}[])" for number, kind in enumerate(types, 1))
+    rows = f"SELECT * FROM unnest({arrays}) LIMIT (SELECT NULL::bigint)"
+    return f"WITH batch({columns}) AS ({rows}) {translated(sql, len(types) + 1)}"
 
 
 def _rounds(sql: str, names: list[str], rows: Sequence[Row]) -> list[Sequence[Row]]:
