@@ -14,6 +14,12 @@ from web import Site
 from softstep.cli.main import main
 
 
+def pytest_configure():
+    # A shell starts a background job with Ctrl-C ignored, and the commands that we interrupt would inherit that.
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
 @pytest.fixture(autouse=True)
 def no_proxy_from_the_environment(monkeypatch):
     for name in list(os.environ):
