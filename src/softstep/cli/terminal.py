@@ -1,7 +1,6 @@
 """How does text reach the user? Whatever came from the web is shown, never obeyed."""
 
 import json
-import re
 import shlex
 import sys
 from contextlib import suppress
@@ -9,12 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-# Control characters, and those that reorder or break a line.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def safe(text: str) -> str:
-    return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+from softstep.model.showing import safe as safe
 
 
 def say(*lines: str) -> None:

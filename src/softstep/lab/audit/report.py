@@ -4,7 +4,6 @@ from base64 import b64encode
 from hashlib import sha256
 from typing import NamedTuple
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from softstep.lab.audit import plots, wording
@@ -13,7 +12,7 @@ from softstep.lab.audit.figures import Verdict, Visitor
 from softstep.lab.audit.series import Parts
 from softstep.model.version import __version__
 from softstep.results import charts
-from softstep.results.report.document import visible
+from softstep.results.templating import templates_of, visible
 
 _RUDE_BEYOND = 10
 _PLOT_BYTES = 300_000
@@ -37,14 +36,7 @@ class _Section(NamedTuple):
 def report_html(audited: Audited, top: int) -> str:
     audit = audited.audit
     shown = wording.described(audit, top)[: top + _RUDE_BEYOND]
-    templates = Environment(
-        loader=PackageLoader("softstep.lab.audit"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        finalize=visible,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    templates = templates_of("softstep.lab.audit")
     templates.filters.update(n="{:,}".format, tone=lambda verdict: _TONES.get(verdict, "quiet"))
     style = charts.stylesheet() + templates.get_template("audit.css").render()
     return templates.get_template("audit.html").render(

@@ -1,11 +1,9 @@
 """How does a report become one HTML file? Everything from the web is escaped, and the file may load and run nothing."""
 
-import re
 from base64 import b64encode
 from hashlib import sha256
 from http import HTTPStatus
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from softstep.model import units
@@ -14,22 +12,14 @@ from softstep.model.version import __version__
 from softstep.results import charts
 from softstep.results.charts import Bar
 from softstep.results.report.figures import Report
+from softstep.results.templating import templates_of, visible
 
-# Control characters, and those that reorder a line.
-_UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _TONES = {"2": "good", "3": "quiet", "4": "warn", "5": "bad"}
 _PHRASES = {str(each.value): each.phrase for each in HTTPStatus}
 
 
 def document(report: Report) -> str:
-    templates = Environment(
-        loader=PackageLoader("softstep.results.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        finalize=visible,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    templates = templates_of("softstep.results.report")
     templates.filters.update(
         n="{:,}".format, duration=units.show_duration, size=units.show_size, counted=units.show_count, gap=show_gap
     )
@@ -70,9 +60,3 @@ def _bars(counts: dict[str, int], tone: str, pages: int) -> Markup:
     return charts.bar_chart(
         [Bar(str(visible(name.replace("_", " "))), n, tone=tone) for name, n in counts.items()], top=pages
     )
-
-
-def visible(value: object) -> object:
-    if isinstance(value, Markup) or not isinstance(value, str):
-        return value
-    return _UNSEEN.sub(lambda match: match[0].encode("unicode_escape").decode(), value)
