@@ -16,16 +16,16 @@ from typing import Any
 START_UP, REST = "start-up", "the rest"
 STAGES = {
     "fetch": ["net.fetch:Fetcher.start", "net.fetch:Fetcher._act"],
-    "parse": ["crawl.visit:Visitor._page"],  # which also frees the tree
-    "links": [f"crawl.links:Linker.{name}" for name in ("resolve", "count_unseen", "follow")],
-    "judge": ["crawl.visit:glance", "crawl.judging:Judge.examine"],
+    "parse": ["crawl.steps.extract:Visitor._page"],  # which also frees the tree
+    "links": [f"crawl.steps.links:Linker.{name}" for name in ("resolve", "count_unseen", "follow")],
+    "judge": ["crawl.steps.extract:glance", "crawl.steps.traps:Judge.examine"],
     "digest and WARC": [
-        "crawl.replies:Replies.read",
-        "store.captures:Filing.archive",
-        "store.archive:ArchiveWriter.make_durable",
+        "crawl.steps.outcome:Replies.read",
+        "store.captures.write:Filing.archive",
+        "store.archive.writer:ArchiveWriter.make_durable",
     ],
     "commit": ["store.session:Session.sync"],
-    REST: ["crawl.landing:Landing.land", "crawl.dispatch:Dispatcher.pump"],  # called from inside the fetcher
+    REST: ["crawl.pipeline:Landing.land", "crawl.scheduler:Dispatcher.pump"],  # called from inside the fetcher
 }
 
 

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 _PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload(["forking", "softstep.cli.main", "softstep.cli.crawl", "softstep.crawl.crawler"])
+_PROCESSES.set_forkserver_preload(["forking", "softstep.cli.main", "softstep.cli.crawl", "softstep.api.crawler"])
 
 
 def _start_up_variables():

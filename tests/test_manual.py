@@ -24,7 +24,7 @@ import pytest
 from web import Answer, page, plain
 
 from softstep.cli.main import COMMANDS
-from softstep.model.settings import OPTIONS, flag_of
+from softstep.settings.table import OPTIONS, flag_of
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]

@@ -8,15 +8,15 @@ from hypothesis import strategies as st
 from warcio.archiveiterator import ArchiveIterator
 
 from softstep.model import media
-from softstep.model.reply import Cut, Payload, Reply, Request, read_head
+from softstep.model.http import Cut, Payload, Reply, Request, read_head
 from softstep.model.url import parse_url
 from softstep.parse import headers
-from softstep.parse.assets import css_references
-from softstep.parse.codings import Decoding
+from softstep.parse.content_encoding import Decoding
+from softstep.parse.css import css_references
 from softstep.parse.html import MAX_TREE_TAGS, Markup
 from softstep.parse.robots import Robots, robots_text
 from softstep.parse.sitemap import read_sitemap
-from softstep.store import warc
+from softstep.store.archive import warc
 
 seeded = settings(
     deadline=None, derandomize=True, database=None, max_examples=200, suppress_health_check=[HealthCheck.too_slow]

@@ -54,13 +54,13 @@ def test_it_opens_verifies_and_resumes(softstep, serve, stored):
 
 
 def test_todays_format_has_a_stored_crawl():
-    from softstep.store.schema import VERSION
+    from softstep.store.db.schema import VERSION
 
     assert (CRAWLS / f"format-{VERSION}" / "crawl.db").is_file()
 
 
 if __name__ == "__main__":
-    from softstep.store.schema import VERSION
+    from softstep.store.db.schema import VERSION
 
     with closing(Site(ROUTES)) as site:
         words = ["crawl", HOME, "-o", CRAWLS / f"format-{VERSION}", "--resolve", "fixture.test=127.0.0.1"]

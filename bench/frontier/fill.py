@@ -14,9 +14,9 @@ from contextlib import closing
 from math import log
 
 from bench.frontier.web import HOSTS, Web, name_of, path_of
-from softstep.model.reasons import Kind, State
+from softstep.model.frontier import USUAL_BAND
+from softstep.model.states import Kind, State
 from softstep.model.url import fingerprint, stored_url
-from softstep.model.work import USUAL_BAND
 
 RUN = 50
 _COLUMNS = "kind, flags, state, band, hops, family, host, depth, source, fp, url"

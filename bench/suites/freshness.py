@@ -11,7 +11,7 @@ from statistics import NormalDist
 from typing import NamedTuple
 
 from bench.suites import Options
-from softstep.model.history import History
+from softstep.model.recrawl import History
 from softstep.policy import freshness
 
 DAY_S = 86400.0

@@ -19,8 +19,8 @@ from bench import machine, postgres
 from bench.frontier import cgroup, web
 from bench.measure import measure
 from bench.suites import Options
-from softstep.store import facts
-from softstep.store.database import value
+from softstep.store.db import meta
+from softstep.store.db.protocol import value
 from softstep.store.folder import Folder
 
 SIZES = (1_000_000, 10_000_000)
@@ -95,7 +95,7 @@ class Crawl:
     def count(self) -> tuple[int, int, int]:
         """URLs by the table and by the store's running totals, and the database's bytes."""
         with closing(Folder(self.folder).open_to_read()) as db:
-            return value(db, "SELECT count(*) FROM url"), sum(facts.totals(db).values()), db.size()
+            return value(db, "SELECT count(*) FROM url"), sum(meta.totals(db).values()), db.size()
 
     def resume(self, within: cgroup.Cgroup | None = None) -> Row:
         urls, _, size = self.count()

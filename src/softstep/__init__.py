@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 from softstep.model.version import __version__
 
 if TYPE_CHECKING:
-    from softstep.crawl.crawler import Crawler
-    from softstep.crawl.moving import Moved, move
-    from softstep.crawl.page import Event, Follow, Link, Page, Skip
-    from softstep.crawl.pruning import Pruned, prune
+    from softstep.api.crawler import Crawler
+    from softstep.api.move import Moved, move
+    from softstep.api.prune import Pruned, prune
+    from softstep.hooks.page import Event, Follow, Headers, Link, Page, Skip
     from softstep.model.errors import SoftstepError, StorageError, UsageError
-    from softstep.model.hits import Hit, Hits
     from softstep.model.progress import Ending, Progress, Start, Summary, Watcher
-    from softstep.model.status import Status, Trap, Verification, Why
+    from softstep.model.results import Hit, Hits, HostNote, Status, Trap, Verification, Why
     from softstep.results.crawl import Crawl, open_crawl
+    from softstep.results.report.figures import Report
 
 __all__ = [
     "Crawl",
@@ -25,13 +25,16 @@ __all__ = [
     "Ending",
     "Event",
     "Follow",
+    "Headers",
     "Hit",
     "Hits",
+    "HostNote",
     "Link",
     "Moved",
     "Page",
     "Progress",
     "Pruned",
+    "Report",
     "Skip",
     "SoftstepError",
     "Start",
@@ -50,15 +53,15 @@ __all__ = [
 ]
 
 _HOMES = {
-    "crawl.crawler": ("Crawler",),
-    "crawl.moving": ("Moved", "move"),
-    "crawl.page": ("Event", "Follow", "Link", "Page", "Skip"),
-    "crawl.pruning": ("Pruned", "prune"),
+    "api.crawler": ("Crawler",),
+    "api.move": ("Moved", "move"),
+    "hooks.page": ("Event", "Follow", "Headers", "Link", "Page", "Skip"),
+    "api.prune": ("Pruned", "prune"),
     "model.errors": ("SoftstepError", "StorageError", "UsageError"),
-    "model.hits": ("Hit", "Hits"),
     "model.progress": ("Ending", "Progress", "Start", "Summary", "Watcher"),
-    "model.status": ("Status", "Trap", "Verification", "Why"),
+    "model.results": ("Hit", "Hits", "HostNote", "Status", "Trap", "Verification", "Why"),
     "results.crawl": ("Crawl", "open_crawl"),
+    "results.report.figures": ("Report",),
 }
 
 

@@ -3,7 +3,7 @@
 from web import page
 
 from softstep import Crawler, open_crawl
-from softstep.crawl import intake
+from softstep.startup import intake
 
 
 def test_a_new_seed_has_only_skipped_urls_judged_again_and_a_new_setting_has_all(serve, tmp_path, monkeypatch):

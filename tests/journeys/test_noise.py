@@ -8,7 +8,7 @@ import pytest
 from web import Answer, page
 
 from softstep import open_crawl
-from softstep.store import derived
+from softstep.store.derived import database as derived_db
 
 NAMES = ("--resolve", "*.test=127.0.0.1", "--resolve", "*.doubleclick.net=127.0.0.1")
 
@@ -98,7 +98,7 @@ def copies(serve, softstep):
 
 @pytest.mark.parametrize("harm", ["deleted", "garbage", "version", "read-only", "archive away"])
 def test_the_derived_file_is_expendable(copies, softstep, harm, monkeypatch):
-    crawl, file = open_crawl(softstep.folder), softstep.folder / derived.FILE_NAME
+    crawl, file = open_crawl(softstep.folder), softstep.folder / derived_db.FILE_NAME
     before = list(crawl.pages())
     assert sum(bool(row["near_duplicate_of"]) for row in before) == 2
     file.unlink()

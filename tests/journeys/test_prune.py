@@ -16,7 +16,6 @@ from warcio.archiveiterator import ArchiveIterator
 from web import Answer, page, plain
 
 from softstep import open_crawl, prune
-from softstep.store import reading
 
 SAME = page(text="the same on two pages")
 BODIES = {"/tagged": page(text="has an ETag"), "/a": SAME, "/b": SAME}
@@ -187,7 +186,7 @@ def test_pywb_replays_what_stays(softstep, site, cutoff):
 
 
 def test_a_file_is_rewritten_in_steps(softstep, site, cutoff, monkeypatch):
-    monkeypatch.setattr("softstep.store.rewriting._STEP_ROWS", 1)
+    monkeypatch.setattr("softstep.store.retention.rewrite._STEP_ROWS", 1)
     staying = ids(softstep.folder, cutoff)
     prune(softstep.folder, cutoff)
     assert ids(softstep.folder) == staying
@@ -197,7 +196,7 @@ def test_a_file_is_rewritten_in_steps(softstep, site, cutoff, monkeypatch):
 
 @pytest.mark.parametrize("lookup", [1, 2], ids=["revisit", "original"])
 def test_a_reader_follows_a_record_that_a_prune_moves(softstep, site, cutoff, monkeypatch, lookup):
-    stored, lookups = reading.stored, itertools.count(1)
+    stored, lookups = lookup.stored, itertools.count(1)
 
     def overtaken(db, capture):
         found = stored(db, capture)
@@ -205,6 +204,6 @@ def test_a_reader_follows_a_record_that_a_prune_moves(softstep, site, cutoff, mo
             prune(softstep.folder, cutoff)
         return found
 
-    monkeypatch.setattr(reading, "stored", overtaken)
+    monkeypatch.setattr(lookup, "stored", overtaken)
     assert open_crawl(softstep.folder).body(site.url("/tagged")).decode() == BODIES["/tagged"]
     assert ids(softstep.folder) == ids(softstep.folder, cutoff)

@@ -2,7 +2,7 @@ import re
 from pathlib import Path
 
 from softstep.cli.main import COMMANDS
-from softstep.model.settings import OPTIONS, flag_of
+from softstep.settings.table import OPTIONS, flag_of
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "commands.md").read_text()
 

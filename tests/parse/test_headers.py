@@ -1,6 +1,6 @@
 import pytest
 
-from softstep.model.reply import read_head
+from softstep.model.http import read_head
 from softstep.parse.headers import link_relations, location, refresh_target, retry_after_s, robots_directives
 
 

@@ -2,9 +2,9 @@ from itertools import permutations
 
 import pytest
 
+from softstep.inputs.blocklist import read_blocklist
 from softstep.model.errors import UsageError
 from softstep.model.url import host_id, parse_url
-from softstep.parse.blocklist import read_blocklist
 from softstep.parse.html import Markup
 from softstep.parse.noise import glance
 

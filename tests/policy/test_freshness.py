@@ -2,8 +2,8 @@ import math
 
 import pytest
 
-from softstep.model.history import History
-from softstep.model.work import LAST_BAND, USUAL_BAND
+from softstep.model.frontier import LAST_BAND, USUAL_BAND
+from softstep.model.recrawl import History
 from softstep.policy.freshness import change_rate, importance, interval_s
 
 DAY_S = 86400

@@ -7,7 +7,7 @@ from itertools import accumulate, count, pairwise
 
 import pytest
 
-from softstep.model.reasons import Wait
+from softstep.model.states import Wait
 from softstep.policy.gate import MAX_TRANSIT_S, Gate
 from softstep.policy.pace import Gap
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from softstep.model.hosts import literal_address
+from softstep.model.domains import literal_address
 from softstep.model.url import parse_url
 from softstep.policy.guard import is_local_name, is_public
 

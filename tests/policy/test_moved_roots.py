@@ -1,7 +1,7 @@
-from softstep.model.reasons import Kind, State
-from softstep.model.settings import Settings
+from softstep.model.states import Kind, State
 from softstep.model.url import parse_url
 from softstep.policy.scope import Scope, root_of
+from softstep.settings.table import Settings
 
 
 def test_a_moved_root_widens_a_seeds_site_and_opens_no_other():

@@ -1,7 +1,7 @@
 import pytest
 
-from softstep.model.reasons import Wait
-from softstep.model.reply import Fault, Payload, Reply, read_head
+from softstep.model.http import Fault, Payload, Reply, read_head
+from softstep.model.states import Wait
 from softstep.policy.pace import Blame, Signs, blame, count_failures, host_gap, is_hopeless
 
 WAITS = {

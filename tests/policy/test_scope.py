@@ -1,9 +1,9 @@
 import pytest
 
-from softstep.model.reasons import Kind, State
-from softstep.model.settings import Settings
+from softstep.model.states import Kind, State
 from softstep.model.url import parse_url
 from softstep.policy.scope import Scope, root_of
+from softstep.settings.table import Settings
 
 CASES = [
     ("prefix", "http://www.a.test/docs/", "https://a.test/docs/x", State.QUEUED),

@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from softstep.model.reasons import Wait
+from softstep.model.states import Wait
 from softstep.policy import priority
 from softstep.policy.gate import Gate
 from softstep.policy.pace import Gap

@@ -1,7 +1,7 @@
 import pytest
 
-from softstep.model.reasons import Wait
-from softstep.model.work import Slots
+from softstep.model.lease import Slots
+from softstep.model.states import Wait
 from softstep.policy.gate import Gate
 from softstep.policy.pace import Gap
 from softstep.policy.slots import Demand, usable

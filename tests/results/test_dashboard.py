@@ -20,7 +20,7 @@ from web import Answer, Site, page
 from softstep import Crawler, open_crawl
 from softstep.results.dashboard import app, readings
 from softstep.store.folder import Folder
-from softstep.store.live import Sent
+from softstep.store.queries.dashboard import Sent
 
 MARKUP = "<img src=x onerror=alert(1)>'; DROP TABLE url; --"
 PAGES = ["/", "/hosts", "/traps", "/page", "/search", "/search?q=heron", "/api/status", "/api/search?q=a", "/metrics"]

@@ -3,7 +3,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from softstep.store import folder
-from softstep.store.sqlite import Sqlite
+from softstep.store.db.sqlite import Sqlite
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

@@ -10,8 +10,8 @@ from softstep.cli.flags import add_json
 from softstep.cli.progress import progress_bar
 from softstep.cli.terminal import quoted, say, show, show_json
 from softstep.lab.audit.verdict import MAX_RATE
-from softstep.model import options
 from softstep.model.errors import UsageError
+from softstep.settings import values
 
 if TYPE_CHECKING:
     from softstep.lab.audit.auditing import Audited
@@ -42,15 +42,15 @@ def read_flag(arguments: Namespace, name: str, read: Callable[[object], Any]) ->
 
 
 def audit(arguments: Namespace) -> int:
-    top = read_flag(arguments, "top", options.count(1))
+    top = read_flag(arguments, "top", values.count(1))
     check_output(arguments.output, [*arguments.logs, arguments.networks, arguments.robots])
     audited = audit_logs(
         arguments.logs,
         networks=arguments.networks,
         robots=arguments.robots,
-        idle_s=read_flag(arguments, "idle", options.positive_duration),
-        nodes=read_flag(arguments, "nodes", options.count(1)),
-        max_rate=read_flag(arguments, "max_rate", options.rate),
+        idle_s=read_flag(arguments, "idle", values.positive_duration),
+        nodes=read_flag(arguments, "nodes", values.count(1)),
+        max_rate=read_flag(arguments, "max_rate", values.rate),
     )
     if arguments.json:
         show_json(audited.audit)

@@ -11,11 +11,11 @@ from softstep.cli.display import Display
 from softstep.cli.flags import add_json, add_settings, given_settings
 from softstep.cli.summary import status_lines
 from softstep.cli.terminal import quoted, say, show_json
-from softstep.crawl.tuning import tune_process
+from softstep.cluster.tuning import tune_process
+from softstep.inputs.config import Config, read_config
 from softstep.model.errors import UsageError
 from softstep.model.progress import Ending, Summary
-from softstep.model.status import Status
-from softstep.parse.config import Config, read_config
+from softstep.model.results import Status
 
 _ENDINGS = {
     Ending.FINISHED: "Finished.",

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from softstep.cli.flags import spell
 from softstep.cli.terminal import quoted, safe, say
 from softstep.model.progress import Progress, Start, Watcher
-from softstep.model.settings import flag_of
 from softstep.model.units import show_count, show_duration
+from softstep.settings.table import flag_of
 
 if TYPE_CHECKING:
     from rich.live import Live

@@ -2,8 +2,8 @@
 
 import argparse
 
-from softstep.model.settings import DEFAULTS, OPTIONS, flag_of
 from softstep.model.units import show_size
+from softstep.settings.table import DEFAULTS, OPTIONS, flag_of
 
 
 def add_folder(parser: argparse.ArgumentParser) -> None:

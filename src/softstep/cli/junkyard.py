@@ -15,8 +15,8 @@ from softstep.lab.junkyard.faults import KINDS, ONE_IN, Fault
 from softstep.lab.junkyard.yard import OTHER_SITES, TREE, Plan, Yard
 from softstep.lab.server import ADDRESS, Hit, Server
 from softstep.lab.tree import MAX_NODES, NODES
-from softstep.model import options
 from softstep.model.errors import UsageError, storage_failure
+from softstep.settings import values
 
 PORT = 8000
 
@@ -75,8 +75,8 @@ def _open_log(name: str | None) -> BinaryIO:
 
 
 def _plan(arguments: Namespace) -> Plan:
-    site = read_flag(arguments, "site", options.choice(TREE, *OTHER_SITES))
-    nodes = read_flag(arguments, "nodes", options.count(1))
+    site = read_flag(arguments, "site", values.choice(TREE, *OTHER_SITES))
+    nodes = read_flag(arguments, "nodes", values.count(1))
     if site != TREE and (nodes or arguments.prose):
         raise UsageError(f"--nodes and --prose are for the tree, not for --site {site}")
     if nodes and nodes > MAX_NODES:
@@ -86,16 +86,16 @@ def _plan(arguments: Namespace) -> Plan:
     except OSError as error:
         raise UsageError(f"cannot read {arguments.robots}: {error.strerror}") from None
     faults = [read_flag(Namespace(fault=each), "fault", _fault) for each in arguments.fault]
-    return Plan(site, nodes or NODES, arguments.prose, read_flag(arguments, "delay", options.duration), robots, faults)
+    return Plan(site, nodes or NODES, arguments.prose, read_flag(arguments, "delay", values.duration), robots, faults)
 
 
 def _fault(value: object) -> Fault:
     kind, colon, one_in = str(value).partition(":")
-    return Fault(str(options.choice(*KINDS)(kind)), cast(int, options.count(1)(one_in)) if colon else ONE_IN)
+    return Fault(str(values.choice(*KINDS)(kind)), cast(int, values.count(1)(one_in)) if colon else ONE_IN)
 
 
 def _port(value: object) -> int:
-    if (port := cast(int, options.count(0)(value))) > 65535:
+    if (port := cast(int, values.count(0)(value))) > 65535:
         raise ValueError("expected a port, from 0 to 65535")
     return port
 

@@ -8,10 +8,10 @@ from softstep.cli.crawl import close
 from softstep.cli.display import Display
 from softstep.cli.flags import add_folder, add_json, add_settings, given_settings
 from softstep.cli.terminal import quoted, say, show_json
-from softstep.crawl.tuning import tune_process
+from softstep.cluster.tuning import tune_process
+from softstep.inputs.config import read_config
 from softstep.model.progress import Ending, Summary
 from softstep.model.units import show_count
-from softstep.parse.config import read_config
 
 
 def _add_config(parser: ArgumentParser) -> None:

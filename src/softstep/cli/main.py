@@ -15,8 +15,8 @@ from typing import NoReturn
 
 from softstep.cli.terminal import say
 from softstep.model.errors import SoftstepError, UsageError, storage_failure, suggestion
-from softstep.model.places import masked
 from softstep.model.version import __version__
+from softstep.settings.locations import masked
 
 # Each command's module has `NAME_arguments(parser)` and `NAME(arguments)`, and is imported only when it runs.
 COMMANDS = {

@@ -3,8 +3,8 @@
 import argparse
 import sys
 
+import softstep
 from softstep.cli.terminal import say, show
-from softstep.crawl import pruning
 from softstep.model.errors import UsageError
 from softstep.model.units import show_count, show_size, show_time
 
@@ -19,7 +19,7 @@ def prune_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def prune(arguments: argparse.Namespace) -> int:
-    def confirm(plan: pruning.Pruned) -> bool:
+    def confirm(plan: softstep.Pruned) -> bool:
         say(f"This removes {_what(plan)}")
         if arguments.yes:
             return True
@@ -28,7 +28,7 @@ def prune(arguments: argparse.Namespace) -> int:
         say("Remove them for good? [y/N]")
         return sys.stdin.readline().strip().lower() in ("y", "yes")
 
-    pruned = pruning.prune(arguments.crawl, arguments.older_than, dry_run=arguments.dry_run, confirm=confirm)
+    pruned = softstep.prune(arguments.crawl, arguments.older_than, dry_run=arguments.dry_run, confirm=confirm)
     if not pruned.captures:
         show(f"No capture is from before {show_time(pruned.before)}.")
     elif arguments.dry_run:
@@ -38,7 +38,7 @@ def prune(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _what(plan: pruning.Pruned) -> str:
+def _what(plan: softstep.Pruned) -> str:
     return (
         f"{show_count(plan.captures, 'capture')} ({show_size(plan.record_bytes)}) from before "
         f"{show_time(plan.before)}, keeping {plan.staying:,} and leaving {show_count(plan.pages, 'page')} with none."

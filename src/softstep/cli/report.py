@@ -15,7 +15,7 @@ from softstep.model.errors import UsageError, storage_failure
 from softstep.model.units import show_count, show_duration, show_size
 from softstep.results.report.document import show_gap, show_ms, show_rate, show_share
 from softstep.results.report.figures import Report
-from softstep.store.shelf import replacing
+from softstep.store.archive.storage import replacing
 
 
 def report_arguments(parser: ArgumentParser) -> None:

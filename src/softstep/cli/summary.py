@@ -1,6 +1,6 @@
 """A crawl's status in words."""
 
-from softstep.model.status import Status
+from softstep.model.results import Status
 from softstep.model.units import show_count, show_duration, show_size
 
 

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from softstep.model.showing import safe as safe
+from softstep.model.escape import safe as safe
 
 
 def say(*lines: str) -> None:

@@ -1,1 +1,1 @@
-"""The order of steps."""
+"""One worker. Read pipeline.py first: it names each step of a page, in order."""

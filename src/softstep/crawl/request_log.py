@@ -3,9 +3,9 @@
 import json
 from collections.abc import Callable
 
+from softstep.model.capture import Capture
 from softstep.model.errors import UsageError, storage_failure
 from softstep.model.units import show_time
-from softstep.model.work import Capture
 
 
 class RequestLog:

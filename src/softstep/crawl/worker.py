@@ -12,23 +12,25 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from softstep.crawl import recrawling
+from softstep.crawl.batch import COMMIT_EVERY_S, Ledger
+from softstep.crawl.context import Run
 from softstep.crawl.deadline import steady_time
-from softstep.crawl.dispatch import Dispatcher
-from softstep.crawl.held import HeldHost
-from softstep.crawl.ledger import COMMIT_EVERY_S, Ledger
-from softstep.crawl.meter import Meter
-from softstep.crawl.opening import Run
-from softstep.crawl.ranking import Ranker
+from softstep.crawl.hosts.host import HeldHost
+from softstep.crawl.progress import Meter
+from softstep.crawl.ranker import Ranker
+from softstep.crawl.recrawl import planner, read_gist
+from softstep.crawl.scheduler import Dispatcher
+from softstep.model.commit import Ask, Commit, Grant
 from softstep.model.errors import SoftstepError
-from softstep.model.family import OVERGROWN, Ruling
+from softstep.model.frontier import Task
 from softstep.model.progress import Ending, Watcher
-from softstep.model.reasons import Kind, State
+from softstep.model.states import Kind, State
+from softstep.model.traps import OVERGROWN, Ruling
 from softstep.model.url import stored_url
-from softstep.model.work import Ask, Commit, Grant, Task
-from softstep.store.facts import MAX_NOTICES
-from softstep.store.leases import HORIZON_S
-from softstep.store.session import Revisiting, Session
+from softstep.store.db.meta import MAX_NOTICES
+from softstep.store.grant import Revisiting
+from softstep.store.leases.hosts import HORIZON_S
+from softstep.store.session import Session
 
 MAX_HOSTS = 4096
 MAX_TASKS = 32_768
@@ -86,7 +88,7 @@ class Worker:
     async def work(self, enlisted: Callable[[int], None]) -> Ending:
         run = self._run
         self._thread = ThreadPoolExecutor(1, "softstep-store")
-        revisiting = Revisiting(recrawling.read_gist, recrawling.planner(self._settings), run.recrawl)
+        revisiting = Revisiting(read_gist, planner(self._settings), run.recrawl)
         try:
             self._session = await self._aside(Session, run.db, run.folder.shelf, self._settings, revisiting, run.terms)
             enlisted(self._session.worker)
@@ -164,7 +166,7 @@ class Worker:
         self._labelled |= bool(commit.labels)
         self._meter.note(grant, now)
         if self._run.hooks.event:
-            from softstep.crawl.hooking import tell
+            from softstep.crawl.steps.run_hooks import tell
 
             await tell(self._run.hooks, commit, commit.notices, self.ledger.wall_time())
         for message in commit.notices[: max(MAX_NOTICES - self._notices, 0)]:

@@ -10,7 +10,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from softstep.crawl.crawler import Crawler
+from softstep.api.crawler import Crawler
 from softstep.lab import village
 from softstep.lab.junkyard.access_log import virtual_host_line
 from softstep.lab.manners import Check, judge
@@ -18,7 +18,9 @@ from softstep.lab.server import ADDRESS, Hit, Server
 from softstep.model.errors import SoftstepError, UsageError, storage_failure
 from softstep.model.progress import Watcher
 from softstep.results.search import files as search_files
-from softstep.store import derived, facts, opening
+from softstep.store import startup
+from softstep.store.db import meta
+from softstep.store.derived import database as derived_db
 from softstep.store.folder import Folder
 
 # Written out, not read from the settings, so that a weaker default would fail the demo.
@@ -94,7 +96,7 @@ def _clear(folder: Folder) -> None:
     if folder.archive.is_dir():
         entries.update(folder.archive.iterdir())
     databases = [Path(f"{folder.database}{ending}") for ending in ("-wal", "-shm", "")]
-    databases[:0] = [folder.path / f"{derived.FILE_NAME}{ending}" for ending in ("-journal", "")]
+    databases[:0] = [folder.path / f"{derived_db.FILE_NAME}{ending}" for ending in ("-journal", "")]
     databases[:0] = [folder.path / "report.html", folder.path / _LOG_NAME]
     ours = {mark, folder.archive, *databases, *folder.archive.glob("softstep-*.warc.gz")}
     index = folder.path / search_files.FOLDER_NAME
@@ -106,8 +108,8 @@ def _clear(folder: Folder) -> None:
     db = folder.open_to_write(beside=str(mark.absolute()))
     try:
         with closing(db):
-            seed = facts.recall(db, "first_seed")
-            if opening.seed_count(db) > 1 or (seed and not seed.startswith(f"http://{village.HOME[:-1]}:")):
+            seed = meta.recall(db, "first_seed")
+            if startup.seed_count(db) > 1 or (seed and not seed.startswith(f"http://{village.HOME[:-1]}:")):
                 raise _refusal(folder, "has been used for another crawl since the demo")
         for file in [*folder.archive.glob("softstep-*.warc.gz"), *databases]:
             file.unlink(missing_ok=True)

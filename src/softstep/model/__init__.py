@@ -1,1 +1,1 @@
-"""The nouns that every room shares. Pure."""
+"""The values that all packages share. No I/O."""

@@ -9,7 +9,7 @@ import socket
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
-from softstep.model.hosts import literal_address, plain_address
+from softstep.model.domains import literal_address, plain_address
 
 if TYPE_CHECKING:
     from aiodns import DNSResolver

@@ -14,7 +14,7 @@ from functools import partial
 import pycurl
 
 from softstep.model.errors import storage_failure
-from softstep.model.reply import Cut, Fault, Head, Payload, Reply, Request, read_head
+from softstep.model.http import Cut, Fault, Head, Payload, Reply, Request, read_head
 from softstep.net.sockets import Sockets
 
 CONNECT_TIMEOUT_S = 10.0

@@ -4,7 +4,7 @@ import os
 from functools import lru_cache
 
 from softstep.model.errors import UsageError
-from softstep.model.options import DIRECT, proxy
+from softstep.settings.values import DIRECT, proxy
 
 
 class Proxies:

@@ -1,1 +1,1 @@
-"""Bytes to values. Pure: no input makes a parser raise."""
+"""Bytes from the web, turned into values. It opens no file, and no input makes it raise."""

@@ -3,7 +3,7 @@
 import re
 from datetime import UTC
 
-from softstep.model.reply import Head
+from softstep.model.http import Head
 
 REDIRECTS = frozenset({301, 302, 303, 307, 308})
 MAX_WAIT_S = 1e9

@@ -11,8 +11,8 @@ from typing import NamedTuple, cast
 import turbohtml
 from turbohtml import Document, Element, Token, TokenType
 
-from softstep.parse.assets import MAX_LINKS as MAX_LINKS
-from softstep.parse.assets import is_file, srcset_references, style_references
+from softstep.parse.css import MAX_LINKS as MAX_LINKS
+from softstep.parse.css import is_file, srcset_references, style_references
 from softstep.parse.headers import refresh_target
 
 MAX_TREE_BYTES = 3_000_000

@@ -8,7 +8,7 @@ import re
 
 from softstep.model.noise import Noise
 from softstep.model.url import Url
-from softstep.parse.content import Text, text_of
+from softstep.parse.blocks import Text, text_of
 from softstep.parse.html import Markup
 
 _SMALL_BYTES = 4096

@@ -12,8 +12,8 @@ from datetime import UTC, datetime
 from itertools import chain, islice
 from typing import NamedTuple
 
-from softstep.model.reply import CHUNK_BYTES
-from softstep.parse.codings import GZIP_MAGIC, Decoding
+from softstep.model.http import CHUNK_BYTES
+from softstep.parse.content_encoding import GZIP_MAGIC, Decoding
 from softstep.parse.headers import http_date
 
 MAX_URLS = 50_000

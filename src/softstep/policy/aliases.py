@@ -7,7 +7,7 @@ other answer disproves it. A *mirror* serves the same pages at the same paths.
 import re
 from hashlib import sha256
 
-from softstep.model.family import ALIAS_SAMPLES, Alias
+from softstep.model.traps import ALIAS_SAMPLES, Alias
 from softstep.model.url import Url, stored_url
 
 MAX_SECTIONS = 8

@@ -10,7 +10,7 @@ from functools import lru_cache
 from hashlib import sha256
 from typing import NamedTuple
 
-from softstep.model.hosts import literal_address
+from softstep.model.domains import literal_address
 from softstep.model.noise import HostList
 from softstep.model.url import Url, host_id
 

@@ -2,8 +2,8 @@
 
 import math
 
-from softstep.model.history import History
-from softstep.model.work import URGENT_BAND, USUAL_BAND
+from softstep.model.frontier import URGENT_BAND, USUAL_BAND
+from softstep.model.recrawl import History
 
 FIRST_INTERVAL_S = 86400.0
 WORTH_S = 0.25 * 86400

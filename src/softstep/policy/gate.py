@@ -11,8 +11,8 @@ from collections import deque
 from dataclasses import dataclass, field
 from itertools import count
 
-from softstep.model.reasons import Wait
-from softstep.model.work import Slots
+from softstep.model.lease import Slots
+from softstep.model.states import Wait
 from softstep.policy.pace import Gap
 from softstep.policy.shares import Claim, Rota
 from softstep.policy.slots import Demand

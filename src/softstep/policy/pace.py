@@ -6,8 +6,8 @@ Never sooner than the longest of our delay, Crawl-delay and Retry-After, counted
 from enum import Enum, auto
 from typing import NamedTuple
 
-from softstep.model.reasons import MAX_SLOW_GAP_S, SLOW_FACTOR, Wait
-from softstep.model.reply import Cut, Fault, Reply
+from softstep.model.http import Cut, Fault, Reply
+from softstep.model.states import MAX_SLOW_GAP_S, SLOW_FACTOR, Wait
 
 MAX_BACKOFF_S = 60.0
 UNDELAYED_MAX_BACKOFF_S = 4.0

@@ -3,8 +3,8 @@
 from math import log2
 from typing import NamedTuple
 
-from softstep.model.reasons import Flag, Kind
-from softstep.model.work import LAST_BAND, URGENT_BAND, USUAL_BAND
+from softstep.model.frontier import LAST_BAND, URGENT_BAND, USUAL_BAND
+from softstep.model.states import Flag, Kind
 
 DOUBTFUL, SUSPECT, FROM_NOISE = 2, 6, 6
 """How many bands down a link goes for the page that it was found on."""

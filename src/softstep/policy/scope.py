@@ -9,14 +9,14 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from softstep.model.hosts import registered_domain, without_www
+from softstep.model.domains import registered_domain, without_www
 from softstep.model.media import type_by_name, wanted_types
 from softstep.model.noise import HostList
 from softstep.model.patterns import compile_patterns
-from softstep.model.reasons import Flag, Kind, State
-from softstep.model.settings import Settings
+from softstep.model.states import Flag, Kind, State
 from softstep.model.url import Url, fingerprint, host_id
 from softstep.policy.blocklist import Blocklist
+from softstep.settings.table import Settings
 
 MAX_URL_CHARS = 4096
 MAX_PATH_SEGMENTS = 40

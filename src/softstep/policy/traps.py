@@ -17,7 +17,7 @@ from collections import Counter
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from softstep.model.family import Brood, Family, Reason, Record, Survey
+from softstep.model.traps import Brood, Family, Reason, Record, Survey
 from softstep.policy.novelty import Novelty, Shown
 
 DEBT_LIMIT = 200

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
-from softstep.parse.codings import Decoding
-from softstep.store import reading, replay
-from softstep.store.database import Database
-from softstep.store.shelf import Shelf
+from softstep.parse.content_encoding import Decoding
+from softstep.store.archive.storage import Shelf
+from softstep.store.captures import replay
+from softstep.store.db.protocol import Database
+from softstep.store.queries import lookup
 
 
-def decoded_body(db: Database, shelf: Shelf, capture: reading.CaptureRow) -> Iterator[bytes]:
+def decoded_body(db: Database, shelf: Shelf, capture: lookup.CaptureRow) -> Iterator[bytes]:
     """As many bytes as the crawl decoded, so that a limit that held then holds now."""
     with replay.exchange(db, shelf, capture.id) as (head, payload):
         yield from Decoding(payload, head.joined("content-encoding"), capture.size)

@@ -8,17 +8,17 @@ from datetime import datetime
 from typing import IO, TYPE_CHECKING
 
 from softstep.model.errors import UsageError
-from softstep.model.family import Ruling
-from softstep.model.hits import Hits
+from softstep.model.results import Hits, Status, Trap, Verification, Why
 from softstep.model.seed import read_seed, without_login
-from softstep.model.status import Status, Trap, Verification, Why
+from softstep.model.traps import Ruling
 from softstep.model.units import parse_time
 from softstep.model.url import Url, stored_url
 from softstep.results import status
 from softstep.results.export.fields import Fields, Row, Selection, Since, select
-from softstep.store import reading, revisions
-from softstep.store.database import Database
+from softstep.store.captures import changes
+from softstep.store.db.protocol import Database
 from softstep.store.folder import Folder
+from softstep.store.queries import lookup
 
 if TYPE_CHECKING:
     from softstep.results.report.figures import Report
@@ -73,7 +73,7 @@ class Crawl:
 
     def unchecked(self) -> int:
         """How many targets of links were never requested."""
-        from softstep.store.tables import unchecked
+        from softstep.store.queries.export import unchecked
 
         with self._database() as db:
             return unchecked(db)
@@ -129,10 +129,10 @@ class Crawl:
 
         with self._database() as db:
             wanted = _spelled(db, url)
-            row = reading.url_row(db, wanted)
-            latest = (row and row.capture) or reading.robots_capture(db, wanted)
-            number = revisions.version_at(db, latest, _moment(at)) if latest else None
-            capture = reading.capture_row(db, number) if number else None
+            row = lookup.url_row(db, wanted)
+            latest = (row and row.capture) or lookup.robots_capture(db, wanted)
+            number = changes.version_at(db, latest, _moment(at)) if latest else None
+            capture = lookup.capture_row(db, number) if number else None
             if capture is None:
                 when = f" as of {at}" if at and latest else "; softstep why tells what became of it"
                 raise UsageError(f"{wanted.href} is not in the archive{when}")
@@ -189,5 +189,5 @@ def _spelled(db: Database, text: str) -> Url:
         raise UsageError(f"{without_login(text)!r}: {error}") from None
     if not seed.guessed_scheme:
         return seed.url
-    row, plain = reading.url_row(db, seed.url), stored_url("http" + seed.url.href.removeprefix("https"))
-    return plain if not (row and row.capture) and reading.url_row(db, plain) else seed.url
+    row, plain = lookup.url_row(db, seed.url), stored_url("http" + seed.url.href.removeprefix("https"))
+    return plain if not (row and row.capture) and lookup.url_row(db, plain) else seed.url

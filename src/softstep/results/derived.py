@@ -13,14 +13,17 @@ from softstep.model import media
 from softstep.model.errors import StorageError
 from softstep.model.noise import Marks
 from softstep.model.url import stored_url
-from softstep.parse.codings import Decoding
-from softstep.parse.content import text_of
+from softstep.parse.blocks import text_of
+from softstep.parse.content_encoding import Decoding
 from softstep.parse.html import MAX_TREE_BYTES, Markup
 from softstep.parse.noise import noise_of
-from softstep.store import derived, reading, replay, sketches
-from softstep.store.database import Database
+from softstep.store.captures import replay
+from softstep.store.db.protocol import Database
+from softstep.store.derived import database as derived_db
+from softstep.store.derived import near_duplicates
 from softstep.store.folder import Folder
-from softstep.store.reading import CaptureRow
+from softstep.store.queries import lookup
+from softstep.store.queries.lookup import CaptureRow
 
 _MARK = "pages"
 _STEP = 200
@@ -29,13 +32,13 @@ _NOT_FOUND = (404, 410)
 
 class _Reading(NamedTuple):
     capture: CaptureRow
-    page: sketches.Page | None = None
+    page: near_duplicates.Page | None = None
     failed: bool = False
 
 
 @contextmanager
 def open_derived(folder: Folder, crawl: Database) -> Iterator["Derived"]:
-    with derived.open_derived(folder.path, crawl) as db:
+    with derived_db.open_derived(folder.path, crawl) as db:
         yield Derived(db, crawl, folder)
 
 
@@ -49,34 +52,36 @@ class Derived:
 
     def catch_up(self, limit_s: float = float("inf"), progress: Callable[[int, int], None] | None = None) -> bool:
         """Take in what the crawl holds now. False if time ran out. `progress` is told captures done, and all."""
-        db, last, deadline = self._db, reading.last_capture(self._crawl), time.monotonic() + limit_s
+        db, last, deadline = self._db, lookup.last_capture(self._crawl), time.monotonic() + limit_s
         after = 0
-        while time.monotonic() < deadline and (numbers := sketches.unread(db, after, _STEP)):
+        while time.monotonic() < deadline and (numbers := near_duplicates.unread(db, after, _STEP)):
             after = numbers[-1]
-            rows = [row for n in numbers for row in reading.latest_between(self._crawl, n - 1, n)]
+            rows = [row for n in numbers for row in lookup.latest_between(self._crawl, n - 1, n)]
             if readings := [each for each in map(self._read, rows) if not each.failed]:
                 with db.transaction():
                     self._take_in(readings)
-        while (done := derived.mark(db, _MARK)) < last:
+        while (done := derived_db.mark(db, _MARK)) < last:
             if time.monotonic() > deadline:
                 return False
             end = min(done + _STEP, last)
-            readings = [self._read(row) for row in reading.latest_between(self._crawl, done, end)]
+            readings = [self._read(row) for row in lookup.latest_between(self._crawl, done, end)]
             with db.transaction():
-                if derived.mark(db, _MARK) == done:  # or another reader was quicker
+                if derived_db.mark(db, _MARK) == done:  # or another reader was quicker
                     self._take_in(readings)
-                    derived.move_mark(db, self._crawl, _MARK, end)
+                    derived_db.move_mark(db, self._crawl, _MARK, end)
             if progress:
                 progress(end, last)
         return True
 
     def taken_in(self) -> int:
         """The last capture that is."""
-        return derived.mark(self._db, _MARK)
+        return derived_db.mark(self._db, _MARK)
 
     def marks(self, capture: CaptureRow) -> Marks:
         """For a capture that is not taken in yet, what the crawl saw at a glance."""
-        found = sketches.marks(self._db, capture.page, capture.id) if capture.page and is_judged(capture) else None
+        found = (
+            near_duplicates.marks(self._db, capture.page, capture.id) if capture.page and is_judged(capture) else None
+        )
         return found or Marks(capture.noise)
 
     def _read(self, capture: CaptureRow) -> _Reading:
@@ -92,13 +97,13 @@ class Derived:
             return _Reading(capture, failed=True)
         if (text := text_of(Markup(body, media.declared_type(head.joined("content-type"))[1]))) is None:
             return _Reading(capture)
-        from softstep.parse.sketch import sketch_of
+        from softstep.parse.minhash import sketch_of
 
         url, noise = stored_url(capture.url), noise_of(text)
         sketch = sketch_of(text, url.path)
         canonical = stored_url(capture.canonical).fp if capture.canonical else None
         compared = not (noise or capture.duplicate_of)
-        page = sketches.Page(
+        page = near_duplicates.Page(
             id=capture.page,
             capture=capture.id,
             host=url.host_id,
@@ -109,7 +114,7 @@ class Derived:
             noise=noise and noise.value,
             original=None,
             url=capture.url,
-            bands=sketches.pack_bands(sketch.bands if compared else []),
+            bands=near_duplicates.pack_bands(sketch.bands if compared else []),
             shingles=sketch.shingles if compared else b"",
         )
         return _Reading(capture, page)
@@ -119,17 +124,17 @@ class Derived:
         db, unplaced = self._db, []
         for capture, page, failed in readings:
             number = capture.page or 0
-            sketches.set_unread(db, capture.id, failed)
-            if (held := sketches.page(db, number)) and held.capture >= capture.id:
+            near_duplicates.set_unread(db, capture.id, failed)
+            if (held := near_duplicates.page(db, number)) and held.capture >= capture.id:
                 continue
-            sketches.remove(db, number)
+            near_duplicates.remove(db, number)
             if page and capture.status == 200:
-                sketches.add(db, page)
+                near_duplicates.add(db, page)
                 unplaced.append(number)
             elif page and page.gist is not None:
-                sketches.add_not_found(db, page.host, page.gist, number)
+                near_duplicates.add_not_found(db, page.host, page.gist, number)
             if held:
-                unplaced += sketches.release_copies(db, number)
+                unplaced += near_duplicates.release_copies(db, number)
         if unplaced:
             from softstep.results.copies import place
 

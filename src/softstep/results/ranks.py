@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softstep.model.pagerank import DAMPING, settle
-from softstep.store import graph
-from softstep.store.database import Database
+from softstep.store.db.protocol import Database
+from softstep.store.queries import link_graph
 
 _EDGES_AT_ONCE = 1 << 17
 _PAGES_AT_ONCE = 1000
@@ -30,14 +30,14 @@ class Standing(NamedTuple):
 
 class PageRanks:
     def __init__(self, db: Database) -> None:
-        self._pages = np.unique(np.frombuffer(array("q", graph.fetched_pages(db)), np.int64))
+        self._pages = np.unique(np.frombuffer(array("q", link_graph.fetched_pages(db)), np.int64))
         size = len(self._pages)
         self._inlinks, outlinks = np.zeros(size, np.int32), np.zeros(size, np.int32)
         self._rank: NDArray[np.float64] = np.ones(size)
         if not size:
             return
         with TemporaryFile() as file:
-            linking = graph.links_by_page(db)
+            linking = link_graph.links_by_page(db)
             while pages := list(islice(linking, _PAGES_AT_ONCE)):
                 edges = self._edges(pages)
                 np.add.at(outlinks, edges[:, 0], 1)

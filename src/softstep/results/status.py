@@ -1,22 +1,23 @@
 """How far has a crawl come? From counts that are kept as it goes, so the answer is quick at any size."""
 
-from softstep.model.reasons import FIRST_SKIP, State, Wait, explain_wait
-from softstep.model.status import HostNote, Status
-from softstep.store import facts, reading
-from softstep.store.database import Database
-from softstep.store.schema import ERRAND
+from softstep.model.results import HostNote, Status
+from softstep.model.states import FIRST_SKIP, State, Wait, explain_wait
+from softstep.store.db import meta
+from softstep.store.db.protocol import Database
+from softstep.store.db.schema import ERRAND
+from softstep.store.queries import lookup
 
 _HOSTS_SHOWN = 5
 
 
 def status(db: Database, *, running: bool) -> Status:
     with db.snapshot():
-        totals = facts.totals(db)
+        totals = meta.totals(db)
         fetched, deferred = totals.get(State.FETCHED, 0), totals.get(State.DEFERRED, 0)
         queued = totals.get(State.QUEUED, 0) + deferred
-        elapsed_s = facts.tally(db, "elapsed_ms") / 1000
+        elapsed_s = meta.tally(db, "elapsed_ms") / 1000
         # Like the time, this count includes revisits and outlasts a prune. An older crawl may lack it.
-        fetches = max(facts.tally(db, "fetches"), fetched)
+        fetches = max(meta.tally(db, "fetches"), fetched)
         return Status(
             state="running" if running else "stopped" if queued or ERRAND in totals else "finished",
             fetched=fetched,
@@ -24,21 +25,21 @@ def status(db: Database, *, running: bool) -> Status:
             queued=queued,
             deferred=deferred,
             parked=totals.get(State.PARKED, 0),
-            duplicates=facts.tally(db, "duplicates"),
+            duplicates=meta.tally(db, "duplicates"),
             skipped={State(state).label: n for state, n in totals.items() if FIRST_SKIP <= state < ERRAND},
-            skipped_types=reading.skipped_types(db),
-            over_cap=facts.tally(db, "over_cap") + totals.get(State.QUEUE_FULL, 0),
-            hosts=reading.hosts_asked(db),
-            bytes=facts.tally(db, "bytes"),
+            skipped_types=lookup.skipped_types(db),
+            over_cap=meta.tally(db, "over_cap") + totals.get(State.QUEUE_FULL, 0),
+            hosts=lookup.hosts_asked(db),
+            bytes=meta.tally(db, "bytes"),
             elapsed_s=elapsed_s,
             pages_per_s=round(fetches / elapsed_s, 2) if elapsed_s else 0.0,
             waiting=_notes(db, State.QUEUED) if queued else [],
             troubled=_notes(db, State.DEFERRED) if deferred else [],
-            notices=facts.notices(db),
+            notices=meta.notices(db),
         )
 
 
-def pace_of(host: reading.HostRow) -> str:
+def pace_of(host: lookup.HostRow) -> str:
     if not host.gap_s:
         return "waiting for its turn"
     return explain_wait(Wait(host.waiting), host.name, host.gap_s)
@@ -46,9 +47,9 @@ def pace_of(host: reading.HostRow) -> str:
 
 def _notes(db: Database, state: State) -> list[HostNote]:
     notes = []
-    for number, urls in reading.largest_hosts(db, state, _HOSTS_SHOWN):
-        host = reading.host_row(db, number)
+    for number, urls in lookup.largest_hosts(db, state, _HOSTS_SHOWN):
+        host = lookup.host_row(db, number)
         assert host is not None
-        reason = pace_of(host) if state is State.QUEUED else reading.a_detail(db, number, state)
+        reason = pace_of(host) if state is State.QUEUED else lookup.a_detail(db, number, state)
         notes.append(HostNote(host.name, urls, reason))
     return notes

@@ -3,7 +3,7 @@
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from softstep.model.showing import safe
+from softstep.model.escape import safe
 
 
 def templates_of(package: str) -> Environment:

@@ -9,10 +9,12 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from softstep.model.errors import StorageError
-from softstep.model.status import Verification
-from softstep.store import facts, reading, warc
-from softstep.store.database import Database
-from softstep.store.shelf import Shelf
+from softstep.model.results import Verification
+from softstep.store.archive import warc
+from softstep.store.archive.storage import Shelf
+from softstep.store.db import meta
+from softstep.store.db.protocol import Database
+from softstep.store.queries import lookup
 
 MAX_PROBLEMS = 100
 
@@ -20,16 +22,16 @@ MAX_PROBLEMS = 100
 def verify(db: Database, shelf: Shelf) -> Verification:
     check = _Check()
     with db.snapshot():
-        rewrites = facts.tally(db, "rewrites")
-        for problem in (*db.problems(), *reading.inconsistencies(db)):
+        rewrites = meta.tally(db, "rewrites")
+        for problem in (*db.problems(), *lookup.inconsistencies(db)):
             check.report(problem)
-        by_file = groupby(reading.all_stored(db), key=lambda stored: stored.file)
+        by_file = groupby(lookup.all_stored(db), key=lambda stored: stored.file)
         name, captures = next(by_file, (None, iter(())))
-        for file in reading.warc_files(db):
+        for file in lookup.warc_files(db):
             check.file(shelf, file.name, file.length, captures if name == file.name else iter(()))
             if name == file.name:
                 name, captures = next(by_file, (None, iter(())))
-    if check.problems and facts.tally(db, "rewrites") != rewrites:
+    if check.problems and meta.tally(db, "rewrites") != rewrites:
         raise StorageError(f"a prune changed {shelf} while it was being checked; verify it again")
     if check.unlisted:
         check.problems.append(f"and {check.unlisted:,} more")
@@ -47,7 +49,7 @@ class _Check:
         else:
             self.unlisted += 1
 
-    def file(self, shelf: Shelf, name: str, length: int, captures: Iterator[reading.Stored]) -> None:
+    def file(self, shelf: Shelf, name: str, length: int, captures: Iterator[lookup.Stored]) -> None:
         expected = next(captures, None)
         try:
             with shelf.open(name) as file:
@@ -71,7 +73,7 @@ class _Check:
                 self.report(f"{name}: it ends before the record of {expected.url}")
 
 
-def _check_record(record: warc.Record, own: reading.Stored | None) -> None:
+def _check_record(record: warc.Record, own: lookup.Stored | None) -> None:
     fields, digest = record.fields, hashlib.sha256()
     kind = fields.first("warc-type")
     for chunk in warc.read_http(record)[1] if kind == "response" else record.block:

@@ -3,15 +3,17 @@
 from dataclasses import replace
 
 from softstep.model.noise import NOISES, Marks, Noise
-from softstep.model.reasons import SKIPS, State
-from softstep.model.status import Why
+from softstep.model.results import Why
+from softstep.model.states import SKIPS, State
 from softstep.model.units import show_time
 from softstep.model.url import Url
 from softstep.parse.robots import Robots
 from softstep.results.status import pace_of
-from softstep.store import facts, families, reading
-from softstep.store.database import Database
+from softstep.store.db import meta
+from softstep.store.db.protocol import Database
 from softstep.store.folder import Folder
+from softstep.store.frontier import traps
+from softstep.store.queries import lookup
 
 _ROBOTS_HOPS = 5
 _CATCH_UP_S = 3
@@ -20,8 +22,8 @@ _CATCH_UP_S = 3
 def why(db: Database, url: Url, folder: Folder | None = None) -> Why:
     """With the crawl's folder, a page is also compared with the others."""
     found = _standing(db, url)
-    row = reading.url_row(db, url) if found.state == "fetched" else None
-    capture = reading.capture_row(db, row.capture or 0) if row else None
+    row = lookup.url_row(db, url) if found.state == "fetched" else None
+    capture = lookup.capture_row(db, row.capture or 0) if row else None
     if capture is None:
         return found
     from softstep.results.derived import is_judged, open_derived
@@ -43,7 +45,7 @@ def why(db: Database, url: Url, folder: Folder | None = None) -> Why:
 
 def _standing(db: Database, url: Url) -> Why:
     with db.snapshot():
-        row, host = reading.url_row(db, url), reading.host_row(db, url.host_id)
+        row, host = lookup.url_row(db, url), lookup.host_row(db, url.host_id)
         if row is None or host is None:
             detail = "no fetched page links to it"
             if host and host.over_cap:
@@ -51,7 +53,7 @@ def _standing(db: Database, url: Url) -> Why:
             return Why(url.href, "unknown", None, detail, None)
         state = State(row.state)
         if state in (State.FETCHED, State.FAILED):
-            capture = reading.capture_row(db, row.capture or 0)
+            capture = lookup.capture_row(db, row.capture or 0)
             assert capture is not None
             return Why(row.url, state.label, *_of_capture(capture), row.found_on)
         if state is State.QUEUED:
@@ -60,14 +62,14 @@ def _standing(db: Database, url: Url) -> Why:
             return Why(row.url, "queued", host.waiting, pace_of(host), row.found_on)
         if state is State.DEFERRED:
             return Why(row.url, "queued", state.label, f"{row.detail}; the next run tries again", row.found_on)
-        if state is State.PARKED and (family := families.holding(db, url.host_id, url.fp)):
+        if state is State.PARKED and (family := traps.holding(db, url.host_id, url.fp)):
             detail = f"{family.evidence}; softstep traps --allow {family.id} fetches it"
             return Why(row.url, "parked", family.reason, detail, row.found_on)
         details = (SKIPS[state], _robots_line(db, row.url) if state is State.ROBOTS else row.detail)
         return Why(row.url, "skipped", state.label, ": ".join(filter(None, details)), row.found_on)
 
 
-def _of_capture(capture: reading.CaptureRow) -> tuple[str | None, str]:
+def _of_capture(capture: lookup.CaptureRow) -> tuple[str | None, str]:
     if capture.status is None:
         return "error", capture.error or ""
     parts = [f"answered {capture.status} at {show_time(capture.at)}"]
@@ -87,10 +89,10 @@ def _of_capture(capture: reading.CaptureRow) -> tuple[str | None, str]:
 
 def _robots_line(db: Database, href: str) -> str | None:
     slash = href.index("/", 8)
-    file = reading.robots_file(db, f"{href[:slash]}/robots.txt")
+    file = lookup.robots_file(db, f"{href[:slash]}/robots.txt")
     for _ in range(_ROBOTS_HOPS):
         if file and file.redirect_to:
-            file = reading.robots_file(db, file.redirect_to)
-    if file and (rule := Robots(file.text, facts.recall(db, "token")).deciding_rule(href[slash:])):
+            file = lookup.robots_file(db, file.redirect_to)
+    if file and (rule := Robots(file.text, meta.recall(db, "token")).deciding_rule(href[slash:])):
         return f"line {rule.line} of {file.url} says Disallow: {rule.value}"
     return None

@@ -15,11 +15,12 @@ from pathlib import Path
 from typing import Any
 
 from softstep.model.errors import StorageError, UsageError, missing_extra, storage_failure
-from softstep.model.places import database, without_password
-from softstep.store import facts, roster
-from softstep.store.database import Database
-from softstep.store.shelf import Directory, Shelf, shelf_at, sync_folder, write_durably
-from softstep.store.sqlite import Sqlite
+from softstep.settings.locations import database, is_bucket, without_password
+from softstep.store.archive.storage import Directory, Shelf, sync_folder, write_durably
+from softstep.store.db import meta
+from softstep.store.db.protocol import Database
+from softstep.store.db.sqlite import Sqlite
+from softstep.store.leases import workers
 
 _POINTER_PART = "crawl.json.part"
 _LITTER = frozenset({"lost+found", ".DS_Store", _POINTER_PART})
@@ -58,7 +59,7 @@ def with_login(url: str) -> str:
 
 def connect(url: str, *, writable: bool) -> Database:
     try:
-        from softstep.store.postgres.connection import Postgres
+        from softstep.store.db.postgres.connection import Postgres
     except ImportError:
         raise missing_extra("postgres", "a crawl in PostgreSQL") from None
     return Postgres(with_login(url), writable=writable)
@@ -124,7 +125,7 @@ class Folder:
         return self._shelf
 
     def find_shelf(self, db: Database, *, afresh: bool = False) -> Shelf:
-        place = facts.recall(db, "archive")
+        place = meta.recall(db, "archive")
         place = place and self.whereabouts().mounts.get(place, place)
         if afresh or self._shelf is None or place != self._place:
             self._place, self._shelf = place, shelf_at(place, self.path) if place else Directory(self.archive)
@@ -172,7 +173,7 @@ class Folder:
         if url := url or known:
             return connect(url, writable=True)
         db = Sqlite(self.database, writable=True)
-        if not facts.recall(db, "archive"):
+        if not meta.recall(db, "archive"):
             self.archive.mkdir(exist_ok=True)
         sync_folder(self.path)
         return db
@@ -180,7 +181,7 @@ class Folder:
     def _with_shelf(self, db: Database) -> Database:
         try:
             mark = self.whereabouts().mark
-            if mark and db.shared and crawl_of(facts.recall(db, "mark")) != mark:
+            if mark and db.shared and crawl_of(meta.recall(db, "mark")) != mark:
                 raise UsageError(
                     f"{self.path} belongs to another crawl than the one in that database. "
                     "Give --db with the right one, or -o with a new folder"
@@ -225,7 +226,7 @@ class Folder:
         if not self.whereabouts().db:
             return False
         with closing(self.open_to_read()) as db:
-            return roster.others_at_work(db, self.home) > 0
+            return workers.others_at_work(db, self.home) > 0
 
 
 def try_lock(handle: int, mode: int) -> bool:
@@ -234,3 +235,13 @@ def try_lock(handle: int, mode: int) -> bool:
     except BlockingIOError:
         return False
     return True
+
+
+def shelf_at(place: str, spool: Path) -> Shelf:
+    if not is_bucket(place):
+        return Directory(Path(place))
+    try:
+        from softstep.store.archive.s3 import Bucket
+    except ModuleNotFoundError:
+        raise missing_extra("s3", "an archive in S3") from None
+    return Bucket(place, spool)

@@ -11,34 +11,24 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from softstep.model.commit import Ask, Commit, Grant
 from softstep.model.errors import OutageError, StorageError, UsageError, storage_failure
-from softstep.model.settings import Settings
 from softstep.model.version import __version__
-from softstep.model.work import Ask, Commit, Grant
-from softstep.store import (
-    aliases,
-    archive,
-    bands,
-    cookies,
-    facts,
-    families,
-    finishing,
-    frontier,
-    leases,
-    pruning,
-    redirects,
-    revisions,
-    roster,
-    rows,
-)
-from softstep.store.archive import ArchiveWriter
-from softstep.store.captures import Filing
-from softstep.store.database import Batch, Database, batch_of
-from softstep.store.granting import Granter, Revisiting
-from softstep.store.patience import Patience
-from softstep.store.shelf import Directory, Shelf
-
-__all__ = ["Revisiting", "Session", "Terms"]
+from softstep.settings.table import Settings
+from softstep.store.archive.finisher import CLAIM_S, Finisher, finish_for
+from softstep.store.archive.storage import Directory, Shelf
+from softstep.store.archive.writer import ArchiveWriter, lengths_of, recover
+from softstep.store.captures import changes, hook_rows
+from softstep.store.captures.write import Filing
+from softstep.store.db import meta
+from softstep.store.db.protocol import Batch, Database, batch_of
+from softstep.store.db.retry import Patience
+from softstep.store.frontier import aliases, cookies, priority, redirect_loops, traps, urls
+from softstep.store.frontier.robots import save_robots
+from softstep.store.grant import Granter, Revisiting
+from softstep.store.leases import workers
+from softstep.store.leases.hosts import Leases, revive_deferred
+from softstep.store.retention.prune import Keeper
 
 _REVIVE_EVERY_S = 300.0
 _TOLERATED_OFFSET_S = 0.25
@@ -100,22 +90,22 @@ class Session:
         self._writer = ArchiveWriter(
             self._shelf, self.worker, settings.warc_size, about, lambda: time.time() + self._offset_s
         )
-        self._finisher = finishing.Finisher(self._shelf)
+        self._finisher = Finisher(self._shelf)
         self._granter = Granter(db, self._leases, settings, revisiting, terms.began or now, terms.shared)
         keep_s = self._recrawl.keep_s if self._recrawl else None
-        self._keeper = None if keep_s is None else pruning.Keeper(db, self._writer, self._leases, keep_s)
+        self._keeper = None if keep_s is None else Keeper(db, self._writer, self._leases, keep_s)
 
-    def _enlist(self) -> tuple[leases.Leases, float, int]:
+    def _enlist(self) -> tuple[Leases, float, int]:
         db, terms = self._db, self._terms
         with db.transaction():
             if not db.is_open_to_us():
                 raise OutageError("another softstep is opening, pruning or moving the crawl. Try again later")
-            if terms.stamp and (facts.recall(db, "run") or {}).get("stamp") != terms.stamp:
+            if terms.stamp and (meta.recall(db, "run") or {}).get("stamp") != terms.stamp:
                 raise UsageError("the crawl was changed while this worker was away; run the command again to join it")
             now = db.now()
             for worker in terms.dead:
-                roster.evict(db, worker, self._settings, silent_since=now, lost=True)
-            return leases.Leases(db, self._settings.lease, terms.home), now, facts.tally(db, "news")
+                workers.evict(db, worker, self._settings, silent_since=now, lost=True)
+            return Leases(db, self._settings.lease, terms.home), now, meta.tally(db, "news")
 
     def sync(self, commit: Commit, ask: Ask) -> Grant:
         db, filing, patiently = self._db, Filing(commit.captures), self._terms.patience.call
@@ -123,7 +113,7 @@ class Session:
         still_pruning = self._keeper is not None and self._keeper.step()
         if self._revisiting:
             read_gist, recrawling = self._revisiting.read_gist, bool(self._recrawl)
-            patiently(partial(revisions.compare, db, self._shelf, commit.captures, read_gist, recrawling=recrawling))
+            patiently(partial(changes.compare, db, self._shelf, commit.captures, read_gist, recrawling=recrawling))
         try:
             patiently(partial(filing.archive, db, self._writer))
             patiently(self._writer.make_durable)
@@ -150,16 +140,16 @@ class Session:
             open_file = self._finisher.first_unfinished(self._writer.first_open)
             self._leases.renew(now, self._commits + 1, open_file)
             self._record(commit, filing, now)
-            present, expired = roster.company(db, now)
+            present, expired = workers.company(db, now)
             for worker, expired_at in expired if now >= self._evict_from else ():
-                roster.evict(db, worker, settings, silent_since=expired_at, lost=True)
+                workers.evict(db, worker, settings, silent_since=expired_at, lost=True)
             self._finisher.consult(db, now)
-            expired_pages = facts.tally(db, "expired_pages") if self._keeper else 0  # which were deferred
+            expired_pages = meta.tally(db, "expired_pages") if self._keeper else 0  # which were deferred
             if now >= self._revive_at or expired_pages > self._expired_pages:
                 self._revive_at, self._expired_pages = now + _REVIVE_EVERY_S, expired_pages
-                leases.revive_deferred(db, rested_by=now, ready_by=now)
+                revive_deferred(db, rested_by=now, ready_by=now)
             grant = self._granter.grant(ask, commit, now, present)
-            family_news, news = families.news(db, self._news)
+            family_news, news = traps.news(db, self._news)
             moved, moves = self._others_moves()
             self._attempt = _Attempt(grant._replace(family_news=family_news, moved_roots=moved), news, moves)
         return self._attempt
@@ -178,32 +168,32 @@ class Session:
         self._writer.commit_lengths(db)
         if self._terms.shared:
             filing.reconcile(db)
-        frontier.settle(db, commit.outcomes, filing.record(db))
-        frontier.offer(db, commit.found, self._settings.max_queue_per_host or 1 << 62)
-        rows.replace(db, commit.rows)
-        rows.attach(db, commit.labels)
-        bands.move_up(db, commit.raises)
+        urls.settle(db, commit.outcomes, filing.record(db))
+        urls.offer(db, commit.found, self._settings.max_queue_per_host or 1 << 62)
+        hook_rows.replace(db, commit.rows)
+        hook_rows.attach(db, commit.labels)
+        priority.move_up(db, commit.raises)
         if commit.ranking:
-            bands.apply(db, commit.ranking)
-        redirects.resolve_loops(db, commit.captures)
-        families.apply(db, commit.judgements)
+            priority.apply(db, commit.ranking)
+        redirect_loops.resolve_loops(db, commit.captures)
+        traps.apply(db, commit.judgements)
         aliases.save(db, commit.judgements.aliases)
         aliases.find_mirrors(db, commit.judgements.likenesses)
         aliases.release_what_originals_lack(db, commit.outcomes, commit.captures)
-        frontier.save_robots(db, commit.robots, now)
+        save_robots(db, commit.robots, now)
         db.run(
             "INSERT INTO trusted SELECT * FROM batch WHERE true ON CONFLICT DO NOTHING",
             batch=batch_of("address", commit.trusted),
         )
         cookies.save(db, commit.cookies)
         if moves := commit.moved_roots:
-            numbered = zip(moves, facts.next_ids(db, "root_moves", len(moves)), strict=True)
+            numbered = zip(moves, meta.next_ids(db, "root_moves", len(moves)), strict=True)
             db.run(
                 "INSERT INTO root_move SELECT * FROM batch",
                 batch=Batch("old, new, id, worker", [(*move, number, self.worker) for move, number in numbered]),
             )
-        facts.add_notices(db, commit.notices)
-        facts.add(db, {"pages": commit.pages, "elapsed_ms": self._elapsed_ms(commit, now)})
+        meta.add_notices(db, commit.notices)
+        meta.add(db, {"pages": commit.pages, "elapsed_ms": self._elapsed_ms(commit, now)})
         self._leases.save(commit.hosts, now)
         self._leases.release(commit.releases, now)
 
@@ -212,8 +202,8 @@ class Session:
         elapsed_ms = round(commit.elapsed_s * 1000)
         if not (self._terms.shared and elapsed_ms):
             return elapsed_ms
-        uncounted_ms = round(now * 1000) - facts.tally(self._db, "counted_until_ms")
-        facts.add(self._db, {"counted_until_ms": uncounted_ms})
+        uncounted_ms = round(now * 1000) - meta.tally(self._db, "counted_until_ms")
+        meta.add(self._db, {"counted_until_ms": uncounted_ms})
         return max(min(elapsed_ms, uncounted_ms), 0)
 
     def _others_moves(self) -> tuple[tuple[tuple[int, int], ...], int]:
@@ -238,14 +228,14 @@ class Session:
             return
         except StorageError:  # a full disk, on which cutting the files makes room
             with suppress(StorageError):
-                archive.recover(self._shelf, self.worker, archive.lengths_of(self._db, self.worker))
+                recover(self._shelf, self.worker, lengths_of(self._db, self.worker))
         with suppress(StorageError):
             workers = [self.worker, *self._finisher.close()]
-            self._terms.patience.call(partial(finishing.finish_for, self._db, self._shelf, workers))
+            self._terms.patience.call(partial(finish_for, self._db, self._shelf, workers))
 
     def _resign(self) -> None:
         db = self._db
         with db.transaction():
             now = db.now()
-            roster.evict(db, self.worker, self._settings, silent_since=now)
-            db.run("UPDATE gone SET claimed_until = ? WHERE worker = ?", now + finishing.CLAIM_S, self.worker)
+            workers.evict(db, self.worker, self._settings, silent_since=now)
+            db.run("UPDATE gone SET claimed_until = ? WHERE worker = ?", now + CLAIM_S, self.worker)

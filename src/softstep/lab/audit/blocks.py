@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from softstep.parse.saved_text import MAX_LINE_CHARS
+from softstep.inputs.text_file import MAX_LINE_CHARS
 
 _HOLE = re.compile("\0+")
 _CUT_CHARS = 200

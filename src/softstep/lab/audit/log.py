@@ -15,6 +15,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from softstep.inputs.text_file import text_pieces
 from softstep.lab.audit.blocks import line_blocks
 from softstep.lab.audit.figures import BadLine
 from softstep.lab.audit.lines import Lines, plain_agent, read_lines
@@ -22,7 +23,6 @@ from softstep.lab.audit.networks import Networks, plain_address
 from softstep.lab.audit.rules import Rules
 from softstep.lab.tree import NODE_PATH, path_of
 from softstep.model.errors import UsageError
-from softstep.parse.saved_text import text_pieces
 
 ROBOTS, ASSET, FORBIDDEN, NO_URL = 1, 2, 4, 8
 SHOWN_BAD_LINES = 10

@@ -3,8 +3,8 @@
 import re
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
+from softstep.inputs.text_file import saved_lines
 from softstep.model.errors import UsageError
-from softstep.parse.saved_text import saved_lines
 
 _EXPECTED = "expected an address range and a name, such as: 192.0.2.0/24 Example Hosting"
 _INNER = [

@@ -5,8 +5,8 @@ from functools import lru_cache
 
 from protego import Protego
 
+from softstep.inputs.text_file import saved_lines
 from softstep.model.errors import UsageError
-from softstep.parse.saved_text import saved_lines
 
 _GROUP = re.compile(r"^(\s*user-agent\s*:\s*)([\w.-]+)[^\n#]*", re.IGNORECASE | re.MULTILINE)
 _LIMIT_START = re.compile(r"(?aim)^\s*di\w+[ \t:]+(?=[^\s#:])((?:/[\w.-]+)*)")

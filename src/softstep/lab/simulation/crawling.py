@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from random import Random
 
-from softstep.lab.simulation.orders import FRONTIERS, QUEUE_SIZE, SOFTSTEP, STACK_OF_QUEUES
-from softstep.lab.tree import NODES, children
+from softstep.lab.simulation.orders import FRONTIERS, QUEUE_SIZE, STACK_OF_QUEUES
+from softstep.lab.tree import children
 
 ROBOTS = -1
 """In place of a node."""
@@ -36,16 +36,7 @@ class Design:
     """softstep's."""
 
 
-def steps(design: Design, nodes: int = NODES, chance: Random | None = None) -> Iterator[Step]:
-    chance = chance or Random(0)
-    if design.order == SOFTSTEP:
-        from softstep.lab.simulation.own import own_steps
-
-        return own_steps(design, nodes, chance)
-    return _steps(design, nodes, chance)
-
-
-def _steps(design: Design, nodes: int, chance: Random) -> Iterator[Step]:
+def frontier_steps(design: Design, nodes: int, chance: Random) -> Iterator[Step]:
     frontier = FRONTIERS[design.order](design.queue_size or QUEUE_SIZE)
     capacity = None if design.order == STACK_OF_QUEUES else design.queue_size
     gap_s = 1 / (design.rate or RATE)

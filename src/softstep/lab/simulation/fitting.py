@@ -9,8 +9,9 @@ from itertools import islice
 
 from softstep.lab.audit.figures import Fit
 from softstep.lab.audit.series import FITTED_NODES
-from softstep.lab.simulation.crawling import ROBOTS, Design, steps
+from softstep.lab.simulation.crawling import ROBOTS, Design
 from softstep.lab.simulation.orders import SOFTSTEP, STACK_OF_QUEUES
+from softstep.lab.simulation.steps import steps
 
 _WORKERS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32, 50, 64)
 _QUEUE_SIZES = (4, 8, 16, 32, 64, 128)

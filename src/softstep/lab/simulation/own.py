@@ -9,14 +9,15 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from random import Random
 
-from softstep.crawl.held import HeldHost
+from softstep.crawl.hosts.host import HeldHost
 from softstep.lab.simulation.crawling import ANSWER_S, ROBOTS, Design, Step
 from softstep.lab.tree import children, rank
-from softstep.model.reasons import Flag, Kind, Wait
-from softstep.model.settings import Settings
-from softstep.model.work import LOW_TURN_EVERY, HostLease, HostRecord, Task
+from softstep.model.frontier import LOW_TURN_EVERY, Task
+from softstep.model.lease import HostLease, HostRecord
+from softstep.model.states import Flag, Kind, Wait
 from softstep.policy import pace, priority
 from softstep.policy.gate import Gate
+from softstep.settings.table import Settings
 
 _SLICE, _QUICK_SLICE, _QUICK_DELAY_S = 16, 256, 0.05
 """URLs that a worker copies from the store at a time."""

@@ -12,12 +12,13 @@ from random import Random
 from typing import NamedTuple
 
 from softstep.lab.log_format import log_time, quoted
-from softstep.lab.simulation.crawling import ROBOTS, steps
+from softstep.lab.simulation.crawling import ROBOTS
 from softstep.lab.simulation.orders import SOFTSTEP
 from softstep.lab.simulation.scenario import Crawl, Pool, Scenario
+from softstep.lab.simulation.steps import steps
 from softstep.lab.tree import path_of
 from softstep.model.errors import UsageError
-from softstep.model.settings import Settings
+from softstep.settings.table import Settings
 
 MAX_ADDRESSES = 1_000_000
 MAX_REQUESTS = 20_000_000

@@ -8,13 +8,13 @@ from importlib.resources import files
 from ipaddress import ip_network
 from typing import Any
 
+from softstep.inputs.text_file import saved_lines
 from softstep.lab.simulation.crawling import Design
 from softstep.lab.simulation.orders import ORDERS
 from softstep.lab.tree import MAX_NODES, NODES
-from softstep.model import options
 from softstep.model.errors import UsageError, suggestion
 from softstep.model.units import parse_time
-from softstep.parse.saved_text import saved_lines
+from softstep.settings import values
 
 SHIPPED = files(__package__).joinpath("scenarios")
 _LEAST_PROBE = 10
@@ -68,13 +68,13 @@ def shrunk(scenario: Scenario, nodes: int) -> Scenario:
 
 
 def _rate(value: object) -> float:
-    if not 1e-6 <= (rate := options.rate(value)) <= 1e6:
+    if not 1e-6 <= (rate := values.rate(value)) <= 1e6:
         raise ValueError("expected from 0.000001 to 1000000 requests a second")
     return rate
 
 
 def _wait(value: object) -> float:
-    if (seconds := options.duration(value)) > 86400:
+    if (seconds := values.duration(value)) > 86400:
         raise ValueError("at most a day")
     return seconds
 
@@ -86,7 +86,7 @@ def _share(value: object) -> float:
 
 
 def _nodes(value: object) -> object:
-    if (nodes := options.count(1)(value)) > MAX_NODES:  # type: ignore[operator]
+    if (nodes := values.count(1)(value)) > MAX_NODES:  # type: ignore[operator]
         raise ValueError(f"at most {MAX_NODES:,}")
     return nodes
 
@@ -98,17 +98,17 @@ def _start(value: object) -> float:
 
 
 READERS: dict[str, Callable[[object], Any]] = {
-    "order": options.choice(*ORDERS),
+    "order": values.choice(*ORDERS),
     "rate": _rate,
-    "after": options.duration,
+    "after": values.duration,
     "overlap": _share,
     "nodes": _nodes,
     "start": _start,
-    "agent": options.text,
-    "network": lambda value: str(ip_network(options.text(value), strict=False)),
+    "agent": values.text,
+    "network": lambda value: str(ip_network(values.text(value), strict=False)),
     **dict.fromkeys(("jitter", "delay"), _wait),
-    **dict.fromkeys(("workers", "queue_size", "requests", "count", "change_every"), options.count(1)),
-    **dict.fromkeys(("strays", "seed", "in_every_series"), options.count(0)),
+    **dict.fromkeys(("workers", "queue_size", "requests", "count", "change_every"), values.count(1)),
+    **dict.fromkeys(("strays", "seed", "in_every_series"), values.count(0)),
 }
 
 

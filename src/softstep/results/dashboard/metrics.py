@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from softstep.model.status import Status
+from softstep.model.results import Status
 
 
 @dataclass(frozen=True)

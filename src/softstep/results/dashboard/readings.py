@@ -10,15 +10,17 @@ from typing import Generic, NamedTuple, TypeVar
 
 from softstep.model import media
 from softstep.model.errors import StorageError, UsageError
-from softstep.model.reasons import State, Wait, explain_wait
+from softstep.model.states import State, Wait, explain_wait
 from softstep.model.units import show_duration
 from softstep.model.url import stored_url
-from softstep.parse.codings import Decoding
+from softstep.parse.content_encoding import Decoding
 from softstep.parse.html import decode
 from softstep.parse.text import visible_text
-from softstep.store import live, reading, replay
-from softstep.store.database import Database
+from softstep.store.captures import replay
+from softstep.store.db.protocol import Database
 from softstep.store.folder import Folder
+from softstep.store.queries import dashboard as dashboard_queries
+from softstep.store.queries import lookup
 
 HOSTS_PER_PAGE = 50
 MAX_VERSIONS = 100
@@ -72,19 +74,19 @@ class Activity:
 
 
 class HostLine(NamedTuple):
-    host: live.Host
+    host: dashboard_queries.Host
     state: str
     reason: str
 
 
 class Stored(NamedTuple):
-    capture: reading.CaptureRow
-    versions: list[live.Fetch]
+    capture: lookup.CaptureRow
+    versions: list[dashboard_queries.Fetch]
     text: str
     remark: str | None
 
 
-def activity(requests: list[live.Sent], fetched: int, now: float | None) -> Activity | None:
+def activity(requests: list[dashboard_queries.Sent], fetched: int, now: float | None) -> Activity | None:
     """`now` is given while the crawl runs, so that a pause shows."""
     if not requests:
         return None
@@ -108,20 +110,23 @@ def activity(requests: list[live.Sent], fetched: int, now: float | None) -> Acti
     )
 
 
-def recent(folder: Folder, fetched: int, running: bool) -> tuple[Activity | None, list[live.Fetch]]:
+def recent(folder: Folder, fetched: int, running: bool) -> tuple[Activity | None, list[dashboard_queries.Fetch]]:
     with closing(folder.open_to_read()) as db:
-        requests, fetches = live.latest_requests(db, _RECENT_REQUESTS), live.latest_fetches(db, 6)
+        requests, fetches = (
+            dashboard_queries.latest_requests(db, _RECENT_REQUESTS),
+            dashboard_queries.latest_fetches(db, 6),
+        )
         return activity(requests, fetched, db.now() - _UNWRITTEN_S if running else None), fetches
 
 
 def hosts(folder: Folder, naming: str, page: int) -> tuple[int, list[HostLine]]:
     running = folder.in_use()
     with closing(folder.open_to_read()) as db, db.snapshot():
-        found = live.hosts(db, naming, (page - 1) * HOSTS_PER_PAGE, HOSTS_PER_PAGE)
-        return live.count_hosts(db, naming), [_host_line(db, host, running) for host in found]
+        found = dashboard_queries.hosts(db, naming, (page - 1) * HOSTS_PER_PAGE, HOSTS_PER_PAGE)
+        return dashboard_queries.count_hosts(db, naming), [_host_line(db, host, running) for host in found]
 
 
-def _host_line(db: Database, host: live.Host, running: bool) -> HostLine:
+def _host_line(db: Database, host: dashboard_queries.Host, running: bool) -> HostLine:
     if host.queued and not running:
         state, reason = "stopped", "The next run"
     elif host.queued:
@@ -130,7 +135,7 @@ def _host_line(db: Database, host: live.Host, running: bool) -> HostLine:
         reason = _WAITS.get(wait, "").format(gap=show_duration(host.gap_s)) or explain_wait(wait, "it", host.gap_s)
         reason = reason if host.gap_s else "Its turn"
     elif host.deferred:
-        state, reason = "trouble", host.trouble or reading.a_detail(db, host.id, State.DEFERRED)
+        state, reason = "trouble", host.trouble or lookup.a_detail(db, host.id, State.DEFERRED)
     elif host.parked:
         state, reason = "parked", "Your ruling on a trap"
     else:
@@ -141,16 +146,16 @@ def _host_line(db: Database, host: live.Host, running: bool) -> HostLine:
 def stored(folder: Folder, url: str, version: int) -> Stored | None:
     """A page's latest fetch, or the one that `version` names."""
     with closing(folder.open_to_read()) as db:
-        row = reading.url_row(db, stored_url(url))
+        row = lookup.url_row(db, stored_url(url))
         if row is None or row.capture is None:
             return None
-        capture = reading.capture_row(db, version or row.capture)
+        capture = lookup.capture_row(db, version or row.capture)
         if capture is None or (version and capture.url != row.url):
             raise UsageError(f"{url} has no version {version}; it may have been pruned")
-        return Stored(capture, live.versions(db, row.capture, MAX_VERSIONS), *_text(db, folder, capture))
+        return Stored(capture, dashboard_queries.versions(db, row.capture, MAX_VERSIONS), *_text(db, folder, capture))
 
 
-def _text(db: Database, folder: Folder, capture: reading.CaptureRow) -> tuple[str, str | None]:
+def _text(db: Database, folder: Folder, capture: lookup.CaptureRow) -> tuple[str, str | None]:
     kind = capture.content_type or ""
     if not (capture.archived and capture.size):
         return "", "No body is stored."

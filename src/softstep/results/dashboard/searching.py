@@ -10,11 +10,11 @@ from contextlib import closing
 from typing import NamedTuple
 
 from softstep.model.errors import SoftstepError
-from softstep.model.hits import Hits
+from softstep.model.results import Hits
 from softstep.results.crawl import Crawl
 from softstep.results.search import Index
-from softstep.store import searchable
 from softstep.store.folder import Folder
+from softstep.store.queries import search as search_queries
 
 _STEP_S = 2
 _REST_PER_WORK = 3
@@ -56,7 +56,7 @@ class Searching:
 
     def _stamp(self) -> str:
         with closing(self._folder.open_to_read()) as db:
-            return searchable.stamp(db)
+            return search_queries.stamp(db)
 
     def _catch_up(self) -> None:
         finished = False

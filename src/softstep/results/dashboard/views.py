@@ -11,8 +11,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, RedirectResponse, Response
 
 from softstep.model.errors import UsageError
-from softstep.model.hits import Hit
-from softstep.model.status import Status
+from softstep.model.results import Hit, Status
 from softstep.model.units import show_count, show_duration, show_size, show_time
 from softstep.results import charts
 from softstep.results.crawl import Crawl

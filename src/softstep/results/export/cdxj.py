@@ -9,9 +9,9 @@ from tempfile import TemporaryFile
 from typing import IO
 from urllib.parse import quote_from_bytes, unquote_to_bytes, urlsplit
 
-from softstep.store import tables
-from softstep.store.database import Database
-from softstep.store.warc import warc_date
+from softstep.store.archive.warc import warc_date
+from softstep.store.db.protocol import Database
+from softstep.store.queries import export as export_queries
 
 _RUN_LINES = 20_000
 _RUNS_MERGED = 32
@@ -60,13 +60,13 @@ def _respelled(text: str) -> str:
 
 def write_cdxj(db: Database, file: IO[bytes]) -> int:
     count = 0
-    for line in in_order(map(_line, tables.indexed(db))):
+    for line in in_order(map(_line, export_queries.indexed(db))):
         file.write(line)
         count += 1
     return count
 
 
-def _line(record: tables.Indexed) -> bytes:
+def _line(record: export_queries.Indexed) -> bytes:
     about = {
         "url": record.url,
         "mime": "warc/revisit" if record.revisit else record.content_type or "unk",

@@ -9,8 +9,8 @@ from typing import IO
 
 from softstep.model.errors import UsageError
 from softstep.results.export.fields import ENDINGS
+from softstep.store.archive.storage import replacing
 from softstep.store.folder import Folder
-from softstep.store.shelf import replacing
 
 
 def check_place(folder: Folder, path: Path, *, is_folder: bool) -> None:

@@ -6,10 +6,11 @@ from contextlib import closing
 
 from softstep.model.units import show_time
 from softstep.results.export.fields import Columns, Row, Selection, check, columns_of, known_columns
-from softstep.results.pages import Progress, link_rows, page_rows
-from softstep.store import rows, tables
-from softstep.store.database import Database
+from softstep.results.export.pages import Progress, link_rows, page_rows
+from softstep.store.captures import hook_rows
+from softstep.store.db.protocol import Database
 from softstep.store.folder import Folder
+from softstep.store.queries import export as export_queries
 
 
 def table_rows(folder: Folder, chosen: Selection, progress: Progress | None = None) -> Generator[Row]:
@@ -31,7 +32,7 @@ def table_columns(folder: Folder, chosen: Selection) -> Columns:
 
 
 def _own_columns(db: Database, chosen: Selection) -> Columns:
-    known = columns_of(map(json.loads, rows.stored(db, chosen.plugin)))
+    known = columns_of(map(json.loads, hook_rows.stored(db, chosen.plugin)))
     if not known:
         return dict.fromkeys(chosen.fields, "text")
     return {check("field", name, known): known[name] for name in chosen.fields or known}
@@ -42,13 +43,13 @@ def _whole_rows(folder: Folder, db: Database, chosen: Selection, progress: Progr
         case "links":
             return link_rows(folder, db, chosen, progress)
         case "hosts":
-            return (host._asdict() for host in tables.hosts(db))
+            return (host._asdict() for host in export_queries.hosts(db))
         case "broken":
-            return (link._asdict() for link in tables.broken(db, chosen.since))
+            return (link._asdict() for link in export_queries.broken(db, chosen.since))
         case "skipped":
-            return (url._asdict() for url in tables.skipped(db))
+            return (url._asdict() for url in export_queries.skipped(db))
         case "changes":
-            changes = tables.changes(db, chosen.since)
+            changes = export_queries.changes(db, chosen.since)
             return ({"url": url, "change": change, "at": show_time(at)} for url, change, at in changes)
         case _:
-            return map(json.loads, rows.stored(db, chosen.plugin, chosen.since))
+            return map(json.loads, hook_rows.stored(db, chosen.plugin, chosen.since))

@@ -11,22 +11,23 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 from softstep.model import media
 from softstep.model.errors import StorageError
-from softstep.model.reply import CHUNK_BYTES
+from softstep.model.http import CHUNK_BYTES
 from softstep.model.units import show_time
 from softstep.model.version import __version__
 from softstep.results.export.cdxj import write_cdxj
 from softstep.results.export.fields import Row
 from softstep.results.export.formats import write_jsonl
-from softstep.results.pages import Progress
-from softstep.store import reading, tables
-from softstep.store.database import Database
-from softstep.store.shelf import Shelf, first_bytes
+from softstep.results.export.pages import Progress
+from softstep.store.archive.storage import Shelf, first_bytes
+from softstep.store.db.protocol import Database
+from softstep.store.queries import export as export_queries
+from softstep.store.queries import lookup
 
 
 def write_wacz(db: Database, archive: Shelf, file: IO[bytes], progress: Progress | None) -> int:
     with TemporaryFile() as index, TemporaryFile() as pages:
         with db.snapshot():
-            warcs = reading.warc_files(db)
+            warcs = lookup.warc_files(db)
             count = write_cdxj(db, index)
             write_jsonl(_pages(db), pages)
         with ZipFile(file, "w") as package:
@@ -56,7 +57,7 @@ def write_wacz(db: Database, archive: Shelf, file: IO[bytes], progress: Progress
 
 def _pages(db: Database) -> Iterator[Row]:
     yield {"format": "json-pages-1.0", "id": "pages", "title": "All Pages"}
-    for page in tables.captures(db, reading.last_capture(db), latest=False):
+    for page in export_queries.captures(db, lookup.last_capture(db), latest=False):
         if page.archived and page.status == 200 and page.content_type in media.HTML:
             yield {"id": str(page.id), "url": page.url, "ts": show_time(page.at), "title": page.title or page.url}
 

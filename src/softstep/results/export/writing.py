@@ -11,9 +11,9 @@ from softstep.results.export import formats, markdown
 from softstep.results.export.cdxj import write_cdxj
 from softstep.results.export.fields import ENDINGS, FORMATS, Fields, Selection, Since, check, select
 from softstep.results.export.output import check_place, writing_to
+from softstep.results.export.pages import Progress
 from softstep.results.export.tables import table_columns, table_rows
 from softstep.results.export.wacz import write_wacz
-from softstep.results.pages import Progress
 from softstep.store.folder import Folder
 
 

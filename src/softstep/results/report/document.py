@@ -7,18 +7,20 @@ from http import HTTPStatus
 from markupsafe import Markup
 
 from softstep.model import units
-from softstep.model.reasons import SKIPS
+from softstep.model.states import SKIPS
 from softstep.model.version import __version__
 from softstep.results import charts
 from softstep.results.charts import Bar
-from softstep.results.report.figures import Report
+from softstep.results.report.findings import Findings
+from softstep.results.report.growth import Point
 from softstep.results.templating import templates_of, visible
 
 _TONES = {"2": "good", "3": "quiet", "4": "warn", "5": "bad"}
 _PHRASES = {str(each.value): each.phrase for each in HTTPStatus}
 
 
-def document(report: Report) -> str:
+def document(report: object, growth: list[Point], findings: Findings) -> str:
+    """The template reads the `Report`. Its growth and its findings are also drawn as charts."""
     templates = templates_of("softstep.results.report")
     templates.filters.update(
         n="{:,}".format, duration=units.show_duration, size=units.show_size, counted=units.show_count, gap=show_gap
@@ -28,10 +30,10 @@ def document(report: Report) -> str:
     return templates.get_template("report.html").render(
         r=report,
         charts=charts,
-        curve=lambda name: [(point.at_s, getattr(point, name)) for point in report.growth],
+        curve=lambda name: [(point.at_s, getattr(point, name)) for point in growth],
         statuses=[
             Bar(f"{code} {_PHRASES.get(code, '')}", count, tone=_TONES.get(code[0], "quiet"))
-            for code, count in report.findings.statuses.items()
+            for code, count in findings.statuses.items()
         ],
         skips={state.label: text for state, text in SKIPS.items()},
         style=Markup(style),

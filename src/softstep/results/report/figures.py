@@ -4,9 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from softstep.model.hosts import registered_domain
-from softstep.model.settings import Settings, read_settings
-from softstep.model.status import Status, Trap
+from softstep.model.domains import registered_domain
+from softstep.model.results import Status, Trap
 from softstep.model.units import show_time
 from softstep.model.url import stored_url
 from softstep.results.derived import Derived
@@ -17,10 +16,14 @@ from softstep.results.report.manners import Manners, manners
 from softstep.results.report.survey import Server, product_of, survey
 from softstep.results.status import status
 from softstep.results.traps import traps
-from softstep.store import derived, facts, figures, vocabulary
-from softstep.store.database import Database
+from softstep.settings.table import Settings, read_settings
+from softstep.store.db import meta
+from softstep.store.db.protocol import Database
+from softstep.store.derived import database as derived_db
+from softstep.store.derived import keywords as stored_keywords
 from softstep.store.folder import Folder
-from softstep.store.requests import open_requests
+from softstep.store.queries import report as report_queries
+from softstep.store.queries.report import open_requests
 
 _MOST_LISTED = 100
 
@@ -62,25 +65,25 @@ class Report:
         """One document that needs no other file, no script and no network."""
         from softstep.results.report.document import document
 
-        return document(self)
+        return document(self, self.growth, self.findings)
 
 
 def report(folder: Folder, db: Database, *, compare: bool, progress: Callable[[str, int, int], None] | None) -> Report:
     progress = progress or (lambda *_: None)
-    with derived.open_derived(folder.path, db) as kept, open_requests() as requests:
+    with derived_db.open_derived(folder.path, db) as kept, open_requests() as requests:
         keywords.catch_up(kept, db, folder.shelf, partial(progress, "Counting keywords"))
         compared = Derived(kept, db, folder) if compare else None
         if compared:
             compared.catch_up(progress=partial(progress, "Comparing pages"))
         now = status(db, running=folder.in_use())
         requests.copy(db, product_of, partial(registered_domain, platforms=False))
-        requests.add_keywords(vocabulary.gains(kept))
-        settings = Settings(**read_settings(facts.recall(db, "settings") or {}))
+        requests.add_keywords(stored_keywords.gains(kept))
+        settings = Settings(**read_settings(meta.recall(db, "settings") or {}))
         stored = requests.fetches()
-        fetches = max(facts.tally(db, "fetches"), stored)
+        fetches = max(meta.tally(db, "fetches"), stored)
         # The rate is that of all the crawl's fetches. The charts get the share of the time of those not pruned.
         stored_s = now.elapsed_s * stored / fetches if fetches else now.elapsed_s
-        grown, seed = growth(requests, stored_s), facts.recall(db, "first_seed")
+        grown, seed = growth(requests, stored_s), meta.recall(db, "first_seed")
         totals = grown.points[-1] if grown.points else Point()
         return Report(
             name=stored_url(seed).host if seed else folder.path.absolute().name,
@@ -90,17 +93,17 @@ def report(folder: Folder, db: Database, *, compare: bool, progress: Callable[[s
             keywords=totals.keywords,
             urls_extracted=totals.urls_extracted,
             urls_crawlable=totals.urls_crawlable,
-            unreadable=vocabulary.unread(kept),
+            unreadable=stored_keywords.unread(kept),
             pages_per_s=round(fetches / now.elapsed_s, 4) if now.elapsed_s else 0.0,
             estimate_s=outlook.scaled(now.elapsed_s, fetches),
-            estimate_bytes=outlook.scaled(sum(figures.stored_bytes(db)), totals.pages),
+            estimate_bytes=outlook.scaled(sum(report_queries.stored_bytes(db)), totals.pages),
             limit=outlook.limit(requests, settings, grown) if stored else None,
             servers=survey(requests),
             other_servers=requests.unnamed_headers(5),
             manners=manners(requests, settings),
             findings=findings(db, compared),
-            alias_count=figures.alias_count(db),
-            aliases=[Alias(*row) for row in figures.aliases(db, _MOST_LISTED)],
+            alias_count=report_queries.alias_count(db),
+            aliases=[Alias(*row) for row in report_queries.aliases(db, _MOST_LISTED)],
             traps=traps(db),
             status=now,
             growth=grown.points,

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from softstep.model.url import stored_url
 from softstep.results.derived import Derived
 from softstep.results.ranks import PageRanks
-from softstep.store import reading
-from softstep.store.database import Database
+from softstep.store.db.protocol import Database
+from softstep.store.queries import lookup
 
 _TOP_PAGES = 20
 _MOST_LISTED = 100
@@ -58,7 +58,7 @@ def findings(db: Database, derived: Derived | None) -> Findings:
     statuses, errors, noise = Counter[str](), Counter[str](), Counter[str]()
     broken, top = list[tuple[int, int, Broken]](), list[tuple[float, int, TopPage]]()
     copies, broken_urls, near = list[Copy](), 0, 0
-    for page in reading.latest_captures(db):
+    for page in lookup.latest_captures(db):
         inlinks, rank = ranks.of(stored_url(page.url).fp)
         if page.status:
             statuses[str(page.status)] += 1

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from math import inf
 
-from softstep.store.requests import Requests
+from softstep.store.queries.report import Requests
 
 _POINTS = 160
 _MOST_RUNS = 10_000

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from softstep.model.settings import Settings
-from softstep.store.requests import Gap as Measured
-from softstep.store.requests import Requests
+from softstep.settings.table import Settings
+from softstep.store.queries.report import Gap as Measured
+from softstep.store.queries.report import Requests
 
 MOST_LISTED = 500
 

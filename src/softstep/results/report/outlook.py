@@ -6,10 +6,10 @@ taken, a faster machine would not have helped.
 
 from dataclasses import dataclass
 
-from softstep.model.reasons import MAX_SLOW_GAP_S, SLOW_FACTOR, Wait, explain_wait
-from softstep.model.settings import Settings
+from softstep.model.states import MAX_SLOW_GAP_S, SLOW_FACTOR, Wait, explain_wait
 from softstep.results.report.growth import Growth
-from softstep.store.requests import Requests
+from softstep.settings.table import Settings
+from softstep.store.queries.report import Requests
 
 SIZES = {"10M": 10**7, "1B": 10**9}
 _MOST = 0.6

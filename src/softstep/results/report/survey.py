@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
 
-from softstep.store.requests import Requests
+from softstep.store.queries.report import Requests
 
 OTHER, MISSING = "other", "no header"
 _NO_PRODUCT, _NO_HEADER = "?", ""

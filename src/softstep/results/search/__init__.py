@@ -1,6 +1,6 @@
 """Which stored pages answer a query?"""
 
-from softstep.model.hits import Hit, Hits
+from softstep.model.results import Hit, Hits
 from softstep.results.search.index import Index
 
 __all__ = ["Hit", "Hits", "Index"]

@@ -14,15 +14,17 @@ from tantivy import Document, SchemaBuilder
 from softstep.model import media
 from softstep.model.noise import Marks
 from softstep.model.url import fingerprint, stored_url
-from softstep.parse.codings import Decoding
+from softstep.parse.blocks import running_text
+from softstep.parse.content_encoding import Decoding
 from softstep.parse.html import decode, tree_for_text
-from softstep.parse.running_text import running_text
 from softstep.parse.text import visible_text
 from softstep.results import words
 from softstep.results.derived import Derived, is_judged
-from softstep.store import reading, replay, searchable
-from softstep.store.database import Database
-from softstep.store.shelf import Shelf
+from softstep.store.archive.storage import Shelf
+from softstep.store.captures import replay
+from softstep.store.db.protocol import Database
+from softstep.store.queries import lookup
+from softstep.store.queries import search as search_queries
 
 MAX_CHARS = 1_000_000
 UNSTEMMED = "none"
@@ -63,10 +65,10 @@ class Shown(NamedTuple):
 def wanted(db: Database, derived: Derived) -> Wanted:
     """Read in short steps, so that it holds no snapshot open beside a running crawl."""
     found, spared, judged = array("q"), array("q"), derived.taken_in()
-    for after in range(0, reading.last_capture(db), _STEP):
-        captures = reading.latest_between(db, after, after + _STEP)
-        noindex = searchable.noindex_between(db, after, after + _STEP)
-        last_good = searchable.last_good_digests(db, after, after + _STEP)
+    for after in range(0, lookup.last_capture(db), _STEP):
+        captures = lookup.latest_between(db, after, after + _STEP)
+        noindex = search_queries.noindex_between(db, after, after + _STEP)
+        last_good = search_queries.last_good_digests(db, after, after + _STEP)
         for capture in captures:
             if capture.id in last_good:
                 spared.append(fingerprint(f"{capture.url} {last_good[capture.id]}"))
@@ -81,7 +83,7 @@ def wanted(db: Database, derived: Derived) -> Wanted:
     return Wanted(keys[firsts], numbers[firsts], np.array(spared, np.int64))
 
 
-def document(db: Database, archive: Shelf, key: int, capture: reading.CaptureRow) -> Document:
+def document(db: Database, archive: Shelf, key: int, capture: lookup.CaptureRow) -> Document:
     """Raises StorageError if the record cannot be read."""
     with replay.exchange(db, archive, capture.id) as (head, payload):
         body = b"".join(Decoding(payload, head.joined("content-encoding"), capture.size))

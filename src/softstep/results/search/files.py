@@ -21,8 +21,8 @@ from zipfile import BadZipFile
 import numpy as np
 from numpy.typing import NDArray
 
+from softstep.store.archive.storage import replacing
 from softstep.store.folder import try_lock
-from softstep.store.shelf import replacing
 
 FOLDER_NAME = "index"
 VERSION = "1"

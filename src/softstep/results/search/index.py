@@ -12,7 +12,7 @@ import numpy as np
 import tantivy
 
 from softstep.model.errors import StorageError, UsageError, storage_failure
-from softstep.model.hits import Hit, Hits
+from softstep.model.results import Hit, Hits
 from softstep.results import words
 from softstep.results.derived import open_derived
 from softstep.results.ranks import PageRanks
@@ -21,9 +21,10 @@ from softstep.results.search.files import Files, Note
 from softstep.results.search.query import parts_of, query_of
 from softstep.results.search.snippets import snippet_of
 from softstep.results.search.updating import update
-from softstep.store import graph, reading, searchable
-from softstep.store.database import Database
+from softstep.store.db.protocol import Database
 from softstep.store.folder import Folder
+from softstep.store.queries import link_graph, lookup
+from softstep.store.queries import search as search_queries
 
 RERANKED = 1000
 """Link rank reorders this many of the best by BM25."""
@@ -95,7 +96,7 @@ class Index:
             if afresh or not self._files.is_whole():
                 self._files.clear()
                 tantivy.Index(documents.SCHEMA, str(self._files.path))
-            stamp, last, note = searchable.stamp(db), reading.last_capture(db), self._files.note()
+            stamp, last, note = search_queries.stamp(db), lookup.last_capture(db), self._files.note()
             # Ranking reads every link, so beside a running crawl it waits for the crawl to grow.
             ranks_hold = note.ranked_at <= last < note.ranked_at * _GROWTH_TO_RANK_AGAIN and self._folder.in_use()
             if note.stamp == stamp and (ranks_hold or note.ranked_at == last):
@@ -158,7 +159,7 @@ class Index:
 
 
 def _ranked(db: Database, last: int) -> Note:
-    ranks, pages = PageRanks(db), np.unique(np.fromiter(graph.fetched_pages(db), np.int64))
+    ranks, pages = PageRanks(db), np.unique(np.fromiter(link_graph.fetched_pages(db), np.int64))
     return Note("", last, pages, np.fromiter((ranks.of(int(fp)).rank for fp in pages), np.float64))
 
 

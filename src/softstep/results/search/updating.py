@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from softstep.model.errors import StorageError
 from softstep.results.search.documents import SCHEMA, Wanted, document
-from softstep.store import reading
-from softstep.store.database import Database
-from softstep.store.shelf import Shelf
+from softstep.store.archive.storage import Shelf
+from softstep.store.db.protocol import Database
+from softstep.store.queries import lookup
 
 _HEAP_BYTES = 64_000_000
 _COMMIT_EVERY = 5000
@@ -43,7 +43,7 @@ def update(
             if done and time.monotonic() > deadline:
                 break
             try:
-                if capture := reading.capture_row(db, int(wanted.captures[at])):
+                if capture := lookup.capture_row(db, int(wanted.captures[at])):
                     writer.add_document(document(db, archive, int(wanted.keys[at]), capture))
             except StorageError:
                 all_read = False

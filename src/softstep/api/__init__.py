@@ -1,0 +1,1 @@
+"""The public calls that change a crawl: crawl, recrawl, reprocess, prune and move."""

@@ -1,0 +1,1 @@
+"""Where workers run: in this process, in child processes, or on Ray."""

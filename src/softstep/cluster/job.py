@@ -1,0 +1,205 @@
+"""How does a worker in another process get its work, and report on it? The same on this machine and under Ray.
+
+An assignment holds the run's secrets. It travels in memory, never in a file or on a command line.
+"""
+
+import asyncio
+import pickle
+import tempfile
+import threading
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import cloudpickle
+import uvloop
+
+from softstep.cluster.local import PATIENCE_LEASES, Shift, Tally
+from softstep.crawl.context import Run
+from softstep.crawl.request_log import RequestLog
+from softstep.crawl.steps.headers import Identity
+from softstep.hooks.registry import SCRIPT, HookLoader, Hooks, stop_wanted
+from softstep.inputs.blocklist import read_blocklist
+from softstep.model.errors import OutageError, SoftstepError, UsageError
+from softstep.model.progress import Ending, Progress, Start, Watcher
+from softstep.model.recrawl import Recrawl
+from softstep.model.url import Url
+from softstep.settings.table import Settings
+from softstep.startup.intake import read_scope
+from softstep.store import archive_mark
+from softstep.store.db import meta
+from softstep.store.db.retry import Patience
+from softstep.store.folder import Folder, Whereabouts, note_login, with_login
+from softstep.store.session import Terms
+
+
+@dataclass(frozen=True, repr=False)
+class Assignment:
+    folder: Path
+    elsewhere: Whereabouts | None
+    """For a worker that may be on another machine, and so cannot use the folder."""
+    settings: Settings
+    logins: dict[str, str]
+    db_login: str | None
+    first_seed: Url
+    recrawl: Recrawl | None
+    script_hooks: bytes
+    load_hooks: HookLoader
+    home: str | None
+    stamp: str | None
+    began: float | None
+    dead: tuple[int, ...] = ()
+
+    @classmethod
+    def of(cls, run: Run, load_hooks: HookLoader, *, elsewhere: bool) -> "Assignment":
+        where, terms = run.folder.whereabouts(), run.terms
+        return cls(
+            run.folder.path.absolute(),
+            where if elsewhere else None,
+            run.settings,
+            run.logins,
+            where.db and with_login(where.db),
+            run.first_seed,
+            run.recrawl,
+            packed_hooks(run.hooks),
+            load_hooks,
+            None if elsewhere else terms.home,
+            terms.stamp,
+            terms.began,
+        )
+
+
+def packed_hooks(hooks: Hooks) -> bytes:
+    """Those of plug-ins are not sent: each worker sets its plug-ins up itself."""
+    own = [[hook for hook in each if hook.owner == SCRIPT] for each in (hooks.page, hooks.link, hooks.event)]
+    try:
+        return bytes(cloudpickle.dumps(own))
+    except Exception as error:
+        raise UsageError(
+            f"the hooks cannot be copied to other processes ({error}). "
+            "Open files and connections inside the hook, or make it a plug-in, which each worker sets up itself"
+        ) from None
+
+
+@dataclass
+class Report:
+    """How a worker stands, and what is new since its last report."""
+
+    lease: int | None = None
+    progress: Progress | None = None
+    tally: Tally = field(default_factory=Tally)
+    stuck_s: float = 0.0
+    wants_stop: bool = False
+    """A hook has asked for the whole run to stop."""
+    notices: list[str] = field(default_factory=list)
+    log: list[bytes] = field(default_factory=list)
+    outcome: Ending | SoftstepError | None = None
+
+
+class Hand(Watcher):
+    """Does an assignment. `report` and `stop` are for any thread."""
+
+    def __init__(self, assignment: Assignment, urgent: Callable[[], None] = lambda: None) -> None:
+        """`urgent` is called when a report should not wait."""
+        self._assignment, self._urgent = assignment, urgent
+        self._report, self._lock = Report(), threading.Lock()
+        self._patience = Patience(PATIENCE_LEASES * assignment.settings.lease, self.noticed)
+        self._stopped = False
+        self._working: tuple[asyncio.AbstractEventLoop, Shift, Hooks] | None = None
+
+    def progressed(self, progress: Progress) -> None:
+        self._report.progress = progress
+
+    def noticed(self, message: str) -> None:
+        with self._lock:
+            self._report.notices.append(message)
+
+    def _logged(self, line: bytes) -> None:
+        with self._lock:
+            self._report.log.append(line)
+
+    def _enlisted(self, lease: int) -> None:
+        self._report.lease = lease
+        self._urgent()
+
+    def report(self) -> Report:
+        with self._lock:
+            report = replace(self._report, wants_stop=stop_wanted.is_set())
+            self._report.notices, self._report.log = [], []
+        if working := self._working:
+            report.tally = working[1].tally + Tally(hook_errors=working[2].errors.copy().total())
+            report.stuck_s = working[1].stuck_s
+        return report
+
+    def stop(self) -> None:
+        self._stopped = True
+        self._patience.end()
+        if working := self._working:
+            with suppress(RuntimeError):  # its loop has closed
+                working[0].call_soon_threadsafe(self._halt)
+
+    def _halt(self) -> None:
+        assert self._working is not None
+        self._working[2].hurry()
+        self._working[1].stop(Ending.STOPPED)
+
+    def work(self) -> None:
+        outcome: Ending | SoftstepError
+        try:
+            with self._run() as run:
+                outcome = uvloop.run(self._work(run))
+        except SoftstepError as error:
+            outcome = Ending.STOPPED if self._stopped and isinstance(error, OutageError) else error
+        except Exception:
+            outcome = SoftstepError(f"a worker failed:\n{traceback.format_exc()}")
+        self._report.outcome = outcome
+
+    async def _work(self, run: Run) -> Ending:
+        shift = Shift(run, self, self._enlisted)
+        self._working = (asyncio.get_running_loop(), shift, run.hooks)
+        if self._stopped:
+            self._halt()
+        return await shift.work()
+
+    @contextmanager
+    def _run(self) -> Iterator[Run]:
+        given, patiently = self._assignment, self._patience.call
+        settings, folder, log = given.settings, Folder(given.folder), None
+        if given.db_login:
+            note_login(given.db_login)
+        with ExitStack() as stack:
+            if given.elsewhere:
+                folder = Folder(stack.enter_context(tempfile.TemporaryDirectory(prefix="softstep-")))
+                folder.save(given.elsewhere)
+            db = patiently(folder.open_to_work)
+            stack.callback(db.close)
+            if given.elsewhere:
+                patiently(lambda: archive_mark.check(folder.shelf, meta.recall(db, "mark")))
+            if settings.log:
+                log = RequestLog(settings.log, self._logged if given.elsewhere else None)
+                stack.callback(log.close)
+            lists = [read_blocklist(path) for path in settings.blocklist]
+            scope, moves = patiently(lambda: read_scope(db, settings, lists))
+            yield Run(
+                folder,
+                db,
+                settings,
+                scope,
+                Identity(settings, given.logins),
+                log,
+                given.first_seed,
+                Start(given.folder, True, "", {}),
+                self._hooks(),
+                given.recrawl,
+                Terms(True, given.home, given.stamp, given.began, moves, given.dead),
+            )
+
+    def _hooks(self) -> Hooks:
+        given = self._assignment
+        try:
+            own = Hooks(*pickle.loads(given.script_hooks))
+        except Exception as error:
+            raise UsageError(f"a worker cannot load the hooks ({error}); install their module where it runs") from None
+        return given.load_hooks(given.folder, own, given.settings)

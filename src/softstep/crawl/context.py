@@ -1,0 +1,31 @@
+"""All that a worker is given for a run. `startup` makes it, and `cluster` hands it to each worker."""
+
+from dataclasses import dataclass, field
+
+from softstep.crawl.request_log import RequestLog
+from softstep.crawl.steps.headers import Identity
+from softstep.hooks.registry import Hooks
+from softstep.model.progress import Start
+from softstep.model.recrawl import Recrawl
+from softstep.model.url import Url
+from softstep.policy.scope import Scope
+from softstep.settings.table import Settings
+from softstep.store.db.protocol import Database
+from softstep.store.folder import Folder
+from softstep.store.session import Terms
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Folder
+    db: Database
+    settings: Settings
+    scope: Scope
+    identity: Identity
+    log: RequestLog | None
+    first_seed: Url
+    start: Start
+    hooks: Hooks
+    recrawl: Recrawl | None
+    terms: Terms = field(default_factory=Terms)
+    logins: dict[str, str] = field(default_factory=dict, repr=False)

@@ -1,0 +1,74 @@
+"""Which rules hold for an origin right now?
+
+Each URL in a chain of robots.txt redirects is fetched and remembered on its own, by whoever holds its host. So a file
+that many origins point to is asked for once, and under its own host's pace.
+"""
+
+import math
+from typing import NamedTuple
+
+from softstep.model.lease import RobotsFile
+from softstep.parse.robots import Robots
+
+MAX_HOPS = 5
+FRESH_S = 23 * 3600.0
+"""RFC 9309, 2.4 allows 24 hours."""
+
+
+class Missing(NamedTuple):
+    url: str
+
+
+class Unreachable(NamedTuple):
+    """Nothing is allowed, for now (2.3.1.4)."""
+
+    reason: str
+
+
+class RobotsBook:
+    """One host's view."""
+
+    def __init__(self, token: str) -> None:
+        self._token = token
+        self._files: dict[str, tuple[RobotsFile, float]] = {}
+        self._rules: dict[str, tuple[Robots, float]] = {}
+        self.crawl_delay_s = 0.0
+        """The longest that any of the host's origins asks for."""
+
+    def add(self, file: RobotsFile, now: float) -> None:
+        self._files[file.url] = (file, now + file.fresh_s)
+
+    def tries(self, url: str) -> int:
+        """Failed tries since it last answered or was given up on."""
+        known = self._files.get(url)
+        return known[0].tries if known else 0
+
+    def is_fresh(self, url: str, now: float) -> bool:
+        return url in self._files and now < self._files[url][1]
+
+    def rules(self, origin: str, now: float) -> Robots | Missing | Unreachable:
+        known = self._rules.get(origin)
+        if known and now < known[1]:
+            return known[0]
+        url, text, until = f"{origin}/robots.txt", "", math.inf
+        for _ in range(1 + MAX_HOPS):  # after which the file counts as absent (2.3.1.2)
+            if not self.is_fresh(url, now):
+                return Missing(url)
+            file, file_until = self._files[url]
+            until = min(until, file_until)
+            if file.error:
+                return Unreachable(f"{file.error} ({url})")
+            if not file.redirect_to:
+                text = file.text
+                break
+            url = file.redirect_to
+        rules = Robots(text, self._token)
+        self._rules[origin] = (rules, until)
+        self.crawl_delay_s = max(each.crawl_delay_s for each, _ in self._rules.values())
+        return rules
+
+    def recall_own(self, now: float) -> None:
+        """Read every remembered file, so that its Crawl-delay holds whichever origin is asked first."""
+        for url in self._files:
+            if url.endswith("/robots.txt") and url.count("/") == 3:
+                self.rules(url.removesuffix("/robots.txt"), now)

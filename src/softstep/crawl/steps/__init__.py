@@ -1,0 +1,1 @@
+"""What is done for a URL. crawl/pipeline.py gives the order."""

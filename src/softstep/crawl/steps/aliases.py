@@ -1,0 +1,62 @@
+"""Which of a held host's URLs are better asked of another name of the same site?"""
+
+from softstep.crawl.batch import Ledger
+from softstep.crawl.hosts.host import HeldHost
+from softstep.crawl.steps.links import Linker
+from softstep.crawl.steps.traps import Judge
+from softstep.model import media
+from softstep.model.capture import Capture
+from softstep.model.frontier import Task
+from softstep.model.states import Flag, Kind, State
+from softstep.model.traps import MIRROR, Likeness
+from softstep.model.url import Url, fingerprint, stored_url
+from softstep.policy import aliases
+from softstep.settings.table import Settings
+
+
+class Renamer:
+    def __init__(self, settings: Settings, ledger: Ledger, linker: Linker, judge: Judge) -> None:
+        self._ledger, self._linker, self._judge = ledger, linker, judge
+        self._seeks_mirrors = settings.traps != "off"
+
+    def observe(self, host: HeldHost, task: Task, url: Url, capture: Capture, body: bytes) -> None:
+        """Call it before the page is counted."""
+        if task.kind != Kind.PAGE:
+            return
+        known = host.aliases.get(url.origin)
+        if capture.redirect_to or known:
+            target = stored_url(capture.redirect_to) if capture.redirect_to else None
+            earlier = host.pages - bool(task.flags & Flag.COUNTED)
+            has_pages = earlier > 0 and not any(map(aliases.leads_away, host.aliases.values()))
+            if (alias := aliases.observe(known, url, target, has_pages=has_pages)) and alias != known:
+                host.aliases[url.origin] = alias
+                self._ledger.commit.judgements.aliases.append(alias)
+        is_content = capture.status == 200 and capture.content_type in media.HTML and not capture.noise
+        if self._seeks_mirrors and is_content and host.pages < aliases.LIKENESSES_PER_HOST:
+            likeness = Likeness(
+                host.id, fingerprint(url.path), aliases.likeness(body, capture.digest or ""), url.origin
+            )
+            self._ledger.commit.judgements.likenesses.append(likeness)
+
+    def diverted(self, host: HeldHost, task: Task, now: float) -> bool:
+        """Settle the task, and offer the same path under the site's other name, if there is one."""
+        if task.kind != Kind.PAGE or task.tries or task.flags & (Flag.SEED | Flag.PROBE | Flag.COUNTED):
+            return False
+        mirror = self._judge.mirror_of(host.id)
+        if not (host.aliases or mirror):
+            return False
+        url = stored_url(task.url)
+        alias = host.aliases.get(url.origin)
+        rewritten = alias is not None and aliases.applies(alias, url)
+        origin = alias.target if alias and rewritten else mirror.origin if mirror else None
+        if origin is None:
+            return False
+        found = self._linker.in_place_of(task, stored_url(origin + url.target))
+        if rewritten:
+            self._ledger.settle(host, task, State.ALIAS, now, found.url)
+        elif found.state == State.QUEUED and found.kind == Kind.PAGE:
+            self._ledger.settle(host, task, State.PARKED, now, found.url, family=MIRROR)
+        else:
+            return False
+        self._ledger.commit.found.append(found)
+        return True

@@ -1,0 +1,74 @@
+"""What exactly is sent for a turn, and how much of the answer do we want?"""
+
+import sys
+from functools import partial
+
+from softstep.crawl.hosts import cookies
+from softstep.crawl.hosts.dns import UNSEEN
+from softstep.crawl.hosts.host import HeldHost
+from softstep.crawl.steps.capture import MAX_PARSED_BYTES
+from softstep.crawl.steps.headers import Identity
+from softstep.crawl.steps.select import Turn
+from softstep.model import media
+from softstep.model.http import Head, Request
+from softstep.model.states import Flag, Kind
+from softstep.net.proxy import Proxies
+from softstep.parse import robots
+from softstep.settings.table import Settings
+
+SMALL_BYTES = 65536
+"""An unwanted body up to this size is cheaper for both sides to finish than to cut off."""
+
+_ASSET_TYPES = ("text/css", "text/javascript", "application/javascript", "image/", "font/")
+
+
+def downloaded_types(settings: Settings) -> tuple[str, ...]:
+    return media.wanted_types(settings.types) + (_ASSET_TYPES if settings.assets else ())
+
+
+class Requests:
+    def __init__(self, settings: Settings, identity: Identity, proxies: Proxies) -> None:
+        self._identity, self._proxies = identity, proxies
+        self._max_bytes = settings.max_size or sys.maxsize
+        types = downloaded_types(settings)
+        self._wanted = partial(_is_wanted, types)
+        self._wanted_of_seed = partial(_is_wanted, types + media.LISTINGS)
+
+    def request_for(self, host: HeldHost, turn: Turn) -> Request:
+        url, kind, task, _ = turn
+        shown, secret = self._identity.headers(url, kind, task.found_on if task else None, host.seed_scheme)
+        request = Request(url, host.address, shown, self._max_bytes, secret, cookies=cookies.lines_in(host.jars))
+        if proxy := self._proxies.of(url.origin, url.host):
+            request.proxy, request.address = proxy, ""
+        elif host.address.startswith(UNSEEN):  # a robots.txt hop to a scheme that has no proxy
+            request.proxy, request.address = self._proxies.either(), ""
+        if task and (earlier := task.earlier) and earlier.digest and earlier.status == 200 and kind is not Kind.CHECK:
+            # Exactly as they came (RFC 9110, 13.1).
+            validators = {"If-None-Match": earlier.etag, "If-Modified-Since": earlier.last_modified}
+            request.validators = [f"{name}: {value}".encode("latin-1") for name, value in validators.items() if value]
+        if kind is Kind.ROBOTS or task is None:
+            request.max_bytes = robots.MAX_BYTES
+        elif kind is Kind.PAGE and task.flags & Flag.SEED:
+            request.wanted = self._wanted_of_seed
+            if media.type_by_name(url.path) in media.LISTINGS and "sitemap" in url.path.lower():
+                request.max_bytes = max(self._max_bytes, MAX_PARSED_BYTES)
+        elif kind is Kind.PAGE:
+            request.wanted = self._wanted
+        elif kind is Kind.SITEMAP:
+            request.max_bytes = MAX_PARSED_BYTES
+        elif kind is Kind.CHECK:
+            request.method = "GET" if task.tries else "HEAD"  # some servers refuse HEAD
+            request.wanted = lambda *_: False
+        return request
+
+
+def _is_wanted(types: tuple[str, ...], head: Head, start: bytes) -> bool:
+    declared = media.declared_type(head.joined("content-type"))[0]
+    if declared.startswith(types) or head.status >= 300:
+        return True
+    length = head.first("content-length") or ""
+    if length.isascii() and length.isdigit() and len(length) < 9 and int(length) <= SMALL_BYTES:
+        return True
+    if declared in media.GENERIC and ("content-encoding" in head.headers or len(start) < 16):
+        return True
+    return media.sniff(declared, start).startswith(types)

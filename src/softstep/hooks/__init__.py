@@ -1,0 +1,1 @@
+"""The user's code: hooks, what they are given, and plug-ins."""

@@ -1,0 +1,1 @@
+"""The user's files: config files, seed lists and blocklists. Bad input raises UsageError."""

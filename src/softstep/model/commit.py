@@ -1,0 +1,123 @@
+"""What passes between a worker and the store?
+
+A worker hands over a `Commit` with an `Ask`, and gets a `Grant`. Times cross as seconds from now, never as
+moments, so that the two sides need not share a clock.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from softstep.model.capture import Capture
+from softstep.model.frontier import Found, Label, Modified, Outcome, Raise, Ranking, Task
+from softstep.model.http import Cookie
+from softstep.model.lease import HostLease, HostRecord, NextDue, Release, RobotsFile, SlotChooser, Slots
+from softstep.model.traps import Alias, Family, Likeness, Survey
+
+
+class PageRows(NamedTuple):
+    page: int
+    at: float
+    owners: tuple[str, ...]
+    """Whose earlier rows for the page these replace."""
+    rows: list[tuple[str, str]]
+    """Each with its owner, as JSON."""
+
+
+@dataclass(slots=True)
+class Judgements:
+    """What a worker has learned of its hosts. A family is named by its host and its number."""
+
+    families: list[Family] = field(default_factory=list)
+    releases: list[tuple[int, int]] = field(default_factory=list)
+    probes: list[tuple[int, int, int]] = field(default_factory=list)
+    """Families, each with how many of its URLs to let through."""
+    surveys: list[tuple[int, int]] = field(default_factory=list)
+    aliases: list[Alias] = field(default_factory=list)
+    likenesses: list[Likeness] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Commit:
+    """Results that become durable together."""
+
+    captures: list[Capture] = field(default_factory=list)
+    outcomes: list[Outcome] = field(default_factory=list)
+    found: list[Found] = field(default_factory=list)
+    raises: list[Raise] = field(default_factory=list)
+    ranking: Ranking | None = None
+    robots: list[RobotsFile] = field(default_factory=list)
+    hosts: list[HostRecord] = field(default_factory=list)
+    releases: list[Release] = field(default_factory=list)
+    cookies: list[Cookie] = field(default_factory=list)
+    judgements: Judgements = field(default_factory=Judgements)
+    modified: list[Modified] = field(default_factory=list)
+    rows: list[PageRows] = field(default_factory=list)
+    labels: list[Label] = field(default_factory=list)
+    trusted: list[str] = field(default_factory=list)
+    moved_roots: list[tuple[int, int]] = field(default_factory=list)
+    """For each seed that turned out to be a directory: its scope root before and after."""
+    notices: list[str] = field(default_factory=list)
+    pages: int = 0
+    elapsed_s: float = 0.0
+    record_bytes: int = 0
+
+    def absorb(self, draft: "Commit") -> None:
+        """Take in what was drafted for one page."""
+        for name in ("found", "modified", "rows", "labels", "moved_roots", "notices"):
+            getattr(self, name).extend(getattr(draft, name))
+        self.record_bytes += draft.record_bytes
+
+
+class Ask(NamedTuple):
+    refills: dict[int, int]
+    """For each held host, how many of its best URLs to send."""
+    hosts: int
+    hosts_per_server: int
+    unresolved: int
+    tasks_per_host: int
+    robots: list[str]
+    """Files on other hosts that held hosts are waiting for."""
+    pages: int
+    """How much of the page limit to hold in reserve."""
+    needed: tuple[int, ...] = ()
+    """Hosts that other work is waiting for, to be leased whatever the room."""
+    pages_kept: int | None = None
+    """How much of its reserve it may still spend after this commit, if it gives back the rest."""
+    slots: SlotChooser | None = None
+
+
+class Grant(NamedTuple):
+    hosts: list[HostLease]
+    tasks: list[Task]
+    robots: list[RobotsFile]
+    pages: int
+    """The worker's whole reserve, counted from its commit."""
+    limit_reached: bool
+    totals: dict[int, int]
+    """Pages by state."""
+    pending: bool
+    """Whether any work is left in the crawl."""
+    more_to_do: bool
+    """The store has housekeeping left that another commit would carry on with."""
+    next_due: NextDue | None
+    cookies: list[Cookie]
+    aliases: list[Alias]
+    families: list[Family]
+    family_news: list[Family]
+    surveys: list[Survey]
+    owed: list[int]
+    """Once the page limit is reached: hosts with retries or revisits queued, which it does not hold back."""
+    next_visit_s: float | None
+    raised: list[Task]
+    """URLs that this commit moved up, on held hosts that get no refill."""
+    workers: int = 1
+    """In the whole crawl."""
+    leads: bool = True
+    """This worker does what only one should."""
+    surplus: int = 0
+    """How many servers it holds beyond its share."""
+    slots: Slots | None = None
+    moved_roots: tuple[tuple[int, int], ...] = ()
+    """By other workers."""
+    clock_offset_s: float = 0.0
+    """What this machine's clock lacks of the store's."""

@@ -1,0 +1,111 @@
+"""A URL on its way through the frontier: `Found` as a link, queued as a `Task`, and ended by an `Outcome`.
+
+A queued URL waits in a priority *band*. Lower bands go first.
+"""
+
+from typing import NamedTuple
+
+from softstep.model.recrawl import Earlier
+from softstep.model.states import Kind, State
+
+URGENT_BAND = 0
+"""Seeds, retries and robots.txt hops."""
+USUAL_BAND = 16
+LAST_BAND = 31
+LOW_TURN_EVERY = 16
+"""One in so many of a host's pages comes from a lower band."""
+
+
+class Found(NamedTuple):
+    """A URL offered to the frontier."""
+
+    host: int
+    fp: int
+    url: str
+    kind: int
+    flags: int
+    state: int
+    band: int
+    depth: int
+    hops: int
+    source: int | None
+    detail: str | None
+    host_name: str
+    family: int | None = None
+    """The family whose page led to it. None if anything else vouches for it too: another family, host or sitemap."""
+    doubtful: int = 0
+    """It is known only from pages that showed nothing new."""
+    fresh: bool = False
+    """This worker has not met it before."""
+
+    def new_in(self, host: int) -> bool:
+        return self.fresh and self.host == host and self.state == State.QUEUED and self.kind == Kind.PAGE
+
+
+class Task(NamedTuple):
+    """A queued URL, as its worker sees it."""
+
+    id: int
+    host: int
+    url: str
+    kind: int
+    flags: int
+    band: int
+    depth: int
+    hops: int
+    tries: int
+    found_on: str | None
+    fp: int = 0
+    family: int | None = None
+    doubtful: int = 0
+    previous: int | None = None
+    """Its latest capture."""
+    label: str | None = None
+    """The tag and data that a hook gave it, as JSON."""
+    earlier: Earlier | None = None
+
+
+class Raise(NamedTuple):
+    """A better band for a URL, if it is still queued."""
+
+    host: int
+    fp: int
+    band: int
+
+
+class Ranking(NamedTuple):
+    """What the link graph says."""
+
+    raises: list[Raise]
+    lifts: dict[int, int]
+    """By host: how many bands better its turns count."""
+    overgrown: dict[int, str]
+    """For each large host, the evidence against it, or "" if the links into it justify its size."""
+
+
+class Modified(NamedTuple):
+    """A sitemap's word on when a page last changed."""
+
+    host: int
+    fp: int
+    at: float
+
+
+class Label(NamedTuple):
+    host: int
+    fp: int
+    label: str
+
+
+class Outcome(NamedTuple):
+    """Where a task stands after its turn."""
+
+    task: Task
+    state: State
+    flags: int
+    tries: int
+    detail: str | None = None
+    kind: Kind | None = None
+    """What it turned out to be, if that is known."""
+    family: int | None = None
+    """The family that holds it back."""

@@ -1,0 +1,88 @@
+"""What can be said of a stored crawl? Field names are the keys that `--json` prints.
+
+All text is plain, and may come from the web: whoever shows it must escape it.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class HostNote:
+    host: str
+    urls: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Status:
+    state: str
+    """`running`, `stopped` or `finished`."""
+    fetched: int
+    failed: int
+    queued: int
+    deferred: int
+    """Those among the queued whose hosts are in trouble."""
+    parked: int
+    duplicates: int
+    skipped: dict[str, int]
+    skipped_types: dict[str, int]
+    over_cap: int
+    """Links left out because their host already held as many URLs as it may."""
+    hosts: int
+    bytes: int
+    elapsed_s: float
+    pages_per_s: float
+    waiting: list[HostNote]
+    """The hosts with the longest queues, and what sets their pace."""
+    troubled: list[HostNote]
+    notices: list[str]
+
+
+@dataclass(frozen=True)
+class Why:
+    url: str
+    state: str
+    """`fetched`, `queued`, `parked`, `failed`, `skipped` or `unknown`."""
+    reason: str | None
+    detail: str | None
+    found_on: str | None
+    noise: str | None = None
+    near_duplicate_of: str | None = None
+
+
+@dataclass(frozen=True)
+class Trap:
+    id: str
+    host: str
+    pattern: str
+    reason: str
+    """`barren`, `breeding`, `mirror`, `overgrown`, or `cleared` for one that has a ruling and is no longer suspect."""
+    fetched: int
+    parked: int
+    examples: list[str]
+    evidence: str
+    ruling: str | None
+    """`allow` or `block`, if the user has said."""
+
+
+@dataclass(frozen=True)
+class Verification:
+    ok: bool
+    records: int
+    problems: list[str]
+
+
+@dataclass(frozen=True)
+class Hit:
+    url: str
+    title: str
+    score: float
+    snippet: str
+    highlights: list[tuple[int, int]]
+    """Where the query's words start and end in the snippet, in code points. In order, and apart."""
+
+
+@dataclass(frozen=True)
+class Hits:
+    total: int
+    hits: list[Hit]

@@ -1,0 +1,144 @@
+"""What does a page say, leaving aside its clocks, counters and tokens? `same_gist` compares two versions.
+
+In doubt a difference counts: a false change costs a visit, but a missed one goes unreported.
+"""
+
+import re
+from datetime import UTC, date, datetime
+from hashlib import sha256
+
+from softstep.model import media
+from softstep.model.recrawl import Reading, write_gist
+from softstep.model.url import parse_url
+from softstep.parse.blocks import content_of
+from softstep.parse.html import Markup
+
+_END_CHARS = 20_000
+"""Only so much of each end of a text is searched, since searching costs a second or more for each megabyte."""
+_CUT = "\ud800"
+"""Stands for the middle. No decoded text has this half of a surrogate pair."""
+_MAX_READINGS = 16
+"""Kept from each end of a page."""
+_CLOCK_ERROR_MIN = 3
+_ZONES_MIN = (*range(-12 * 60, 14 * 60 + 1, 60), -210, -150, 210, 270, 330, 345, 390, 570, 630)
+_TICKING = 1 << len(_ZONES_MIN)
+"""A time given to the second is taken for a clock's in any zone: a cache may have held the page for long."""
+
+_COUNT = r"\d[\d,.]{0,14}(?: ?[km]\b)?"
+_UNIT = r"(?:sec(?:ond)?|min(?:ute)?|hour|hr|day|week|month|year)s?"
+_COUNTED = r"(?:visit(?:or)?s|(?:page ?)?views|hits|(?:users?|guests?|members?|people) online|queries)"
+_PASSING = re.compile(
+    r"\b(?:"
+    rf"(?:(?:about|over|almost|less than) )?(?:(?:\d{{1,4}} ?|an? |one |a few )(?:{_UNIT}|[smhdwy]),? ){{1,3}}ago\b"
+    r"|just now\b|(?:a )?moments? ago\b"
+    r"|(?:(?:generated|rendered|served|loaded|processed|executed|created) in|took"
+    r"|(?:render|load|generation|execution|response|query)(?:ing)? time)[: ]{1,3}[\d.,]{1,20} ?"
+    r"(?:[mµμ]?s|(?:milli|micro)?sec(?:ond)?s?)\b"
+    r"|\d{1,3}\.\d{2,12} ?sec(?:ond)?s?(?=\))"
+    rf"|(?<![$€£.,]){_COUNT} {_COUNTED}\b(?!:| (?:per|a|for|of|included)\b)"
+    rf"|(?:{_COUNTED} ?:|(?:visit(?:or)?|hit|view) count(?:er)? ?:?"
+    rf"|visitor (?:number|no\.?|#)|you are visitor) ?{_COUNT}"
+    rf"|(?:viewed|visited|accessed|read) {_COUNT} times?\b"
+    r"|(?:(?:request|trace|ray|session|correlation)[ _-]?id|(?:[cx]srf[ _-]?)?token|[cx]srf|nonce)"
+    r"""["']?(?: ?[:=] ?["']?[\w+/=.-]{4,}| (?=[\w-]{0,40}\d)[\w-]{6,})"""
+    r")",
+    re.IGNORECASE,
+)
+_BARE_TOKEN = re.compile(
+    r"(?<![\w/.=-])(?:[\da-fA-F]{8}(?:-[\da-fA-F]{4}){3}-[\da-fA-F]{12}|(?=\d{0,31}[a-f])[\da-f]{16,32})(?![\w/-])"
+)
+_TOKEN_PARAMETER = re.compile(
+    r"(?<=[?&])(?:_|_?(?:wp)?nonce|\w{0,20}(?:[cx]srf|token)\w{0,20}|cb|(?:no)?cache[_-]?(?:bust(?:er)?)?|bust"
+    r"|r(?:a?nd|andom)|_?ts|timestamp|req(?:uest)?[_-]?id|sess(?:ion)?(?:[_-]?id|key)?|sig(?:nature)?|expires"
+    r"|x-amz-[\w-]{1,20}|(?:t|v|time)(?==1\d{9})|s(?:id)?(?==[\da-f]{16}))=[^&]*",
+    re.IGNORECASE,
+)
+_FILE_VERSION = re.compile(r"(\.(?:jpe?g|png|gif|webp|svg|css|js))\?(?:(?:v|ver|t)=)?[\w.]*$", re.IGNORECASE)
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
+_DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
+_READING = re.compile(
+    r"(?<!\d)(?:(?P<epoch>1\d{9})(?:\d{3}|\.\d{1,9})?(?!\d)"
+    r"|(?P<hour>[012]?\d):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d{1,9})?))?(?: ?(?P<half>[ap])\.?m\b)?"
+    r"|(?:\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?(?P<date>"
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?"
+    rf"|{_DAY}[ -](?:of )?{_MONTH}(?:,?[ -]\d{{4}})?|\b{_MONTH} {_DAY}(?:,? \d{{4}})?)(?![\d:]))",
+    re.IGNORECASE,
+)
+_SPAN_BEFORE = re.compile(r"(?:\d:\d\d(?: ?[ap]m)? ?(?:[-\u2013]|to)|opens?(?: at)?|closes?(?: at)?|until) ?$", re.I)
+_SPAN_AFTER = re.compile(r" ?(?:[-\u2013]|to) ?\d\d?:\d\d")
+
+
+def gist_of(body: bytes, media_type: str, charset: str | None, url: str, at: float) -> str:
+    """`at` is when it was fetched."""
+    addresses: list[str] = []
+    is_prose = media_type in media.HTML or media_type == "text/plain"
+    if media_type in media.HTML and (content := content_of(markup := Markup(body, charset))):
+        base = parse_url(markup.base or "", url)
+        targets = (parse_url(href, base.href if base else url, markup.encoding) for href in markup.hrefs)
+        links = (target.key if target else href for href, target in zip(markup.hrefs, targets, strict=True))
+        addresses = [*sorted(set(map(_without_tokens, links))), *map(_without_tokens, content.pictures)]
+        text = " ".join(" ".join(content.blocks).split())
+    elif is_prose or media_type.endswith(("json", "xml")):
+        text = body.decode(errors="surrogateescape")
+    else:
+        return write_gist(int.from_bytes(sha256(body).digest()[:12]), {})
+    if middle := text[_END_CHARS:-_END_CHARS]:
+        text = text[:_END_CHARS] + _CUT + text[-_END_CHARS:]
+    if is_prose:  # in data, a bare id is content
+        text = _BARE_TOKEN.sub("\0", text)
+    rest, digest, readings = _take_readings(_PASSING.sub("\0", text), at)
+    return write_gist(digest ^ _digest("\n".join([rest.replace(_CUT, middle, 1), *addresses])), readings)
+
+
+def _without_tokens(address: str) -> str:
+    return _FILE_VERSION.sub(r"\1", _TOKEN_PARAMETER.sub("", address))
+
+
+def _digest(text: str) -> int:
+    return int.from_bytes(sha256(text.encode(errors="surrogatepass")).digest()[:12])
+
+
+def _take_readings(text: str, at: float) -> tuple[str, int, dict[int, Reading]]:
+    """The text without its dates and times, their joint digest, and those that could be the present."""
+    days: dict[date, int] = {}
+    for bit, zone in enumerate(_ZONES_MIN):
+        day = datetime.fromtimestamp(at + 60 * zone, UTC).date()
+        days[day] = days.get(day, 0) | 1 << bit
+    matches = list(_READING.finditer(text))
+    digest, readings = 0, []
+    for place, match in enumerate(matches):
+        digest ^= (part := _digest(f"{place} {match[0]}"))
+        if match["date"]:
+            zones = sum(bits for day, bits in days.items() if _names_day(match["date"], day))
+        elif match["epoch"]:
+            zones = _TICKING if abs(int(match["epoch"]) - at) < 86400 else 0
+        else:
+            zones = _zones_of_time(match, at)
+        if zones:
+            readings.append((place, Reading(part, zones)))
+    del readings[_MAX_READINGS:-_MAX_READINGS]
+    return _READING.sub("\0", text), digest, dict(readings)
+
+
+def _names_day(text: str, day: date) -> bool:
+    numbers = [int(number) for number in re.findall(r"\d+", text)]
+    if re.search("[a-zA-Z]", text):
+        return _MONTHS[day.month - 1] in text.lower() and numbers in ([day.day], [day.day, day.year])
+    return numbers == [day.year, day.month, day.day] or (
+        numbers[:2] in ([day.day, day.month], [day.month, day.day]) and numbers[2] in (day.year, day.year % 100)
+    )
+
+
+def _zones_of_time(match: re.Match[str], at: float) -> int:
+    text, (start, end) = match.string, match.span()
+    hour, minute, second = int(match["hour"]), int(match["minute"]), match["second"]
+    if not second and (_SPAN_BEFORE.search(text[max(start - 16, 0) : start]) or _SPAN_AFTER.match(text, end)):
+        return 0
+    if match["half"]:
+        hour = hour % 12 + 12 * (match["half"] in "pP")
+    ahead_min = hour * 60 + minute + 0.5 - at / 60 + _CLOCK_ERROR_MIN
+    zones = sum(1 << bit for bit, zone in enumerate(_ZONES_MIN) if (ahead_min - zone) % 1440 <= 2 * _CLOCK_ERROR_MIN)
+    is_round = minute % 5 == 0 and not (second or "").strip("0.,")
+    return zones | (_TICKING if second and not is_round else 0)

@@ -1,0 +1,1 @@
+"""Fetched pages: writing them, reading them back, comparing them and planning revisits."""

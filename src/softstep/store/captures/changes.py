@@ -1,0 +1,115 @@
+"""How does a page's new capture stand to its last?
+
+An error says nothing about a page, so each capture is compared with the last one that did: its `basis`.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from softstep.model.capture import Capture
+from softstep.model.errors import OutageError, StorageError
+from softstep.model.frontier import Task
+from softstep.model.http import Head
+from softstep.model.recrawl import Change, Earlier, same_gist
+from softstep.model.states import Kind
+from softstep.store.archive.storage import Shelf
+from softstep.store.captures import replay
+from softstep.store.db.protocol import Batch, Database, batch_of
+
+GONE = (404, 410)
+_INHERITED = (
+    "size, links, crawlable, noindex, note, noise, content_type, title, canonical, inner_links, outer_links, gist"
+)
+
+GistReader = Callable[[Head, Iterator[bytes], "Basis"], str]
+
+
+class Basis(NamedTuple):
+    id: int
+    url: str
+    at: float
+    status: int
+    size: int
+    content_type: str | None
+    digest: str | None
+    gist: str | None
+    redirect_to: str | None
+
+
+def is_telling(status: int | None) -> bool:
+    return status is not None and (status < 400 or status in GONE)
+
+
+def with_earlier(db: Database, tasks: list[Task], expired_before: float = 0.0) -> list[Task]:
+    """A page whose stored body has expired is asked for whole, or each 304 would give that body a reason to stay."""
+    rows = db.all(
+        f"""SELECT latest.id, c.id, c.status, CASE WHEN c.truncated IS NULL AND c.error IS NULL THEN c.digest END,
+            CASE WHEN body.at >= ? THEN c.etag END, CASE WHEN body.at >= ? THEN c.last_modified END
+        FROM batch CROSS JOIN capture AS latest CROSS JOIN capture AS c CROSS JOIN capture AS body
+        WHERE latest.id = batch.id AND c.id = coalesce(latest.basis, latest.id) AND c.kind <> {Kind.CHECK}
+        AND c.warc IS NOT NULL AND body.id = coalesce(c.original, c.id)""",
+        expired_before,
+        expired_before,
+        batch=batch_of("id", {task.previous for task in tasks if task.previous}),
+    )
+    earlier = {latest: Earlier(*rest) for latest, *rest in rows if is_telling(rest[1])}
+    return [task._replace(earlier=earlier.get(task.previous or 0)) for task in tasks] if earlier else tasks
+
+
+def compare(
+    db: Database, shelf: Shelf, captures: Sequence[Capture], read_gist: GistReader, *, recrawling: bool
+) -> None:
+    """Set each capture's `change`."""
+    rows = db.all(
+        """SELECT capture.id, url, at, status, size, content_type, digest, gist, redirect_to
+        FROM batch CROSS JOIN capture WHERE capture.id = batch.id""",
+        batch=batch_of("id", {capture.basis for capture in captures if capture.basis and not capture.same}),
+    )
+    bases = {row[0]: Basis(*row) for row in rows}
+    for capture in captures:
+        if capture.same or capture.retried or capture.kind >= Kind.CHECK or not is_telling(capture.status):
+            continue
+        basis, gone = bases.get(capture.basis or 0), capture.status in GONE
+        if basis is None or basis.status in GONE:
+            capture.change = Change.NEW if not gone and (basis or recrawling) else None
+        elif gone:
+            capture.change = Change.GONE
+        elif capture.redirect_to or basis.redirect_to:
+            capture.change = Change.CHANGED if capture.redirect_to != basis.redirect_to else None
+        elif capture.digest != basis.digest and (
+            not capture.gist or not same_gist(capture.gist, _gist(db, shelf, basis, read_gist))
+        ):
+            capture.change = Change.CHANGED
+
+
+def _gist(db: Database, shelf: Shelf, basis: Basis, read_gist: GistReader) -> str | None:
+    """A first crawl spends nothing on gists, so one may have to be read from the archive."""
+    if basis.gist is None:
+        try:
+            with replay.exchange(db, shelf, basis.id) as (head, payload):
+                return read_gist(head, payload, basis)
+        except OutageError:
+            raise
+        except StorageError:
+            pass
+    return basis.gist
+
+
+def inherit(db: Database, pairs: list[tuple[int, int]]) -> None:
+    """An unchanged page is not parsed again. Its capture takes what was read from its basis."""
+    changes = ", ".join(f"{name} = basis.{name}" for name in _INHERITED.split(", "))
+    db.run(
+        f"""UPDATE capture SET {changes}, server = coalesce(capture.server, basis.server)
+        FROM batch CROSS JOIN capture AS basis WHERE capture.id = batch.id AND basis.id = batch.basis""",
+        batch=Batch("id, basis", pairs),
+    )
+
+
+def version_at(db: Database, latest: int, at: float) -> int | None:
+    """The page's last capture in the archive that was made by then."""
+    number: int | None = latest
+    while row := db.one("SELECT at, warc, previous FROM capture WHERE id = ?", number):
+        if row[0] <= at and row[1] is not None:
+            return number
+        number = row[2]
+    return None

@@ -1,0 +1,100 @@
+"""What did a capture's server send? Read back from the archive, through a revisit record to its original."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+from softstep.model.errors import StorageError
+from softstep.model.frontier import Task
+from softstep.model.http import Head
+from softstep.model.states import Kind
+from softstep.store.archive import warc
+from softstep.store.archive.storage import Shelf
+from softstep.store.db.protocol import Database, batch_of
+from softstep.store.frontier.urls import TASK_COLUMNS
+from softstep.store.queries import lookup
+
+_Opened = TypeVar("_Opened")
+
+
+class Answered(NamedTuple):
+    task: Task
+    capture: int
+    at: float
+    media_type: str
+    size: int
+    digest: str
+    truncated: str | None
+
+
+def answered_pages(db: Database, only: Sequence[int] | None = None) -> Iterator[Answered]:
+    """Pages whose latest word is a 2xx in the archive. Read in steps, so the caller may write in between."""
+    found = f"""SELECT {TASK_COLUMNS}, c.id, c.at, coalesce(c.content_type, ''), c.size, c.digest, c.truncated
+        FROM batch CROSS JOIN url CROSS JOIN capture AS latest CROSS JOIN capture AS c
+        LEFT JOIN url AS parent ON parent.id = url.source
+        WHERE url.id = batch.id AND url.kind < {Kind.CHECK} AND latest.id = url.capture
+        AND c.id = coalesce(latest.basis, latest.id) AND c.status >= 200 AND c.status < 300 AND c.warc IS NOT NULL"""
+    for pages in _latest_pages(db) if only is None else [only]:
+        for row in sorted(db.all(found, batch=batch_of("id", pages)), key=lambda row: row[-6]):
+            yield Answered(Task(*row[:-6]), *row[-6:])
+
+
+def _latest_pages(db: Database) -> Iterator[list[int]]:
+    after = 0
+    while rows := db.all(
+        """SELECT capture.id, page FROM capture CROSS JOIN url
+        WHERE capture.id > ? AND url.id = capture.page AND +url.capture = capture.id ORDER BY capture.id LIMIT 500""",
+        after,
+    ):
+        yield [page for _, page in rows]
+        after = max(rows)[0]
+
+
+def record_id(db: Database, shelf: Shelf, capture: int) -> str:
+    with _twice(partial(_record, db, shelf, capture)) as (record, _):
+        return record.fields.first("warc-record-id") or ""
+
+
+def exchange(db: Database, shelf: Shelf, capture: int) -> AbstractContextManager[tuple[Head, Iterator[bytes]]]:
+    return _twice(partial(_exchange, db, shelf, capture))
+
+
+@contextmanager
+def _twice(opening: Callable[[], AbstractContextManager[_Opened]]) -> Iterator[_Opened]:
+    """A prune may replace a file between looking a record up and opening it. Once open, the file stays readable."""
+    with ExitStack() as stack:
+        try:
+            opened = stack.enter_context(opening())
+        except StorageError:
+            opened = stack.enter_context(opening())
+        yield opened
+
+
+@contextmanager
+def _exchange(db: Database, shelf: Shelf, capture: int) -> Iterator[tuple[Head, Iterator[bytes]]]:
+    with _record(db, shelf, capture) as (record, original):
+        if original is None:
+            yield warc.read_http(record)
+            return
+        with _exchange(db, shelf, original) as (head, payload):
+            has_own_head = record.fields.first("content-length") != "0"  # a 304 has none
+            yield warc.read_http(record)[0] if has_own_head else head, payload
+
+
+@contextmanager
+def _record(db: Database, shelf: Shelf, capture: int) -> Iterator[tuple[warc.Record, int | None]]:
+    stored = lookup.stored(db, capture)
+    if stored is None:
+        raise StorageError(
+            f"a record is missing from {shelf}; unless it was just pruned, softstep verify lists all damage"
+        )
+    try:
+        with shelf.open(stored.file) as file:
+            file.seek(stored.offset)
+            yield warc.read_record(file), stored.original
+    except (OSError, warc.DamagedRecordError) as error:
+        reason = getattr(error, "strerror", error)
+        raise StorageError(
+            f"cannot read {stored.url} from {shelf}/{stored.file}: {reason}; softstep verify lists all damage"
+        ) from error

@@ -1,0 +1,125 @@
+"""Which pages are due for another visit?
+
+The schedule is worked out from the captures, and only by a recrawl, so a first crawl pays nothing for it.
+"""
+
+from collections.abc import Sequence
+
+from softstep.model.frontier import URGENT_BAND, Modified
+from softstep.model.recrawl import History, Planner
+from softstep.model.states import Flag, Kind, State
+from softstep.store.captures.changes import is_telling
+from softstep.store.db import meta
+from softstep.store.db.protocol import Batch, Database, batch_of, value
+
+_STEP_ROWS = 5000
+_CLOCK_SLACK_S = 86400.0
+_HISTORY = "visits, changes, changed_s, unchanged_s"
+
+
+def catch_up(db: Database, plan: Planner) -> bool:
+    """Take some more captures into account. Returns whether there may be more."""
+    after = meta.tally(db, "scheduled")
+    until = min(after + _STEP_ROWS, meta.tally(db, "captures"))
+    if until == after:
+        return False
+    rows = db.all(
+        f"""SELECT capture.id, page, at, status, change, band, depth, last_at, {_HISTORY}
+        FROM capture CROSS JOIN url LEFT JOIN visit ON visit.url = url.id
+        WHERE capture.id > ? AND capture.id <= ? AND retried = 0 AND url.id = capture.page""",
+        after,
+        until,
+    )
+    known: dict[int, tuple[float, float, History]] = {}
+    for _, page, at, status, change, band, depth, last_at, *fields in sorted(rows):
+        _, last_at, history = known.get(page) or (0, last_at, History() if last_at is None else History(*fields))
+        if last_at is not None and is_telling(status):
+            history = history.after(max(at - last_at, 0), changed=change is not None)
+        known[page] = (
+            at + plan(history, band, depth),
+            at if last_at is None or is_telling(status) else last_at,
+            history,
+        )
+    db.run(
+        f"""INSERT INTO visit SELECT * FROM batch WHERE true ON CONFLICT (url) DO UPDATE SET (due, last_at, {_HISTORY})
+        = (excluded.due, excluded.last_at, excluded.{_HISTORY.replace(", ", ", excluded.")})""",
+        batch=Batch(
+            f"url, due, last_at, {_HISTORY}", [(page, *each[:2], *each[2]) for page, each in sorted(known.items())]
+        ),
+    )
+    meta.add(db, {"scheduled": until - after})
+    return True
+
+
+def replan(db: Database, plan: Planner) -> None:
+    """The bounds on intervals have changed."""
+    after = 0
+    while rows := db.all(
+        f"""SELECT visit.url, last_at, band, depth, {_HISTORY} FROM visit CROSS JOIN url
+        WHERE visit.url > ? AND url.id = visit.url ORDER BY visit.url LIMIT {_STEP_ROWS}""",
+        after,
+    ):
+        dues = [(page, last_at + plan(History(*fields), band, depth)) for page, last_at, band, depth, *fields in rows]
+        with db.transaction():
+            db.run(
+                "UPDATE visit SET due = batch.due FROM batch WHERE visit.url = batch.url", batch=Batch("url, due", dues)
+            )
+        after = max(page for page, _ in dues)
+
+
+def make_due(db: Database, *, everything: bool) -> None:
+    """Sitemaps always are: they are how a site tells us what else is."""
+    sitemaps = f"WHERE url IN (SELECT page FROM capture WHERE kind = {Kind.SITEMAP})"
+    db.run(f"UPDATE visit SET due = 0 {'' if everything else sitemaps}")
+
+
+def bring_forward(db: Database, modified: Sequence[Modified], by: float) -> None:
+    """A sitemap says that these pages changed. Those last seen before then, and before `by`, are due."""
+    db.run(
+        """UPDATE visit SET due = 0 FROM batch CROSS JOIN url
+        WHERE url.host = batch.host AND url.fp = batch.fp AND visit.url = url.id AND last_at < batch.at""",
+        batch=Batch(
+            "host, fp, at", [(host, fp, min(at, by)) for host, fp, at in modified if at <= by + _CLOCK_SLACK_S]
+        ),
+    )
+
+
+def queue_due(db: Database, by: float, *, again_at: float, urgent: bool) -> bool:
+    """Queue some of the pages due `by` then. Returns whether there may be more.
+
+    Each keeps its band, so important pages go first. One that then gets no answer is due `again_at`.
+    """
+    pages = batch_of(
+        "id", [url for (url,) in db.all("SELECT url FROM visit WHERE due <= ? ORDER BY due LIMIT ?", by, _STEP_ROWS)]
+    )
+    db.run("UPDATE visit SET due = ? WHERE url IN (SELECT id FROM batch)", again_at, batch=pages)
+    if urgent and pages.rows:
+        _put_ahead_of_new(db, pages)
+    db.run(
+        f"""UPDATE url SET state = {State.QUEUED}, tries = 0,
+            flags = flags & ~{Flag.REVIVED | Flag.PROBE | Flag.GUESSED_SCHEME} | {Flag.COUNTED}
+        WHERE id IN (SELECT id FROM batch) AND state IN ({State.FETCHED}, {State.FAILED}, {State.ROBOTS})""",
+        batch=pages,
+    )
+    return len(pages.rows) == _STEP_ROWS
+
+
+def _put_ahead_of_new(db: Database, pages: Batch) -> None:
+    """A band is also a page's importance, so it is raised no further than it must be."""
+    db.run(
+        f"""UPDATE url SET band = greatest(best.band - 1, {URGENT_BAND}) FROM (
+            SELECT host, (
+                SELECT band FROM url AS new WHERE new.host = hosts.host AND new.state = {State.QUEUED}
+                AND new.flags & {Flag.COUNTED} = 0 ORDER BY band LIMIT 1
+            ) AS band
+            FROM (SELECT DISTINCT host FROM batch CROSS JOIN url WHERE url.id = batch.id) AS hosts
+            LIMIT {_STEP_ROWS}
+        ) AS best
+        WHERE url.id IN (SELECT id FROM batch) AND url.host = best.host AND url.band >= best.band""",
+        batch=pages,
+    )
+
+
+def next_due(db: Database) -> float | None:
+    due: float | None = value(db, "SELECT min(due) FROM visit")
+    return due

@@ -1,0 +1,179 @@
+"""How do a batch's captures reach the archive and the database?
+
+A payload is stored once. Later ones become revisit records, and a page whose decoded body was seen before names the
+first page that had it.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from softstep.model.capture import Capture
+from softstep.model.errors import LeaseLostError
+from softstep.store.archive import warc
+from softstep.store.archive.writer import ArchiveWriter, Place
+from softstep.store.captures import changes
+from softstep.store.db import meta
+from softstep.store.db.protocol import Batch, Database, batch_of
+
+_COLUMNS = (
+    "id, page, host, kind, at, elapsed_s, sent, retried, status, size, links, crawlable, warc, warc_offset, "
+    "warc_length, original, duplicate_of, sets_cookie, noindex, url, address, error, note, noise, content_type, "
+    "server, title, digest, payload_digest, truncated, redirect_to, canonical, inner_links, outer_links, "
+    "etag, last_modified, previous, basis, revalidated, gist, change"
+)
+
+
+class _Original(NamedTuple):
+    id: int
+    """Negative, for a capture of the same batch, whose id is not known yet: minus one, minus its position."""
+    page: int | None
+    url: str
+    at: float
+    digest: str
+    payload_digest: str
+
+
+@dataclass(slots=True)
+class _Filed:
+    place: Place | tuple[None, None, None] = (None, None, None)
+    original: int | None = None
+    duplicate_of: int | None = None
+
+
+class Filing:
+    """Two steps, so that no transaction is open while the disk is busy with the archive."""
+
+    def __init__(self, captures: list[Capture]) -> None:
+        self._captures = captures
+        self._filed = [_Filed() for _ in captures]
+        self._new_content: list[tuple[int, int]] = []
+
+    def archive(self, db: Database, writer: ArchiveWriter) -> None:
+        """It reads before it writes, so it may be tried again if the database was away."""
+        keys = [_keys(capture) for capture in self._captures]
+        known = _originals(db, {key for pair in keys if pair for key in pair})
+        confirmed = _confirmed(db, [capture for capture in self._captures if capture.revalidated])
+        for index, (capture, filed, pair) in enumerate(zip(self._captures, self._filed, keys, strict=True)):
+            if not (records := capture.records):
+                continue
+            if capture.revalidated and capture.basis in confirmed:
+                filed.duplicate_of, held = confirmed[capture.basis]
+                filed.original, capture.payload_digest = held.id, held.payload_digest
+                record = warc.not_modified(records, held.url, held.at, held.payload_digest)
+                filed.place = writer.append([record], records.request)
+                continue
+            if capture.revalidated:  # pruned since the request was made, so the next visit asks for it whole
+                capture.digest = capture.payload_digest = None
+                capture.note = "unchanged, but its body was pruned meanwhile"
+                continue
+            holder = self._match(index, pair, known) if pair else None
+            if holder:
+                filed.original = holder.id
+                filed.place = writer.append([warc.revisit(records, holder.url, holder.at)], records.request)
+            else:
+                filed.place = writer.append(records.response.chunks(), records.request)
+            records.response.close()
+
+    def reconcile(self, db: Database) -> None:
+        """Inside the transaction, take in what other workers have committed since `archive` looked."""
+        originals = {filed.original for filed in self._filed if filed.original and filed.original > 0}
+        held = db.all(
+            "SELECT 1 FROM batch CROSS JOIN capture WHERE capture.id = batch.id AND original IS NULL",
+            batch=batch_of("id", originals),
+        )
+        if len(held) < len(originals):
+            raise LeaseLostError("a page that these results refer to was pruned meanwhile")
+        firsts = _originals(db, {key for key, _ in self._new_content})
+        for capture, filed in zip(self._captures, self._filed, strict=True) if firsts else ():
+            first = firsts.get(keys[0]) if (keys := _keys(capture)) and not capture.revalidated else None
+            if first and _is_content(capture) and first.digest == capture.digest and first.page != capture.page:
+                filed.duplicate_of = first.page
+
+    def _match(self, index: int, keys: tuple[int, int], known: dict[int, _Original]) -> _Original | None:
+        """Mark the capture if it is a copy, and give the capture that already holds its payload."""
+        capture = self._captures[index]
+        first, holder = known.get(keys[0]), known.get(keys[1])
+        if first and _is_content(capture) and first.digest == capture.digest and first.page != capture.page:
+            self._filed[index].duplicate_of = first.page
+        if holder and holder.payload_digest == capture.payload_digest:
+            return holder
+        assert capture.digest and capture.payload_digest
+        for key in keys:
+            if key not in known:
+                self._new_content.append((key, index))
+                known[key] = _Original(
+                    -1 - index, capture.page, capture.url, capture.at, capture.digest, capture.payload_digest
+                )
+        return None
+
+    def record(self, db: Database) -> dict[int, int]:
+        """Returns each page's new latest capture."""
+        if not self._captures:
+            return {}
+        ids = meta.next_ids(db, "captures", len(self._captures))
+        rows, latest, size, copies = [], {}, 0, 0
+        for number, c, filed in zip(ids, self._captures, self._filed, strict=True):
+            original = ids[-1 - filed.original] if filed.original and filed.original < 0 else filed.original
+            payload_digest = None if c.payload_digest == c.digest else c.payload_digest
+            rows.append((
+                number, c.page, c.host, +c.kind, c.at, c.elapsed_s, +c.sent, +c.retried, c.status, c.size, c.links,
+                c.crawlable, *filed.place, original, filed.duplicate_of, +c.sets_cookie, +c.noindex, c.url, c.address,
+                c.error, c.note, c.noise, c.content_type, c.server, c.title, c.digest, payload_digest, c.truncated,
+                c.redirect_to, c.canonical, c.inner_links, c.outer_links, c.etag, c.last_modified, c.previous,
+                None if changes.is_telling(c.status) else c.basis, +c.revalidated, c.gist,
+                c.change and c.change.value,
+            ))  # fmt: skip
+            if c.page and not c.retried:
+                latest[c.page] = number
+                size += c.size if c.kind.is_page else 0
+                copies += filed.duplicate_of is not None
+        db.run(f"INSERT INTO capture ({_COLUMNS}) SELECT * FROM batch", batch=Batch(_COLUMNS, rows))
+        db.run(
+            "INSERT INTO content SELECT * FROM batch WHERE true ON CONFLICT DO NOTHING",
+            batch=Batch("key, capture", sorted((key, ids[index]) for key, index in self._new_content)),
+        )
+        pairs = list(zip(ids, self._captures, strict=True))
+        changes.inherit(db, [(number, c.basis) for number, c in pairs if c.same and c.basis])
+        copies -= len(
+            db.all(
+                "SELECT 1 FROM batch CROSS JOIN capture WHERE capture.id = batch.id AND duplicate_of IS NOT NULL",
+                batch=batch_of("id", [c.previous for c in self._captures if c.previous and not c.retried]),
+            )
+        )
+        fetches = sum(c.kind.is_page and c.status is not None and not c.retried for c in self._captures)
+        meta.add(db, {"bytes": size, "duplicates": copies, "fetches": fetches})
+        return latest
+
+
+def _originals(db: Database, keys: set[int]) -> dict[int, _Original]:
+    rows = db.all(
+        """SELECT content.key, capture.id, page, url, at, digest, coalesce(payload_digest, digest)
+        FROM batch CROSS JOIN content CROSS JOIN capture
+        WHERE content.key = batch.key AND capture.id = content.capture""",
+        batch=batch_of("key", keys),
+    )
+    return {key: _Original(*rest) for key, *rest in rows}
+
+
+def _confirmed(db: Database, captures: list[Capture]) -> dict[int | None, tuple[int | None, _Original]]:
+    """For each basis that a 304 confirmed: the page that it is a copy of, and the capture that holds its payload."""
+    rows = db.all(
+        """SELECT basis.id, basis.duplicate_of, o.id, o.page, o.url, o.at, o.digest,
+            coalesce(o.payload_digest, o.digest)
+        FROM batch CROSS JOIN capture AS basis CROSS JOIN capture AS o
+        WHERE basis.id = batch.id AND o.id = coalesce(basis.original, basis.id)""",
+        batch=batch_of("id", {capture.basis for capture in captures if capture.basis}),
+    )
+    return {basis: (first, _Original(*rest)) for basis, first, *rest in rows}
+
+
+def _is_content(capture: Capture) -> bool:
+    return capture.status == 200 and capture.kind.is_page
+
+
+def _keys(capture: Capture) -> tuple[int, int] | None:
+    """Where its decoded body and its payload are filed. Error pages are kept apart: none is a page's original."""
+    if not (capture.records and capture.size and capture.digest and capture.payload_digest) or capture.truncated:
+        return None
+    sign = 1 if _is_content(capture) else -1
+    return sign * int(capture.digest[:15], 16), sign * int(capture.payload_digest[:15], 16)

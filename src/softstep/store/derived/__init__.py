@@ -1,0 +1,1 @@
+"""`derived.db`: what readers work out from the archive, and can work out again."""

@@ -1,0 +1,24 @@
+"""Cookies that sites have set, kept across runs. Those that the user gave never come here."""
+
+from collections.abc import Iterable
+
+from softstep.model.http import Cookie, cookie_domains
+from softstep.store.db.protocol import Batch, Database, batch_of
+
+
+def save(db: Database, changes: list[Cookie]) -> None:
+    latest = sorted({change[:2]: change for change in changes}.values(), key=lambda change: change[:2])
+    db.run(
+        "DELETE FROM cookie WHERE (domain, key) IN (SELECT * FROM batch)",
+        batch=Batch("domain, key", [change[:2] for change in latest]),
+    )
+    db.run(
+        "INSERT INTO cookie SELECT * FROM batch",
+        batch=Batch("domain, key, line", [change for change in latest if change.line]),
+    )
+
+
+def load(db: Database, hosts: Iterable[str]) -> list[Cookie]:
+    domains = batch_of("domain", {domain for host in hosts for domain in cookie_domains(host)})
+    rows = db.all("SELECT cookie.* FROM batch CROSS JOIN cookie WHERE cookie.domain = batch.domain", batch=domains)
+    return [Cookie(*row) for row in rows]

@@ -1,0 +1,61 @@
+"""A redirect leads back to a URL that redirected. Is that a loop?
+
+Not yet, if it asks for another spelling of the page, or if a cookie was set on the way: then the page is requested
+once more. Otherwise the loop is recorded.
+"""
+
+from softstep.model.capture import Capture
+from softstep.model.frontier import URGENT_BAND
+from softstep.model.states import Flag, State
+from softstep.model.url import stored_url
+from softstep.store.db import meta
+from softstep.store.db.protocol import Batch, Database
+
+LOOP = "redirect loop"
+_LONGEST_LOOP = 20
+
+
+def resolve_loops(db: Database, captures: list[Capture]) -> None:
+    redirects = [(capture, stored_url(capture.redirect_to)) for capture in captures if capture.redirect_to]
+    suspects = db.all(
+        """SELECT batch.at FROM batch CROSS JOIN url CROSS JOIN capture
+        WHERE url.host = batch.host AND url.fp = batch.fp AND capture.id = url.capture AND redirect_to IS NOT NULL""",
+        batch=Batch("at, host, fp", [(at, url.host_id, url.fp) for at, (c, url) in enumerate(redirects) if c.page]),
+    )
+    for (at,) in suspects:
+        _follow(db, redirects[at][0])
+
+
+def _follow(db: Database, start: Capture) -> None:
+    assert start.redirect_to is not None
+    href, steps = start.redirect_to, []
+    for _ in range(_LONGEST_LOOP):
+        url = stored_url(href)
+        step = db.one(
+            f"""SELECT url.id, capture.id, flags, capture.url, sets_cookie, redirect_to
+            FROM url JOIN capture ON capture.id = url.capture
+            WHERE url.host = ? AND url.fp = ? AND state = {State.FETCHED} AND redirect_to IS NOT NULL""",
+            url.host_id,
+            url.fp,
+        )
+        if step is None:
+            return
+        steps.append(step)
+        if step[0] == start.page:
+            break
+        href = step[5]
+    else:
+        return
+    page, _, flags, requested, *_ = steps[0]
+    if not flags & Flag.REVIVED and (requested != start.redirect_to or any(step[4] for step in steps)):
+        db.run(
+            f"UPDATE url SET state = {State.QUEUED}, band = {URGENT_BAND}, tries = 0, flags = ?, url = ? WHERE id = ?",
+            flags | Flag.REVIVED,
+            start.redirect_to,
+            page,
+        )
+    else:
+        for step in steps:
+            db.run("UPDATE capture SET error = ? WHERE id = ?", LOOP, step[1])
+        if flags & Flag.SEED:
+            meta.add_notices(db, [f"the seed {requested} ends in a redirect loop"])

@@ -1,0 +1,48 @@
+"""The stored robots.txt files, and the requests for those that redirect to another host."""
+
+from collections.abc import Sequence
+
+from softstep.model.frontier import Found
+from softstep.model.lease import RobotsFile
+from softstep.model.states import Kind, State
+from softstep.model.url import fingerprint, stored_url
+from softstep.store.db.protocol import Batch, Database, batch_of
+from softstep.store.frontier.urls import offer, requeue
+
+
+def save_robots(db: Database, files: list[RobotsFile], now: float) -> None:
+    """URLs that a host's earlier rules kept out get another look when the rules change."""
+    latest = {file.url: file for file in files}
+    before = db.all(
+        "SELECT robots.url, host, text FROM batch CROSS JOIN robots WHERE robots.url = batch.url",
+        batch=batch_of("url", list(latest)),
+    )
+    texts = [(latest[url], text) for url, _, text in before]
+    requeue(db, [new.host for new, old in texts if not new.error and (new.text != old or not old)], State.ROBOTS)
+    db.run(
+        "DELETE FROM robots WHERE (host, url) IN (SELECT * FROM batch)",
+        batch=Batch("host, url", [(host, url) for url, host, _ in before]),
+    )
+    db.run(
+        "INSERT INTO robots (url, host, text, redirect_to, error, tries, fresh_until) SELECT * FROM batch",
+        batch=Batch(
+            "url, host, text, redirect_to, error, tries, fresh_until",
+            [(*file[:-1], now + file.fresh_s) for _, file in sorted(latest.items())],
+        ),
+    )
+
+
+def queue_robots_hops(db: Database, hrefs: Sequence[str]) -> None:
+    """Have other hosts' workers fetch these robots.txt files, under those hosts' own pace."""
+    hops = [
+        Found(
+            url.host_id, fingerprint(f"robots {url.href}"), url.href, +Kind.ROBOTS, 0, 0, 0, 0, 0, None, None, url.host
+        )
+        for url in map(stored_url, hrefs)
+    ]
+    offer(db, hops)
+    db.run(
+        f"""UPDATE url SET state = {State.QUEUED}, tries = 0 FROM batch
+        WHERE url.host = batch.host AND url.fp = batch.fp AND state <> {State.QUEUED}""",
+        batch=Batch("host, fp", [hop[:2] for hop in hops]),
+    )

@@ -1,0 +1,160 @@
+"""What is stored of families of URLs: the evidence, the parked URLs, and the user's rulings.
+
+A host's owner writes its families' evidence. Whoever else changes one leaves a row in `family_news` for the owner.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+
+from softstep.model.capture import unpack_links
+from softstep.model.commit import Judgements
+from softstep.model.frontier import URGENT_BAND
+from softstep.model.states import Flag, State
+from softstep.model.traps import Brood, Family, Record, Ruling, Survey
+from softstep.store.db import meta
+from softstep.store.db.protocol import Batch, Database, Row, batch_of, value
+
+_SURVEYED_URLS = 20_000
+_SURVEYED_PAGES = 1500
+_COLUMNS = "family.host, family.number, pattern, fetched, reason, evidence, ruling, origin, record"
+_BLANK = asdict(Record())
+
+
+def _family(row: Row) -> Family:
+    return Family(*row[:-1], Record(**json.loads(row[-1])))  # type: ignore[call-arg]
+
+
+def save(db: Database, families: Sequence[Family]) -> None:
+    rows = [
+        (f.host, f.number, f.pattern, f.fetched, f.reason and str(f.reason), f.evidence, f.origin, _packed(f.record))
+        for f in families
+    ]
+    db.run(
+        """INSERT INTO family (host, number, pattern, fetched, reason, evidence, origin, record)
+        SELECT * FROM batch WHERE true ON CONFLICT (host, number) DO UPDATE SET (fetched, reason, evidence, record)
+            = (excluded.fetched, excluded.reason, excluded.evidence, excluded.record)""",
+        batch=Batch(
+            "host, number, pattern, fetched, reason, evidence, origin, record", sorted(rows, key=lambda r: r[:2])
+        ),
+    )
+
+
+def _packed(record: Record) -> str:
+    return json.dumps({name: held for name, blank in _BLANK.items() if (held := getattr(record, name)) != blank})
+
+
+def load(db: Database, hosts: Sequence[int]) -> list[Family]:
+    sql = f"SELECT {_COLUMNS} FROM batch CROSS JOIN family WHERE family.host = batch.id"
+    return [_family(row) for row in db.all(sql, batch=batch_of("id", hosts))]
+
+
+def announce(db: Database, family: Family) -> None:
+    """Tell the host's owner of a family that was made or changed behind its back."""
+    db.run("INSERT INTO family_news VALUES (?, ?, ?)", meta.next_ids(db, "news", 1)[0], family.host, family.number)
+
+
+def news(db: Database, after: int) -> tuple[list[Family], int]:
+    rows = db.all(
+        f"""SELECT {_COLUMNS}, family_news.id FROM family_news CROSS JOIN family
+        WHERE family_news.id > ? AND family.host = family_news.host AND family.number = family_news.number""",
+        after,
+    )
+    return [_family(row[:-1]) for row in rows], max([after, *(row[-1] for row in rows)])
+
+
+def apply(db: Database, judgements: Judgements) -> None:
+    save(db, judgements.families)
+    for host, number in judgements.releases:
+        _move_parked(db, host, number, State.QUEUED)
+    for host, number, count in judgements.probes:
+        # Spread over the family: its parked URLs if it has any, and else, where traps are only reported, its queue.
+        for state in (State.PARKED, State.QUEUED):
+            rows = db.all(
+                f"SELECT fp, id FROM url WHERE host = ? AND family = ? AND state = {state} LIMIT 1000", host, number
+            )
+            if rows:
+                let_through(db, [url for _, url in sorted(rows)[:count]])
+                break
+
+
+def let_through(db: Database, urls: Sequence[int]) -> None:
+    db.run(
+        f"""UPDATE url SET state = {State.QUEUED}, band = {URGENT_BAND}, flags = flags | {Flag.PROBE}
+        WHERE id IN (SELECT id FROM batch)""",
+        batch=batch_of("id", urls),
+    )
+
+
+def _move_parked(db: Database, host: int, number: int, state: State) -> None:
+    db.run(f"UPDATE url SET state = ? WHERE host = ? AND family = ? AND state = {State.PARKED}", +state, host, number)
+
+
+def survey(db: Database, host: int, number: int) -> Survey:
+    waiting = f"host = ? AND state = {State.QUEUED} AND family = ?"
+    rows = db.all(
+        f"""SELECT fp, url, source, (SELECT source FROM url AS parent WHERE parent.id = url.source) FROM url
+        WHERE {waiting} LIMIT {_SURVEYED_URLS}""",
+        host,
+        number,
+    )
+    found_on = {fp: (url, source) for fp, url, source, _ in rows}
+    parents = {source: grandparent for _, _, source, grandparent in rows}
+    broods = []
+    for page in sorted(parents, reverse=True)[:_SURVEYED_PAGES]:
+        row = db.one("SELECT url.url, inner_links FROM url JOIN capture ON capture.id = capture WHERE url.id = ?", page)
+        if row:
+            targets = [found_on[fp] for _, fp in unpack_links(host, row[1], None) if fp in found_on]
+            shared = [url for url, source in targets if source != page and source != parents[page]]
+            broods.append(Brood(row[0], [url for url, source in targets if source == page], shared))
+    pending = len(rows)
+    if pending == _SURVEYED_URLS:  # counting walks the host's whole queue
+        pending = value(db, f"SELECT count(*) FROM url WHERE {waiting}", host, number)
+    return Survey(host, number, pending, broods)
+
+
+def judged(db: Database) -> Iterator[tuple[Family, str, int]]:
+    """Every family with a verdict or a ruling, with its host's name and how many of its URLs are parked."""
+    parked = defaultdict[tuple[int, int], int](int)
+    for host, number, n in db.stream(
+        f"SELECT host, family, count(*) FROM url WHERE state = {State.PARKED} GROUP BY 1, 2"
+    ):
+        parked[host, number] = n
+    for *fields, name in db.stream(
+        f"""SELECT {_COLUMNS}, host.name FROM family CROSS JOIN host
+        WHERE (reason IS NOT NULL OR ruling IS NOT NULL) AND host.id = family.host"""
+    ):
+        yield _family(fields), name, parked[fields[0], fields[1]]
+
+
+def examples(db: Database, family: Family, limit: int) -> list[str]:
+    for condition in (f"family = {family.number:d} AND state = {State.PARKED}", f"family = {family.number:d}", "true"):
+        if rows := db.all(f"SELECT url FROM url WHERE host = ? AND {condition} LIMIT ?", family.host, limit):
+            return [url for (url,) in rows]
+    return []
+
+
+def holding(db: Database, host: int, fp: int) -> Family | None:
+    """The family that a URL is parked or blocked under."""
+    row = db.one(
+        f"""SELECT {_COLUMNS} FROM url CROSS JOIN family
+        WHERE url.host = ? AND fp = ? AND family.host = url.host AND family.number = url.family""",
+        host,
+        fp,
+    )
+    return _family(row) if row else None
+
+
+def rule(db: Database, family: Family, ruling: Ruling) -> None:
+    """Safe while the crawl runs."""
+    with db.transaction():
+        db.run("UPDATE family SET ruling = ? WHERE host = ? AND number = ?", ruling.value, family.host, family.number)
+        _move_parked(db, family.host, family.number, State.QUEUED if ruling is Ruling.ALLOW else State.BLOCKED)
+        if ruling is Ruling.ALLOW:
+            db.run(
+                f"UPDATE url SET state = {State.QUEUED} WHERE host = ? AND family = ? AND state = {State.BLOCKED}",
+                family.host,
+                family.number,
+            )
+        announce(db, family)

@@ -1,0 +1,190 @@
+"""How does a URL enter the frontier, and how does it move on?
+
+It enters by one insert against a unique key. A second sighting can shorten its depth, raise its band or undo a skip,
+but never queues a page that was fetched.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from softstep.model.capture import unpack_links
+from softstep.model.frontier import LAST_BAND, URGENT_BAND, Found, Outcome
+from softstep.model.states import FIRST_LATE_SKIP, FIRST_SKIP, Flag, Kind, State
+from softstep.model.traps import MIRROR
+from softstep.store.db import meta
+from softstep.store.db.protocol import Batch, Database, batch_of
+from softstep.store.db.schema import ERRAND
+
+MAX_SKIPPED_PER_HOST = 200_000
+MAX_SITEMAPS_PER_HOST = 2000
+_RAISED_PER_COMMIT = 200
+
+TASK_COLUMNS = (
+    "url.id, url.host, url.url, url.kind, url.flags, url.band, url.depth, url.hops, url.tries, parent.url, url.fp, "
+    "url.family, url.doubtful, url.capture, url.label"
+)
+
+_SKIP_UNDONE = f"""(url.state >= {FIRST_SKIP} AND url.state < {FIRST_LATE_SKIP}
+    AND excluded.state IN ({State.QUEUED}, {State.DEPTH}) AND excluded.state <> url.state)"""
+_TAKES_OVER = f"({_SKIP_UNDONE} OR url.kind = {Kind.CHECK} AND excluded.kind <> url.kind AND excluded.state = 0)"
+_WAITING = f"url.state IN ({State.QUEUED}, {State.PARKED})"
+_PROBED = f"excluded.flags & {Flag.PROBE} <> 0"
+_VOUCHED = f"(excluded.doubtful = 0 AND url.family <> coalesce(excluded.family, -1) AND url.family <> {MIRROR})"
+_CLEARED = f"({_VOUCHED} OR excluded.doubtful < url.doubtful OR {_PROBED})"
+_OFFERED = "host, fp, url, kind, flags, state, band, depth, hops, source, detail, family, doubtful"
+_OFFER = f"""
+INSERT INTO url ({_OFFERED}) SELECT * FROM batch WHERE true
+ON CONFLICT (host, fp) DO UPDATE SET
+    url = CASE WHEN {_TAKES_OVER} THEN excluded.url ELSE url.url END,
+    kind = CASE WHEN {_TAKES_OVER} THEN excluded.kind ELSE url.kind END,
+    hops = CASE WHEN {_TAKES_OVER} THEN excluded.hops ELSE url.hops END,
+    detail = CASE WHEN {_TAKES_OVER} THEN excluded.detail ELSE url.detail END,
+    state = CASE WHEN {_TAKES_OVER} THEN excluded.state WHEN {_WAITING} AND {_CLEARED} THEN {State.QUEUED}
+        ELSE url.state END,
+    family = CASE WHEN {_TAKES_OVER} OR {_PROBED} THEN excluded.family WHEN {_VOUCHED} THEN NULL ELSE url.family END,
+    doubtful = CASE WHEN {_TAKES_OVER} THEN excluded.doubtful ELSE least(url.doubtful, excluded.doubtful) END,
+    source = CASE WHEN excluded.depth < url.depth THEN excluded.source ELSE url.source END,
+    depth = least(url.depth, excluded.depth),
+    band = least(url.band, excluded.band),
+    flags = url.flags | excluded.flags
+WHERE excluded.depth < url.depth OR excluded.flags & ~url.flags <> 0
+    OR {_WAITING} AND (excluded.band < url.band OR {_CLEARED}) OR {_TAKES_OVER}
+"""
+
+
+def offer(db: Database, found: Sequence[Found], max_queue_per_host: int | None = None) -> None:
+    if not found:
+        return
+    hosts = {each.host: each.host_name for each in found}
+    db.run(
+        "INSERT INTO host (id, name) SELECT * FROM batch WHERE true ON CONFLICT DO NOTHING",
+        batch=Batch("id, name", sorted(hosts.items())),
+    )
+    if max_queue_per_host is not None:
+        found = _within_caps(db, found, max_queue_per_host)
+    insert(db, found)
+
+
+def insert(db: Database, found: Sequence[Found]) -> None:
+    """As `offer`, for URLs whose hosts are known and which no cap holds back."""
+    db.run(_OFFER, batch=Batch(_OFFERED, [each[:11] + each[12:14] for each in found]))
+
+
+def _within_caps(db: Database, found: Sequence[Found], max_queued: int) -> Sequence[Found]:
+    """A new URL is skipped if its host's queue is full, and only counted if its skips are full too."""
+    offered = Counter(each.host for each in found)
+    room = {host: [max_queued, MAX_SKIPPED_PER_HOST, MAX_SITEMAPS_PER_HOST] for host in offered}
+    for host, state, n in db.all(
+        "SELECT census.host, state, n FROM batch CROSS JOIN census WHERE census.host = batch.host",
+        batch=batch_of("host", list(offered)),
+    ):
+        if state >= ERRAND:
+            room[host][2] -= n
+        elif state not in (State.FETCHED, State.FAILED):
+            room[host][state >= FIRST_SKIP] -= n
+    tight = {host for host, n in offered.items() if n > min(room[host][:2])}
+    sitemaps = Counter(each.host for each in found if each.kind == Kind.SITEMAP)
+    tight.update(host for host, n in sitemaps.items() if n > room[host][2])
+    if not tight:
+        return found
+    known = {
+        (host, fp): state
+        for host, fp, state in db.all(
+            """SELECT url.host, url.fp, state FROM batch CROSS JOIN url
+            WHERE url.host = batch.host AND url.fp = batch.fp""",
+            batch=Batch("host, fp", [each[:2] for each in found if each.host in tight]),
+        )
+    }
+    kept, over = [], Counter[int]()
+    for each in found:
+        before, left = known.get(each[:2]), room[each.host]
+        if each.host in tight and before in (None, State.QUEUE_FULL) and not each.flags & Flag.SEED:
+            if each.state < FIRST_SKIP and left[0] <= 0:
+                each = each._replace(state=+State.QUEUE_FULL)
+            share = 2 if each.kind == Kind.SITEMAP else int(each.state >= FIRST_SKIP)
+            if before is None and left[share] <= 0:
+                over[each.host] += 1
+                continue
+            left[share] -= before is None or not share
+            known[each[:2]] = each.state
+        kept.append(each)
+    db.run(
+        "UPDATE host SET over_cap = over_cap + batch.n FROM batch WHERE host.id = batch.id",
+        batch=Batch("id, n", sorted(over.items())),
+    )
+    meta.add(db, {"over_cap": over.total()})
+    return kept
+
+
+def settle(db: Database, outcomes: list[Outcome], latest: dict[int, int]) -> None:
+    """Record where each task stands. A link check that was asked for as more in the meantime stays queued."""
+    rows = [
+        (
+            task.id,
+            task.kind,
+            task.depth,
+            +state,
+            flags,
+            tries,
+            detail,
+            latest.get(task.id),
+            +(kind or task.kind),
+            family,
+        )
+        for task, state, flags, tries, detail, kind, family in outcomes
+    ]
+    db.run(
+        f"""UPDATE url SET
+            state = CASE WHEN url.kind = batch.kind THEN batch.state ELSE {State.QUEUED} END,
+            band = CASE WHEN batch.state = {State.QUEUED} THEN {URGENT_BAND} ELSE url.band END,
+            kind = CASE WHEN url.kind = batch.kind THEN batch.becomes ELSE url.kind END,
+            flags = url.flags | batch.flags, tries = batch.tries, detail = batch.detail,
+            capture = coalesce(batch.capture, url.capture), family = coalesce(batch.family, url.family)
+        FROM batch WHERE url.id = batch.id""",
+        batch=Batch(
+            "id, kind, depth, state, flags, tries, detail, capture, becomes, family",
+            sorted(rows, key=lambda row: row[0]),
+        ),
+    )
+    # Its depth may have shrunk after its worker took it.
+    db.run(
+        """INSERT INTO shallower SELECT url.id FROM batch CROSS JOIN url
+        WHERE url.id = batch.id AND url.depth < batch.depth ON CONFLICT DO NOTHING""",
+        batch=Batch("id, depth", [(row[0], row[2]) for row in rows if row[3] == State.FETCHED]),
+    )
+
+
+def pass_on_shorter_paths(db: Database, max_depth: int | None) -> bool:
+    """Tell some pages' links of their new depth. Returns whether there may be more to tell."""
+    pages = [page for (page,) in db.all("SELECT url FROM shallower LIMIT ?", _RAISED_PER_COMMIT)]
+    db.run("DELETE FROM shallower WHERE url IN (SELECT id FROM batch)", batch=batch_of("id", pages))
+    best: dict[tuple[int, int], tuple[int, int]] = {}
+    for page in pages:
+        row = db.one(
+            """SELECT url.host, depth + CASE WHEN redirect_to IS NULL THEN 1 ELSE 0 END, inner_links, outer_links
+            FROM url JOIN capture ON capture.id = url.capture WHERE url.id = ?""",
+            page,
+        )
+        for target in unpack_links(row[0], row[2], row[3]) if row else ():
+            assert row is not None
+            best[target] = min(best.get(target, (row[1], page)), (row[1], page))
+    db.run(
+        f"""UPDATE url SET depth = batch.depth, source = batch.source,
+            state = CASE WHEN state = {State.DEPTH} AND batch.depth <= ? THEN {State.QUEUED} ELSE state END
+        FROM batch WHERE url.host = batch.host AND url.fp = batch.fp AND url.depth > batch.depth""",
+        1 << 30 if max_depth is None else max_depth,
+        batch=Batch("host, fp, depth, source", sorted((*target, *path) for target, path in best.items())),
+    )
+    return bool(pages)
+
+
+def requeue(db: Database, hosts: Sequence[int], state: State) -> None:
+    db.run(
+        f"""UPDATE url SET state = {State.QUEUED}, band = CASE WHEN tries > 0 THEN {LAST_BAND} ELSE band END
+        WHERE host IN (SELECT batch.id FROM batch CROSS JOIN census
+                       WHERE census.host = batch.id AND census.state % 100 = ? AND n > 0)
+        AND state = ?""",
+        +state,
+        +state,
+        batch=batch_of("id", hosts),
+    )

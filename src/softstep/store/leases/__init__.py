@@ -1,0 +1,1 @@
+"""Which worker may ask which server, and when."""

@@ -1,0 +1,61 @@
+"""How are a crawl's files and rows copied to another place? The originals are only read."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING
+
+from softstep.model.errors import StorageError, UsageError
+from softstep.store.archive.storage import Shelf
+from softstep.store.archive.writer import WarcFile
+from softstep.store.db import meta
+from softstep.store.db.protocol import Database, value
+from softstep.store.db.retry import Patience
+from softstep.store.queries import lookup
+
+if TYPE_CHECKING:
+    from softstep.store.db.postgres.connection import Postgres
+
+
+def copy_files(db: Database, source: Shelf, target: Shelf, patience: Patience, done: Callable[[int, int], None]) -> int:
+    """Those that an earlier try carried over are not sent again. Gives their number."""
+    files = lookup.warc_files(db)
+    total, copied = sum(file.length for file in files), 0
+    for file in files:
+        try:
+            patience.call(partial(_copy_file, file, source, target))
+        except OSError as error:
+            raise StorageError(f"cannot copy {source}/{file.name} to {target}: {error.strerror}") from error
+        done(copied := copied + file.length, total)
+    return len(files)
+
+
+def _copy_file(file: WarcFile, source: Shelf, target: Shelf) -> None:
+    with suppress(FileNotFoundError), target.open(file.name) as earlier:
+        earlier.seek(file.length - 1)
+        if len(earlier.read(2)) == 1:
+            return
+    with source.open(file.name) as original:
+        target.put(file.name, original, file.length)
+
+
+def check_vacant(target: Database, mark: str) -> None:
+    if meta.recall(target, "first_seed") and meta.recall(target, "moving") != mark:
+        raise UsageError("that database holds a crawl already; give each crawl a database of its own")
+
+
+def copy_rows(source: Database, target: "Postgres", mark: str, changes: dict[str, object]) -> None:
+    """All or nothing, with these facts changed. Until a folder points to the copy, it is marked as not in use."""
+    with source.snapshot(), target.transaction():
+        target.run("SET LOCAL idle_in_transaction_session_timeout = 0")
+        for table in target.tables():
+            target.run(f'TRUNCATE "{table}"')
+            target.copy_in(table, source.stream(f'SELECT * FROM "{table}"'))
+            counting = f'SELECT count(*) FROM "{table}"'
+            if value(target, counting) != value(source, counting):
+                raise StorageError(f"the copy of the table {table} lacks rows; nothing was moved")
+        target.run("SELECT setval(pg_get_serial_sequence('url', 'id'), coalesce(max(id), 0) + 1, false) FROM url")
+        for name, fact in {**changes, "moving": mark}.items():
+            meta.remember(target, name, fact)
+        for table in target.tables():
+            target.run(f'ANALYZE "{table}"')

@@ -1,0 +1,235 @@
+"""What are the crawl's hosts, broken links, skipped URLs and captures?
+
+All are streamed, in short steps, so that a slow reader holds no snapshot open beside a running crawl.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+from softstep.model.capture import unpack_links
+from softstep.model.states import FIRST_SKIP, Kind, State, Wait
+from softstep.model.traps import ALIAS_SAMPLES
+from softstep.model.url import stored_url
+from softstep.store.db.protocol import Database, batch_of, value
+from softstep.store.queries.lookup import CAPTURE, CaptureRow, last_capture
+
+_STEP = 256
+_VERDICTS_KEPT = 50_000
+_MOST_HOPS = 40
+_UNREACHED = f"""(url.state = {State.DEFERRED} AND (
+    EXISTS (SELECT 1 FROM robots WHERE robots.host = url.host AND robots.error IS NOT NULL)
+    OR EXISTS (SELECT 1 FROM host WHERE host.id = url.host
+        AND (dns_error IS NOT NULL OR failures > 0 AND waiting <> '{Wait.RETRY_AFTER}'))))"""
+
+
+class Host(NamedTuple):
+    host: str
+    domain: str | None
+    ip: str | None
+    server: str | None
+    """The Server header of its latest answer that had one."""
+    fetched: int
+    queued: int
+    mean_ms: float | None
+    """Over the pages that it answered."""
+    delay_s: float
+    alias_of: str | None
+    waiting: str | None
+    """A `Wait`, if it has pages queued. `explain_wait` puts it in words."""
+    ready_at: float
+    trouble: str | None
+    """Why it cannot be reached, if so."""
+
+
+class Broken(NamedTuple):
+    source: str
+    target: str
+    status: int | None
+    """At the end of the target's redirects."""
+    error: str | None
+
+
+class Skipped(NamedTuple):
+    url: str
+    reason: str
+    found_on: str | None
+
+
+class Indexed(NamedTuple):
+    """A response or revisit record."""
+
+    url: str
+    at: float
+    status: int
+    content_type: str | None
+    payload_digest: str
+    revisit: int
+    file: str
+    offset: int
+    length: int
+
+
+def hosts(db: Database) -> Iterator[Host]:
+    """Those that were asked, or have pages waiting. One pass over the captures keeps a few numbers for each."""
+    answers: dict[int, tuple[int, float, int]] = {}
+    for start in range(0, last_capture(db), 40 * _STEP):
+        for host, count, total_s, named in db.all(
+            f"""SELECT host, sum(CASE WHEN kind < {Kind.SITEMAP} THEN 1 ELSE 0 END),
+                sum(CASE WHEN kind < {Kind.SITEMAP} THEN elapsed_s ELSE 0 END),
+                max(CASE WHEN server IS NULL THEN 0 ELSE id END)
+            FROM capture WHERE id > ? AND id <= ? AND status IS NOT NULL GROUP BY host""",
+            start,
+            start + 40 * _STEP,
+        ):
+            before = answers.get(host, (0, 0.0, 0))
+            answers[host] = (before[0] + count, before[1] + total_s, named or before[2])
+    counted = "(SELECT coalesce(sum(n), 0) FROM census WHERE census.host = host.id AND state IN ({}))".format
+    after = -(1 << 63)
+    while rows := db.all(
+        f"""SELECT id, name, domain, addresses, {counted(+State.FETCHED)},
+            {counted(f"{State.QUEUED}, {State.DEFERRED}")}, {counted(+State.FAILED)}, gap_s,
+            (SELECT min(target) FROM alias WHERE alias.host = host.id AND samples >= {ALIAS_SAMPLES}),
+            waiting, ready_at, coalesce(dns_error, trouble,
+                (SELECT min(error) FROM robots WHERE robots.host = host.id AND error IS NOT NULL))
+        FROM host WHERE id > ? ORDER BY id LIMIT {_STEP}""",
+        after,
+    ):
+        after = max(row[0] for row in rows)
+        naming = batch_of("id", {answers[row[0]][2] for row in rows if row[0] in answers})
+        servers = dict(db.all("SELECT host, server FROM batch JOIN capture USING (id)", batch=naming))
+        for host, name, domain, addresses, fetched, queued, failed, gap_s, alias, waiting, ready_at, trouble in rows:
+            if fetched or queued or failed or host in answers:
+                count, total_s, _ = answers.get(host, (0, 0.0, 0))
+                other = stored_url(alias).host if alias else name
+                yield Host(
+                    host=name,
+                    domain=domain,
+                    ip=next(iter(addresses.replace(",", " ").split()), None),
+                    server=servers.get(host),
+                    fetched=fetched,
+                    queued=queued,
+                    mean_ms=round(1000 * total_s / count, 1) if count else None,
+                    delay_s=round(float(gap_s), 6),
+                    alias_of=None if other == name else other,
+                    waiting=waiting if queued else None,
+                    ready_at=ready_at,
+                    trouble=trouble,
+                )
+
+
+def broken(db: Database, since: float = 0.0) -> Iterator[Broken]:
+    """The links of each page's latest capture that end in an error, each target once for a page."""
+    verdict = lru_cache(_VERDICTS_KEPT)(partial(_failure, db))
+    for start in range(0, last_capture(db), _STEP):
+        for source, host, inner, outer in db.all(
+            f"""SELECT capture.url, url.host, hex(inner_links), hex(outer_links) FROM capture CROSS JOIN url
+            WHERE capture.id > ? AND capture.id <= ? AND url.id = capture.page AND url.capture = capture.id
+            AND capture.kind < {Kind.SITEMAP} AND redirect_to IS NULL AND at >= ? ORDER BY capture.id""",
+            start,
+            start + _STEP,
+            since,
+        ):
+            for target in unpack_links(host, bytes.fromhex(inner), bytes.fromhex(outer)):
+                if failure := verdict(*target):
+                    yield Broken(source, *failure)
+
+
+def _failure(db: Database, host: int, fp: int) -> tuple[str, int | None, str | None] | None:
+    target = None
+    for _ in range(_MOST_HOPS):
+        row = db.one(
+            f"""SELECT url.url, state, detail, {_UNREACHED}, capture.id, status, error, redirect_to
+            FROM url LEFT JOIN capture ON capture.id = url.capture AND retried = 0 WHERE url.host = ? AND fp = ?""",
+            host,
+            fp,
+        )
+        if row is None:
+            return None
+        href, state, detail, unreached, capture, status, error, onward = row
+        target = target or href
+        if state == State.ALIAS:
+            onward = detail
+        elif state == State.REDIRECT_LIMIT:
+            break
+        elif unreached or (state == State.FAILED and capture is None):
+            return target, None, detail
+        elif capture is None:
+            return None
+        elif status is None or status >= 400 or (status >= 300 and error):
+            return target, status, error
+        if not onward:
+            return None
+        url = stored_url(onward)
+        host, fp = url.host_id, url.fp
+    return str(target), None, "too many redirects"
+
+
+def unchecked(db: Database) -> int:
+    """How many URLs that pages link or redirect to were never asked for."""
+    return int(
+        value(
+            db,
+            f"""SELECT count(*) FROM url CROSS JOIN url AS parent
+            WHERE parent.id = url.source AND parent.kind < {Kind.SITEMAP} AND url.kind < {Kind.SITEMAP}
+            AND url.capture IS NULL AND url.state NOT IN ({State.ALIAS}, {State.REDIRECT_LIMIT}, {State.FAILED})
+            AND NOT {_UNREACHED}""",
+        )
+    )
+
+
+def skipped(db: Database) -> Iterator[Skipped]:
+    after = 0
+    while rows := db.all(
+        f"""SELECT url.id, url.url, url.state, parent.url FROM url LEFT JOIN url AS parent ON parent.id = url.source
+        WHERE url.id > ? AND url.state >= {FIRST_SKIP} AND url.kind < {Kind.SITEMAP} ORDER BY url.id LIMIT {_STEP}""",
+        after,
+    ):
+        after = max(row[0] for row in rows)
+        yield from (Skipped(url, State(state).label, found_on) for _, url, state, found_on in rows)
+
+
+def captures(db: Database, last: int, *, latest: bool, since: float = 0.0) -> Iterator[CaptureRow]:
+    """The fetches of pages up to capture `last`, in order. With `latest`, only each page's last of those."""
+    after = 0
+    while after < last:
+        end = min(after + _STEP, last)
+        rows = db.stream(
+            f"{CAPTURE} WHERE c.id > ? AND c.id <= ? AND c.kind < {Kind.SITEMAP} AND c.at >= ?"
+            + (f" AND (+page.capture = c.id OR +page.capture > {last} AND {_newest(last)})" if latest else "")
+            + " ORDER BY c.id",
+            after,
+            end,
+            since,
+        )
+        yield from list(map(CaptureRow._make, rows))
+        after = end
+
+
+def _newest(last: int) -> str:
+    """For a page that a recrawl has fetched again since the reader began."""
+    return f"""c.id = (WITH RECURSIVE back(id) AS (
+        SELECT page.capture UNION ALL SELECT previous FROM back JOIN capture USING (id) WHERE id > {last}
+    ) SELECT min(id) FROM back)"""
+
+
+def changes(db: Database, since: float = 0.0) -> Iterator[tuple[str, str, float]]:
+    after = 0
+    while rows := list(
+        db.stream(
+            f"SELECT id, url, change, at FROM capture WHERE change IS NOT NULL AND id > ? ORDER BY id LIMIT {_STEP}",
+            after,
+        )
+    ):
+        after = rows[-1][0]
+        yield from ((url, change, at) for _, url, change, at in rows if at >= since)
+
+
+def indexed(db: Database) -> Iterator[Indexed]:
+    """Read it inside a snapshot, with the list of files."""
+    rows = db.stream(
+        """SELECT url, at, status, content_type, coalesce(payload_digest, digest), original IS NOT NULL,
+            warc.name, warc_offset, warc_length
+        FROM capture CROSS JOIN warc WHERE warc.id = capture.warc"""
+    )
+    return map(Indexed._make, rows)

@@ -1,0 +1,175 @@
+"""What does the database say of a URL, a host or the whole crawl? Reads only, and streams what can be long."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from softstep.model.lease import RobotsFile
+from softstep.model.states import Kind, State
+from softstep.model.url import Url
+from softstep.store.archive.writer import WarcFile
+from softstep.store.db.protocol import Database, value
+
+
+class UrlRow(NamedTuple):
+    url: str
+    state: int
+    kind: int
+    depth: int
+    tries: int
+    detail: str | None
+    capture: int | None
+    found_on: str | None
+
+
+class CaptureRow(NamedTuple):
+    id: int
+    url: str
+    status: int | None
+    error: str | None
+    note: str | None
+    content_type: str | None
+    title: str | None
+    depth: int | None
+    found_on: str | None
+    at: float
+    elapsed_s: float
+    size: int
+    server: str | None
+    address: str | None
+    digest: str | None
+    redirect_to: str | None
+    truncated: str | None
+    duplicate_of: str | None
+    canonical: str | None
+    page: int | None
+    noise: str | None
+    archived: int
+
+
+class HostRow(NamedTuple):
+    name: str
+    ready_at: float
+    waiting: str
+    gap_s: float
+    over_cap: int
+
+
+class Stored(NamedTuple):
+    """Where a capture's record is."""
+
+    url: str
+    file: str
+    offset: int
+    payload_digest: str
+    original: int | None
+
+
+CAPTURE = """
+SELECT c.id, c.url, c.status, c.error, c.note, c.content_type, c.title, page.depth, parent.url, c.at, c.elapsed_s,
+    c.size, c.server, c.address, c.digest, c.redirect_to, c.truncated, first.url, c.canonical, c.page, c.noise,
+    c.warc IS NOT NULL
+FROM capture AS c LEFT JOIN url AS page ON page.id = c.page LEFT JOIN url AS parent ON parent.id = page.source
+LEFT JOIN url AS first ON first.id = c.duplicate_of
+    AND c.digest = (SELECT digest FROM capture WHERE id = first.capture)  -- unless that page has changed since
+"""
+_STORED = """SELECT url, warc.name, warc_offset, coalesce(payload_digest, digest), original
+FROM capture CROSS JOIN warc WHERE warc.id = capture.warc"""
+
+
+def url_row(db: Database, url: Url) -> UrlRow | None:
+    row = db.one(
+        """SELECT url.url, url.state, url.kind, url.depth, url.tries, url.detail, url.capture, parent.url
+        FROM url LEFT JOIN url AS parent ON parent.id = url.source WHERE url.host = ? AND url.fp = ?""",
+        url.host_id,
+        url.fp,
+    )
+    return UrlRow(*row) if row else None
+
+
+def capture_row(db: Database, capture: int) -> CaptureRow | None:
+    row = db.one(f"{CAPTURE} WHERE c.id = ?", capture)
+    return CaptureRow(*row) if row else None
+
+
+def latest_captures(db: Database) -> Iterator[CaptureRow]:
+    """Each page's latest, in the order of fetching."""
+    return map(
+        CaptureRow._make, db.stream(f"{CAPTURE} WHERE +page.capture = c.id AND c.kind < {Kind.SITEMAP} ORDER BY c.id")
+    )
+
+
+def last_capture(db: Database) -> int:
+    return value(db, "SELECT max(id) FROM capture") or 0
+
+
+def latest_between(db: Database, after: int, last: int) -> list[CaptureRow]:
+    """Those of `latest_captures` with ids in a range."""
+    where = f"c.id > ? AND c.id <= ? AND +page.capture = c.id AND c.kind < {Kind.SITEMAP} ORDER BY c.id"
+    return list(map(CaptureRow._make, db.stream(f"{CAPTURE} WHERE {where}", after, last)))
+
+
+def robots_capture(db: Database, url: Url) -> int | None:
+    found: int | None = value(
+        db, f"SELECT max(id) FROM capture WHERE kind = {Kind.ROBOTS} AND url = ? AND warc IS NOT NULL", url.href
+    )
+    return found
+
+
+def host_row(db: Database, host: int) -> HostRow | None:
+    row = db.one("SELECT name, ready_at, waiting, gap_s, over_cap FROM host WHERE id = ?", host)
+    return HostRow(*row) if row else None
+
+
+def robots_file(db: Database, href: str) -> RobotsFile | None:
+    row = db.one("SELECT url, host, text, redirect_to, error, tries, fresh_until FROM robots WHERE url = ?", href)
+    return RobotsFile(*row)._replace(fresh_s=row[-1] - db.now()) if row else None
+
+
+def hosts_asked(db: Database) -> int:
+    return int(
+        value(db, f"SELECT count(DISTINCT host) FROM census WHERE state IN ({State.FETCHED}, {State.FAILED}) AND n > 0")
+    )
+
+
+def largest_hosts(db: Database, state: State, limit: int) -> list[tuple[int, int]]:
+    """The hosts with the most pages in this state, with how many."""
+    rows = db.stream("SELECT host, n FROM census WHERE state = ? AND n > 0 ORDER BY n DESC LIMIT ?", +state, limit)
+    return [(host, n) for host, n in rows]
+
+
+def a_detail(db: Database, host: int, state: State) -> str:
+    return str(value(db, "SELECT detail FROM url WHERE host = ? AND state = ? LIMIT 1", host, +state))
+
+
+def skipped_types(db: Database) -> dict[str, int]:
+    return dict(db.stream("SELECT type, n FROM skipped_type WHERE n > 0 ORDER BY n DESC, type"))
+
+
+def stored(db: Database, capture: int) -> Stored | None:
+    row = db.one(f"{_STORED} AND capture.id = ?", capture)
+    return Stored(*row) if row else None
+
+
+def all_stored(db: Database) -> Iterator[Stored]:
+    """In the order of the archive's files and of the records in them."""
+    return map(Stored._make, db.stream(f"{_STORED} ORDER BY warc.id, warc_offset"))
+
+
+def warc_files(db: Database) -> list[WarcFile]:
+    return [WarcFile(*row) for row in db.stream("SELECT id, name, length FROM warc ORDER BY id")]
+
+
+def inconsistencies(db: Database) -> Iterator[str]:
+    checks = {
+        "is marked as fetched but has no capture": f"""SELECT url FROM url WHERE state = {State.FETCHED}
+            AND kind <> {Kind.ROBOTS} AND NOT EXISTS (SELECT 1 FROM capture WHERE capture.id = url.capture)""",
+        "is in a WARC file that the database does not list": """SELECT url FROM capture
+            WHERE warc IS NOT NULL AND warc NOT IN (SELECT id FROM warc)""",
+        "is a revisit of a payload that is not stored": """SELECT url FROM capture AS c WHERE original IS NOT NULL
+            AND NOT EXISTS (SELECT 1 FROM capture AS o WHERE o.id = c.original AND o.original IS NULL
+                AND o.warc IS NOT NULL
+                AND coalesce(o.payload_digest, o.digest) = coalesce(c.payload_digest, c.digest))""",
+    }
+    for problem, sql in checks.items():
+        for (url,) in db.stream(sql):
+            yield f"{url} {problem}"

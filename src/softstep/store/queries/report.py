@@ -1,0 +1,238 @@
+"""The report's queries: what the stored requests add up to, and how large the crawl is.
+
+The requests are copied to a scratch database on disk and sorted there, because the crawl's own connection sorts in
+memory.
+"""
+
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from softstep.model.states import Kind, State
+from softstep.model.url import fingerprint
+from softstep.store.db.protocol import Batch, Database, value
+from softstep.store.db.sqlite import Sqlite
+
+_STEP = 1000
+_REQUEST = "id, page, host, kind, at, elapsed_s, sent, retried, revisit, status, timed, counted, links, crawlable"
+_REQUEST += ", address, url, product, header"
+_ANSWERED = "status IS NOT NULL"
+
+
+class Moment(NamedTuple):
+    """A request, and what it added to the totals."""
+
+    at: float
+    elapsed_s: float
+    pages: int
+    keywords: int
+    links: int
+    crawlable: int
+
+
+class Gap(NamedTuple):
+    name: str
+    requests: int
+    shortest_s: float
+    median_s: float
+
+
+class Load(NamedTuple):
+    host: str
+    requests: int
+    busy_s: float
+    rest_s: float
+    """On average, what the delay and slow answers earn it after a request."""
+    waiting: str
+    gap_s: float
+
+
+class Share(NamedTuple):
+    product: str
+    hosts: int
+    domains: int
+
+
+class _Scratch(Sqlite):
+    def _prepare(self, writable: bool) -> None:
+        for pragma in ("journal_mode = OFF", "synchronous = OFF", "temp_store = FILE"):
+            self.run(f"PRAGMA {pragma}")
+        self.run(f"CREATE TABLE request ({_REQUEST.replace('id', 'id INTEGER PRIMARY KEY', 1)})")
+        self.run("CREATE TABLE host (id INTEGER PRIMARY KEY, name, domain, waiting, gap_s)")
+        self.run("CREATE TABLE gain (capture INTEGER PRIMARY KEY, keywords)")
+        self.run("CREATE TABLE label (product TEXT PRIMARY KEY, name)")
+
+
+@contextmanager
+def open_requests() -> Iterator["Requests"]:
+    with (
+        tempfile.TemporaryDirectory(prefix="softstep-") as folder,
+        closing(_Scratch(Path(folder, "requests.db"), writable=True)) as db,
+    ):
+        yield Requests(db)
+
+
+class Requests:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def copy(self, crawl: Database, product_of: Callable[[str | None], str], domain_of: Callable[[str], str]) -> None:
+        db = self._db
+        requests = crawl.stream(
+            f"""SELECT c.id, c.page, c.host, c.kind, c.at, c.elapsed_s, c.sent, c.retried, c.previous IS NOT NULL,
+                c.status, c.kind < {Kind.CHECK} AND c.status IS NOT NULL AND c.revalidated = 0,
+                coalesce(url.capture = c.id AND url.state = {State.FETCHED} AND url.kind < {Kind.SITEMAP}, false),
+                c.links, c.crawlable, c.address, c.url, c.server
+            FROM capture AS c LEFT JOIN url ON url.id = c.page"""
+        )
+        self._fill("request", _REQUEST, ((*r[:-2], fingerprint(r[-2]), product_of(r[-1]), r[-1]) for r in requests))
+        hosts = (
+            crawl.one("SELECT id, name, waiting, gap_s FROM host WHERE id = ?", host) or (host, "?", "", 0)
+            for (host,) in db.stream("SELECT DISTINCT host FROM request")
+        )
+        self._fill("host", "id, name, waiting, gap_s, domain", ((*row, domain_of(row[1])) for row in hosts))
+        # A host runs what most of its pages name, and a domain what most of its hosts run.
+        db.run(
+            f"""CREATE TABLE vote AS SELECT host, domain, product FROM host JOIN (
+                SELECT host, product, row_number() OVER (
+                    PARTITION BY host ORDER BY sum(kind < {Kind.SITEMAP}) DESC, count(*) DESC, product DESC) AS place
+                FROM request WHERE {_ANSWERED} GROUP BY host, product) ON host = host.id WHERE place = 1"""
+        )
+
+    def add_keywords(self, gains: Iterator[tuple[int, int]]) -> None:
+        self._fill("gain", "capture, keywords", gains)
+
+    def _fill(self, table: str, columns: str, rows: Iterator[tuple[object, ...]]) -> None:
+        while part := list(islice(rows, _STEP)):
+            self._db.run(f"INSERT INTO {table} ({columns}) SELECT * FROM batch", batch=Batch(columns, part))
+
+    def spans(self) -> Iterator[tuple[float, float]]:
+        """Each request's start and length, in order."""
+        return self._db.stream("SELECT at, elapsed_s FROM request ORDER BY at, id")
+
+    def moments(self) -> Iterator[Moment]:
+        """A page counts once, when it first answered, with the links of its latest version."""
+        # A table with a key, because SQLite would scan a subquery once for each request.
+        self._db.run("CREATE TABLE IF NOT EXISTS first (id INTEGER PRIMARY KEY, links, crawlable)")
+        self._db.run(
+            f"""INSERT OR REPLACE INTO first SELECT min(id), sum(counted * links), sum(counted * crawlable)
+            FROM request WHERE counted OR (page IS NOT NULL AND {_ANSWERED} AND NOT retried)
+            GROUP BY page HAVING max(counted)"""
+        )
+        rows = self._db.stream(
+            """SELECT at, elapsed_s, first.id IS NOT NULL, coalesce(keywords, 0), coalesce(first.links, 0),
+                coalesce(first.crawlable, 0)
+            FROM request LEFT JOIN gain ON gain.capture = request.id LEFT JOIN first ON first.id = request.id
+            ORDER BY at, request.id"""
+        )
+        return map(Moment._make, rows)
+
+    def fetches(self) -> int:
+        """Answers for pages, revisits included."""
+        where = f"kind < {Kind.SITEMAP} AND {_ANSWERED} AND NOT retried"
+        return int(value(self._db, f"SELECT count(*) FROM request WHERE {where}"))
+
+    def loads(self, delay_s: float, slow_factor: float, max_slow_s: float) -> Iterator[Load]:
+        rows = self._db.stream(
+            """SELECT name, count(*), sum(elapsed_s), avg(max(?, min(elapsed_s * ?, ?))), waiting, gap_s
+            FROM request JOIN host ON host.id = request.host WHERE sent GROUP BY host""",
+            delay_s,
+            slow_factor,
+            max_slow_s,
+        )
+        return map(Load._make, rows)
+
+    def busiest_address(self) -> tuple[str, int]:
+        sql = "SELECT address, count(*) FROM request WHERE sent AND address IS NOT NULL GROUP BY 1 ORDER BY 2 DESC"
+        return self._db.one(f"{sql} LIMIT 1") or ("", 0)
+
+    def host_gaps(self, limit: int) -> list[Gap]:
+        """From the end of every earlier answer to the next request. Below zero, requests overlapped."""
+        return self._gaps(
+            """SELECT name, at - max(at + elapsed_s) OVER (
+                PARTITION BY host ORDER BY at, request.id ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS gap
+            FROM request JOIN host ON host.id = request.host WHERE sent""",
+            limit,
+        )
+
+    def address_gaps(self, limit: int) -> list[Gap]:
+        """Between the starts of requests."""
+        return self._gaps(
+            """SELECT address AS name, at - lag(at) OVER (PARTITION BY address ORDER BY at) AS gap
+            FROM request WHERE sent AND address IS NOT NULL""",
+            limit,
+        )
+
+    def _gaps(self, gaps: str, limit: int) -> list[Gap]:
+        rows = self._db.stream(
+            f"""SELECT name, count(*) + 1, min(gap), avg(CASE WHEN 2 * place BETWEEN n AND n + 2 THEN gap END) FROM (
+                SELECT name, gap, row_number() OVER (PARTITION BY name ORDER BY gap) AS place,
+                    count(*) OVER (PARTITION BY name) AS n
+                FROM ({gaps}) WHERE gap IS NOT NULL)
+            GROUP BY name ORDER BY 3, name LIMIT ?""",
+            limit,
+        )
+        return list(map(Gap._make, rows))
+
+    def sent(self) -> int:
+        return int(value(self._db, "SELECT count(*) FROM request WHERE sent"))
+
+    def asked_again(self) -> dict[str, int]:
+        """Requests for pages, as `first`, `retry`, `revisit` or `repeat`."""
+        rows = self._db.stream(
+            f"""SELECT CASE WHEN before THEN 'retry' WHEN revisit THEN 'revisit' WHEN before IS NULL THEN 'first'
+                ELSE 'repeat' END, count(*) FROM (
+                SELECT revisit, lag(retried) OVER (PARTITION BY url, kind ORDER BY id) AS before
+                FROM request WHERE sent AND kind < {Kind.SITEMAP}) GROUP BY 1"""
+        )
+        return dict(rows)
+
+    def surveyed(self) -> tuple[int, int]:
+        """Hosts and domains that answered."""
+        return self._db.one("SELECT count(*), count(DISTINCT domain) FROM vote") or (0, 0)
+
+    def shares(self, limit: int) -> list[Share]:
+        rows = self._db.stream(
+            """SELECT product, sum(hosts), sum(place = 1) FROM (
+                SELECT product, count(*) AS hosts,
+                    row_number() OVER (PARTITION BY domain ORDER BY count(*) DESC, product DESC) AS place
+                FROM vote GROUP BY domain, product)
+            GROUP BY product ORDER BY 3 DESC, 2 DESC, product LIMIT ?""",
+            limit,
+        )
+        return list(map(Share._make, rows))
+
+    def name_products(self, names: Mapping[str, str]) -> None:
+        self._fill("label", "product, name", iter(names.items()))
+
+    def download_times(self) -> Iterator[tuple[str | None, int, float]]:
+        """A product's name, its number of downloads, and one's seconds; in order of name and seconds."""
+        return self._db.stream(
+            """SELECT name, count(*) OVER (PARTITION BY name), elapsed_s FROM request LEFT JOIN label USING (product)
+            WHERE timed ORDER BY name, elapsed_s"""
+        )
+
+    def unnamed_headers(self, limit: int) -> list[str]:
+        rows = self._db.stream(
+            f"""SELECT header FROM request WHERE {_ANSWERED} AND header IS NOT NULL
+            AND product NOT IN (SELECT product FROM label) GROUP BY 1 ORDER BY count(DISTINCT host) DESC, 1 LIMIT ?""",
+            limit,
+        )
+        return [header for (header,) in rows]
+
+
+def stored_bytes(crawl: Database) -> tuple[int, int]:
+    """Of the archive, and of the database beyond what an empty one takes."""
+    return value(crawl, "SELECT sum(length) FROM warc") or 0, crawl.size()
+
+
+def alias_count(crawl: Database) -> int:
+    return int(value(crawl, "SELECT count(*) FROM alias WHERE samples > 0"))
+
+
+def aliases(crawl: Database, limit: int) -> list[tuple[str, str, int]]:
+    sql = "SELECT origin, target, samples FROM alias WHERE samples > 0 ORDER BY samples DESC, origin LIMIT ?"
+    return list(crawl.stream(sql, limit))

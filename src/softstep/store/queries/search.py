@@ -1,0 +1,22 @@
+"""What must search know of captures, beyond their rows?"""
+
+from softstep.store.db import meta
+from softstep.store.db.protocol import Database
+from softstep.store.queries import lookup
+
+
+def stamp(db: Database) -> str:
+    """Changes whenever a page is fetched or pruned, and differs between crawls."""
+    last = lookup.last_capture(db)
+    return repr((last, db.one("SELECT at FROM capture WHERE id = ?", last), meta.tally(db, "expired_pages")))
+
+
+def noindex_between(db: Database, after: int, last: int) -> set[int]:
+    return {row[0] for row in db.all("SELECT id FROM capture WHERE id > ? AND id <= ? AND noindex = 1", after, last)}
+
+
+def last_good_digests(db: Database, after: int, last: int) -> dict[int, str]:
+    """For each capture in a range that is an error, the digest of its page's last answer that was none."""
+    sql = """SELECT c.id, good.digest FROM capture AS c CROSS JOIN capture AS good
+        WHERE c.id > ? AND c.id <= ? AND good.id = c.basis AND good.status = 200 AND good.noindex = 0"""
+    return dict(db.all(sql, after, last))

@@ -1,0 +1,1 @@
+"""Pruning: removing old captures from the archive and the database."""

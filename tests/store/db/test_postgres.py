@@ -1,0 +1,64 @@
+"""What only PostgreSQL does."""
+
+from contextlib import closing
+
+import pytest
+from store.frontier.test_urls import link
+
+from softstep.model.errors import OutageError
+from softstep.model.frontier import Raise
+from softstep.model.lease import RobotsFile
+from softstep.store import folder
+from softstep.store.db import meta
+from softstep.store.db.protocol import value
+from softstep.store.frontier import priority, urls
+from softstep.store.frontier.robots import save_robots
+from softstep.store.leases.hosts import schedule
+from softstep.store.retention import expiry
+
+
+@pytest.fixture
+def pair(postgres):
+    url = postgres.new_database()
+    with closing(folder.connect(url, writable=True)) as one, closing(folder.connect(url, writable=True)) as other:
+        yield one, other
+
+
+def test_a_writer_that_freezes_is_cut_off_by_one_that_waits(pair):
+    frozen, waiting = pair
+    frozen.stall_s, waiting.stall_s = 600, 0.2
+    with pytest.raises(OutageError), frozen.transaction():
+        meta.add(frozen, {"pages": 1})
+        with waiting.transaction():
+            meta.add(waiting, {"pages": 2})
+    assert meta.tally(frozen, "pages") == 2
+
+
+def test_a_commit_goes_to_its_rows_by_their_keys_whatever_the_statistics_say(pair):
+    db, host = pair[0], link("/").host
+    urls.offer(db, [link("/0")])
+    db.run("ANALYZE")
+    urls.offer(db, [link(f"/{n}") for n in range(3000)] + [link(f"//h{n}.test/") for n in range(1000)])
+    robots = [RobotsFile(f"http://h{n}.test/robots.txt", n, "", None, None, 0, 60) for n in range(1000)]
+    save_robots(db, robots, 0)
+    db.run("INSERT INTO content SELECT n, n FROM generate_series(1, 1000) AS n")
+    db.run("INSERT INTO fate (capture, body_key) VALUES (1, 1)")
+    read = """SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
+        WHERE relnamespace = 'softstep'::regnamespace"""
+    with db.transaction():
+        before = value(db, read)
+        priority.move_up(db, [Raise(host, link("/7").fp, 1)])
+        save_robots(db, robots[:1], 0)
+        schedule(db, [host], 0)
+        expiry.settle(db, expiry.Cutoff(0))
+        assert 0 < value(db, read) - before < 200
+
+
+def test_a_long_batch_leads_its_join_in_a_table_without_statistics(pair):
+    db, links = pair[0], [link(f"/{n}") for n in range(2000)]
+    urls.offer(db, links)
+    scans = "SELECT pg_stat_get_xact_numscans('url_host_fp_key'::regclass)"
+    with db.transaction():
+        before = value(db, scans)
+        priority.move_up(db, [Raise(each.host, each.fp, 1) for each in links])
+        assert value(db, scans) - before >= len(links)  # one probe for each, not one pass against the whole batch
