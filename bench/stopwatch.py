@@ -16,16 +16,16 @@ from typing import Any
 START_UP, REST = "start-up", "the rest"
 STAGES = {
     "fetch": ["net.fetch:Fetcher.start", "net.fetch:Fetcher._act"],
-    "parse": ["crawl.steps.extract:Visitor._page"],  # which also frees the tree
-    "links": [f"crawl.steps.links:Linker.{name}" for name in ("resolve", "count_unseen", "follow")],
-    "judge": ["crawl.steps.extract:glance", "crawl.steps.traps:Judge.examine"],
+    "parse": ["crawl.steps.extract:Extractor._page"],  # which also frees the tree
+    "links": [f"crawl.steps.links:LinkFilter.{name}" for name in ("resolve", "count_unseen", "follow")],
+    "judge": ["crawl.steps.extract:glance", "crawl.steps.traps:TrapDetector.examine"],
     "digest and WARC": [
-        "crawl.steps.outcome:Replies.read",
-        "store.captures.write:Filing.archive",
+        "crawl.steps.outcome:OutcomeRecorder.read",
+        "store.captures.write:CaptureWriter.archive",
         "store.archive.writer:ArchiveWriter.make_durable",
     ],
     "commit": ["store.session:Session.sync"],
-    REST: ["crawl.pipeline:Landing.land", "crawl.scheduler:Dispatcher.pump"],  # called from inside the fetcher
+    REST: ["crawl.pipeline:Pipeline.land", "crawl.scheduler:Scheduler.pump"],  # called from inside the fetcher
 }
 
 

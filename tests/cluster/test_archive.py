@@ -11,7 +11,7 @@ from web import Answer, page
 
 
 @pytest.fixture
-def shelf(request, tmp_path):
+def storage(request, tmp_path):
     """The place, and a client of it that is not softstep's."""
     if request.param == "s3":
         s3 = request.getfixturevalue("s3")
@@ -33,8 +33,8 @@ def warcs(store):
 
 
 @pytest.mark.parametrize(("shelf", "shared"), [("s3", True), ("s3", False), ("path", True)], indirect=["shelf"])
-def test_it_is_read_while_it_grows_and_is_whole_after_a_kill(softstep, serve, request, shelf, shared):
-    (place, store), routes, let_go = shelf, star(20), threading.Event()
+def test_it_is_read_while_it_grows_and_is_whole_after_a_kill(softstep, serve, request, storage, shared):
+    (place, store), routes, let_go = storage, star(20), threading.Event()
     routes["/12"] = lambda _: let_go.wait(90) and page(text="at last")
     site, db = serve(routes), ["--db", request.getfixturevalue("postgres").new_database()] if shared else []
     words = [site.url(), "--delay=0", "--timeout=90", "--warc-size=5kB", "--archive", place, *db]
@@ -63,8 +63,8 @@ def test_it_is_read_while_it_grows_and_is_whole_after_a_kill(softstep, serve, re
 
 @pytest.mark.parametrize("shelf", ["s3"], indirect=True)
 @pytest.mark.slow
-def test_a_file_too_large_for_one_upload(softstep, serve, shelf):
-    (place, store), body = shelf, random.Random(0).randbytes(36_000_000)
+def test_a_file_too_large_for_one_upload(softstep, serve, storage):
+    (place, store), body = storage, random.Random(0).randbytes(36_000_000)
     site = serve({"/": Answer(body, headers={"Content-Type": "application/pdf"})})
     softstep.crawl(site.url(), "--types=pdf", "--max-size=none", "--archive", place)
     assert list(warcs(store).values()) == [[site.url()]]

@@ -11,4 +11,4 @@ def test_a_moved_root_widens_a_seeds_site_and_opens_no_other():
     for sitemap, state in ((seed, State.QUEUED), (elsewhere, State.SCOPE)):
         home = parse_url("/", sitemap.href)
         scope.move_root(root_of(sitemap, "prefix"), root_of(home, "prefix"))
-        assert scope.judge(home, Kind.PAGE, depth=1)[1] == state
+        assert scope.check(home, Kind.PAGE, depth=1)[1] == state

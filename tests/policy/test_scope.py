@@ -23,7 +23,7 @@ CASES = [
 @pytest.mark.parametrize(("name", "seed", "link", "state"), CASES)
 def test_links_are_judged(name, seed, link, state):
     scope = Scope(Settings(scope=name), [root_of(parse_url(seed), name)])
-    assert scope.judge(parse_url(link, seed), Kind.PAGE, depth=1)[1] is state
+    assert scope.check(parse_url(link, seed), Kind.PAGE, depth=1)[1] is state
 
 
 LISTED = [
@@ -39,4 +39,4 @@ LISTED = [
 @pytest.mark.parametrize(("name", "seed", "link", "kind", "state"), LISTED)
 def test_the_built_in_list_spares_seeds_and_assets(name, seed, link, kind, state):
     scope = Scope(Settings(scope=name, assets=True), [root_of(parse_url(seed), name)])
-    assert scope.judge(parse_url(link, seed), kind, depth=1)[1] is state
+    assert scope.check(parse_url(link, seed), kind, depth=1)[1] is state

@@ -15,14 +15,14 @@ from softstep.store import archive_mark
 from softstep.store.archive.writer import sweep
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database
-from softstep.store.db.retry import Patience
-from softstep.store.folder import Folder, connect, crawl_of, note_login, shelf_at
+from softstep.store.db.retry import Retry
+from softstep.store.folder import Folder, connect, crawl_of, note_login, storage_at
 from softstep.store.move import check_vacant, copy_files, copy_rows
 
 if TYPE_CHECKING:
     from softstep.store.db.postgres.connection import Postgres
 
-_PATIENCE_S = 120.0
+_OUTAGE_S = 120.0
 _LEFT_BEHIND = "before-move"
 
 
@@ -52,26 +52,26 @@ def move(
     if not (url or place):
         raise UsageError("give --db, --archive or both")
     home.open_to_read().close()
-    where = home.whereabouts()
+    where = home.location()
     if where.db and url not in (None, where.db):
         raise UsageError(f"{home.path} is in {where.db} already; pg_dump carries it to another server")
     with ExitStack() as stack:
         source = stack.enter_context(closing(home.open_to_write()))
         stack.callback(home.unlock)
         join.take_alone(home, source, "move")
-        sweep(source, home.shelf)
+        sweep(source, home.storage)
         mark, old_place = archive_mark.mark_of(source), meta.recall(source, "archive")
         target = stack.enter_context(closing(connect(url, writable=True))) if url and not where.db else None
         if target:
             join.await_turn(target, bool, lambda _: None)
             check_vacant(target, crawl_of(mark))
-        files, changes, earlier = 0, dict[str, object](), str(home.shelf)
+        files, changes, earlier = 0, dict[str, object](), str(home.storage)
         if place and not archive_mark.is_own(home, place):
-            shelf = shelf_at(place, home.path)
-            _check_apart(str(shelf), earlier)
-            _check_apart(str(shelf), str(home.path / _LEFT_BEHIND))
-            changes["mark"] = archive_mark.claim(shelf, mark, for_copy=True)
-            files = copy_files(source, home.shelf, shelf, Patience(_PATIENCE_S), progress or (lambda *_: None))
+            storage = storage_at(place, home.path)
+            _check_apart(str(storage), earlier)
+            _check_apart(str(storage), str(home.path / _LEFT_BEHIND))
+            changes["mark"] = archive_mark.claim(storage, mark, for_copy=True)
+            files = copy_files(source, home.storage, storage, Retry(_OUTAGE_S), progress or (lambda *_: None))
             changes["archive"] = archive_mark.spelled_out(place)
             changes["run"] = None  # a worker that slept through the move must not go on in the earlier place
         elif place and old_place:
@@ -86,7 +86,7 @@ def move(
         source.close()
         left = _set_aside(home, database=bool(url or where.db), archive=bool(changes or old_place))
     if old_place and changes.get("mark", mark) != mark:  # or the new place is the old one by another name
-        left.append(earlier if earlier != str(shelf) else old_place)
+        left.append(earlier if earlier != str(storage) else old_place)
     is_new = changes and (changes["mark"], changes["archive"]) != (mark, old_place)
     return Moved(url if target else None, place if is_new else None, files if is_new else 0, left)
 
@@ -103,7 +103,7 @@ def _hand_over(
     settings = meta.recall(source, "settings") or {}
     own = {name: settings.pop(name) for name in EACH_MACHINES_OWN if name in settings}
     copy_rows(source, cast("Postgres", target), mark, {**changes, "settings": settings})
-    home.save(replace(home.whereabouts(), db=url, mark=mark, settings=own))
+    home.save(replace(home.location(), db=url, mark=mark, settings=own))
     meta.forget(target, "moving")
 
 

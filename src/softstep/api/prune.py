@@ -58,7 +58,7 @@ def prune(
         plan = Pruned(before, *expiry.expired(db, before))
         if dry_run or (plan.captures and confirm and not confirm(plan)):
             return plan
-        prune_before(db, home.shelf, before)
+        prune_before(db, home.storage, before)
     return replace(plan, done=True)
 
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterable
 
 from softstep.crawl.context import Run
-from softstep.crawl.steps.links import Linker
+from softstep.crawl.steps.links import LinkFilter
 from softstep.crawl.steps.run_hooks import HookRunner
 from softstep.crawl.stored_pages import StoredPage, stored_pages
 from softstep.model.commit import Commit
@@ -22,7 +22,7 @@ _MAX_RELABELS = 8
 class Reprocessing:
     def __init__(self, run: Run, stopped: Callable[[], bool], notice: Callable[[str], None]) -> None:
         self._run, self._stopped, self._notice = run, stopped, notice
-        self._runner = HookRunner(run.hooks, Linker(run.settings, run.scope))
+        self._runner = HookRunner(run.hooks, LinkFilter(run.settings, run.scope))
         self.pages = 0
         self._labellers: dict[tuple[int, int], tuple[int, int]] | None = None
         """While stored labels are being replaced: for each URL, the page that labelled it first, and how often."""
@@ -60,7 +60,7 @@ class Reprocessing:
             url = stored_url(href)
             return any(hook.takes(url, media_type, hook.tag) for hook in hooks)
 
-        return stored_pages(self._run.db, self._run.folder.shelf, wanted, only)
+        return stored_pages(self._run.db, self._run.folder.storage, wanted, only)
 
     async def _process(self, pages: Iterable[StoredPage]) -> None:
         commit = Commit()

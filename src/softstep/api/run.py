@@ -12,7 +12,7 @@ from typing import Any
 
 import uvloop
 
-from softstep.cluster.local import PATIENCE_LEASES, Labour, Shift, Tally
+from softstep.cluster.local import OUTAGE_LEASES, LocalPool, Tally, WorkerPool
 from softstep.crawl.context import Run
 from softstep.hooks.registry import HookLoader, Hooks
 from softstep.model.errors import StorageError
@@ -25,7 +25,7 @@ from softstep.startup.open_run import open_run
 from softstep.store.archive.finisher import finish_for, unclaimed
 from softstep.store.captures import revisits
 from softstep.store.db import meta
-from softstep.store.db.retry import Patience
+from softstep.store.db.retry import Retry
 from softstep.store.leases import workers
 from softstep.store.queries import lookup
 
@@ -35,7 +35,7 @@ class Runner:
         self._folder, self._given, self._load_hooks = folder, given, load_hooks
         self.stopped = False
         self._working: tuple[asyncio.AbstractEventLoop, Hooks] | None = None
-        self._worker: Labour | None = None
+        self._worker: WorkerPool | None = None
 
     def run(self, intake: Intake) -> Summary:
         self.stopped = False
@@ -109,14 +109,14 @@ class Runner:
         intake.watcher.started(run.start)
         tally = Tally()
         while True:
-            labour = _labour(run, intake.watcher, self._load_hooks)
+            pool = _worker_pool(run, intake.watcher, self._load_hooks)
             try:
-                ending = await self._drive(labour, run.hooks)
+                ending = await self._drive(pool, run.hooks)
             finally:
-                if run.terms.shared:
+                if run.membership.shared:
                     with suppress(StorageError):  # then the next run does it
                         await asyncio.to_thread(_see_off_the_dead, run)
-            tally += labour.tally
+            tally += pool.tally
             cut_short = ending in (Ending.STOPPED, Ending.MAX_TIME)
             if run.db.shared and not (cut_short or (run.recrawl and run.recrawl.watch)):
                 await self._await_other_machines(run)
@@ -143,19 +143,19 @@ class Runner:
     async def _await_other_machines(self, run: Run) -> None:
         """They are about to end too, unless they have died. Then their files are ours to finish."""
         give_up_at = time.monotonic() + run.settings.lease + 1
-        patience = Patience(PATIENCE_LEASES * run.settings.lease)
+        retry = Retry(OUTAGE_LEASES * run.settings.lease)
 
         def are_at_work() -> bool:
             if run.hooks.hurried:
-                patience.end()
+                retry.end()
             return _see_off_the_dead(run) > 0
 
-        while await asyncio.to_thread(patience.call, are_at_work):
+        while await asyncio.to_thread(retry.call, are_at_work):
             if run.hooks.hurried or time.monotonic() > give_up_at:
                 return
             await asyncio.sleep(0.1)
 
-    async def _drive(self, worker: Labour, hooks: Hooks) -> Ending:
+    async def _drive(self, worker: WorkerPool, hooks: Hooks) -> Ending:
         self._worker = worker
         if self.stopped or hooks.hurried:
             self._halt(hooks, Ending.STOPPED if self.stopped else Ending.MAX_TIME)
@@ -185,26 +185,26 @@ class Runner:
             raise KeyboardInterrupt
 
 
-def _labour(run: Run, watcher: Watcher, load_hooks: HookLoader) -> Labour:
+def _worker_pool(run: Run, watcher: Watcher, load_hooks: HookLoader) -> WorkerPool:
     if run.settings.ray:
-        from softstep.cluster.ray_actors import Rays
+        from softstep.cluster.ray_actors import RayPool
 
-        return Rays(run, watcher, load_hooks)
+        return RayPool(run, watcher, load_hooks)
     if run.settings.workers > 1:
-        from softstep.cluster.processes import Crew
+        from softstep.cluster.processes import ProcessPool
 
-        return Crew(run, watcher, load_hooks)
-    return Shift(run, watcher)
+        return ProcessPool(run, watcher, load_hooks)
+    return LocalPool(run, watcher)
 
 
 def _see_off_the_dead(run: Run) -> int:
     """Call it with none of this run's workers running. Gives the number of others that may be."""
     db = run.db
     with db.transaction():
-        workers.evict_dead(db, run.terms.home, run.settings)
-        others, unattended = workers.others_at_work(db, run.terms.home), unclaimed(db)
+        workers.evict_dead(db, run.membership.home, run.settings)
+        others, unattended = workers.others_at_work(db, run.membership.home), unclaimed(db)
     # Whoever claimed the rest may have died, and the last to leave has nobody to rely on.
-    finish_for(db, run.folder.shelf, unattended if others else None)
+    finish_for(db, run.folder.storage, unattended if others else None)
     return others
 
 

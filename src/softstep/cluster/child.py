@@ -1,4 +1,4 @@
-"""The program of a worker that `crew` starts. It stops on SIGTERM, and dies with its parent."""
+"""The program of a worker that `ProcessPool` starts. It stops on SIGTERM, and dies with its parent."""
 
 import ctypes
 import gc
@@ -8,7 +8,7 @@ import sys
 import threading
 from multiprocessing.connection import Connection
 
-from softstep.cluster.job import Hand
+from softstep.cluster.job import JobRunner
 from softstep.cluster.supervisor import EVERY_S
 from softstep.cluster.tuning import tune_process
 
@@ -24,28 +24,28 @@ def main(handle: int, parent: int) -> None:
     os.set_inheritable(handle, False)
     line, sending = Connection(handle), threading.Lock()
 
-    def report() -> None:
+    def heartbeat() -> None:
         try:
             with sending:
-                line.send(hand.report())
+                line.send(runner.heartbeat())
         except OSError:  # the parent is gone
             os._exit(1)
 
-    def keep_reporting() -> None:
+    def keep_beating() -> None:
         while not done.wait(EVERY_S):
-            report()
+            heartbeat()
 
     try:
-        hand, done = Hand(line.recv(), report), threading.Event()
+        runner, done = JobRunner(line.recv(), heartbeat), threading.Event()
     except (EOFError, OSError):
         return
-    signal.signal(signal.SIGTERM, lambda *_: hand.stop())
+    signal.signal(signal.SIGTERM, lambda *_: runner.stop())
     tune_process()
     gc.freeze()
-    threading.Thread(target=keep_reporting, daemon=True).start()
-    hand.work()
+    threading.Thread(target=keep_beating, daemon=True).start()
+    runner.work()
     done.set()
-    report()
+    heartbeat()
 
 
 if __name__ == "__main__":

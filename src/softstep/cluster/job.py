@@ -1,6 +1,6 @@
-"""How does a worker in another process get its work, and report on it? The same on this machine and under Ray.
+"""A worker in another process is sent a `Job`, and sends back `Heartbeat`s. It is the same here and under Ray.
 
-An assignment holds the run's secrets. It travels in memory, never in a file or on a command line.
+A job holds the run's secrets. It travels in memory, never in a file or on a command line.
 """
 
 import asyncio
@@ -16,7 +16,7 @@ from pathlib import Path
 import cloudpickle
 import uvloop
 
-from softstep.cluster.local import PATIENCE_LEASES, Shift, Tally
+from softstep.cluster.local import OUTAGE_LEASES, LocalPool, Tally
 from softstep.crawl.context import Run
 from softstep.crawl.request_log import RequestLog
 from softstep.crawl.steps.headers import Identity
@@ -30,15 +30,15 @@ from softstep.settings.table import Settings
 from softstep.startup.intake import read_scope
 from softstep.store import archive_mark
 from softstep.store.db import meta
-from softstep.store.db.retry import Patience
-from softstep.store.folder import Folder, Whereabouts, note_login, with_login
-from softstep.store.session import Terms
+from softstep.store.db.retry import Retry
+from softstep.store.folder import Folder, Location, note_login, with_login
+from softstep.store.session import Membership
 
 
 @dataclass(frozen=True, repr=False)
-class Assignment:
+class Job:
     folder: Path
-    elsewhere: Whereabouts | None
+    elsewhere: Location | None
     """For a worker that may be on another machine, and so cannot use the folder."""
     settings: Settings
     logins: dict[str, str]
@@ -53,8 +53,8 @@ class Assignment:
     dead: tuple[int, ...] = ()
 
     @classmethod
-    def of(cls, run: Run, load_hooks: HookLoader, *, elsewhere: bool) -> "Assignment":
-        where, terms = run.folder.whereabouts(), run.terms
+    def of(cls, run: Run, load_hooks: HookLoader, *, elsewhere: bool) -> "Job":
+        where, membership = run.folder.location(), run.membership
         return cls(
             run.folder.path.absolute(),
             where if elsewhere else None,
@@ -65,9 +65,9 @@ class Assignment:
             run.recrawl,
             packed_hooks(run.hooks),
             load_hooks,
-            None if elsewhere else terms.home,
-            terms.stamp,
-            terms.began,
+            None if elsewhere else membership.home,
+            membership.stamp,
+            membership.began,
         )
 
 
@@ -84,8 +84,8 @@ def packed_hooks(hooks: Hooks) -> bytes:
 
 
 @dataclass
-class Report:
-    """How a worker stands, and what is new since its last report."""
+class Heartbeat:
+    """How a worker stands, and what is new since its last heartbeat."""
 
     lease: int | None = None
     progress: Progress | None = None
@@ -98,44 +98,44 @@ class Report:
     outcome: Ending | SoftstepError | None = None
 
 
-class Hand(Watcher):
-    """Does an assignment. `report` and `stop` are for any thread."""
+class JobRunner(Watcher):
+    """Does a job. Any thread may call `heartbeat` and `stop`."""
 
-    def __init__(self, assignment: Assignment, urgent: Callable[[], None] = lambda: None) -> None:
-        """`urgent` is called when a report should not wait."""
-        self._assignment, self._urgent = assignment, urgent
-        self._report, self._lock = Report(), threading.Lock()
-        self._patience = Patience(PATIENCE_LEASES * assignment.settings.lease, self.noticed)
+    def __init__(self, job: Job, urgent: Callable[[], None] = lambda: None) -> None:
+        """`urgent` is called when a heartbeat should not wait."""
+        self._job, self._urgent = job, urgent
+        self._heartbeat, self._lock = Heartbeat(), threading.Lock()
+        self._retry = Retry(OUTAGE_LEASES * job.settings.lease, self.noticed)
         self._stopped = False
-        self._working: tuple[asyncio.AbstractEventLoop, Shift, Hooks] | None = None
+        self._working: tuple[asyncio.AbstractEventLoop, LocalPool, Hooks] | None = None
 
     def progressed(self, progress: Progress) -> None:
-        self._report.progress = progress
+        self._heartbeat.progress = progress
 
     def noticed(self, message: str) -> None:
         with self._lock:
-            self._report.notices.append(message)
+            self._heartbeat.notices.append(message)
 
     def _logged(self, line: bytes) -> None:
         with self._lock:
-            self._report.log.append(line)
+            self._heartbeat.log.append(line)
 
     def _enlisted(self, lease: int) -> None:
-        self._report.lease = lease
+        self._heartbeat.lease = lease
         self._urgent()
 
-    def report(self) -> Report:
+    def heartbeat(self) -> Heartbeat:
         with self._lock:
-            report = replace(self._report, wants_stop=stop_wanted.is_set())
-            self._report.notices, self._report.log = [], []
+            heartbeat = replace(self._heartbeat, wants_stop=stop_wanted.is_set())
+            self._heartbeat.notices, self._heartbeat.log = [], []
         if working := self._working:
-            report.tally = working[1].tally + Tally(hook_errors=working[2].errors.copy().total())
-            report.stuck_s = working[1].stuck_s
-        return report
+            heartbeat.tally = working[1].tally + Tally(hook_errors=working[2].errors.copy().total())
+            heartbeat.stuck_s = working[1].stuck_s
+        return heartbeat
 
     def stop(self) -> None:
         self._stopped = True
-        self._patience.end()
+        self._retry.end()
         if working := self._working:
             with suppress(RuntimeError):  # its loop has closed
                 working[0].call_soon_threadsafe(self._halt)
@@ -154,18 +154,18 @@ class Hand(Watcher):
             outcome = Ending.STOPPED if self._stopped and isinstance(error, OutageError) else error
         except Exception:
             outcome = SoftstepError(f"a worker failed:\n{traceback.format_exc()}")
-        self._report.outcome = outcome
+        self._heartbeat.outcome = outcome
 
     async def _work(self, run: Run) -> Ending:
-        shift = Shift(run, self, self._enlisted)
-        self._working = (asyncio.get_running_loop(), shift, run.hooks)
+        pool = LocalPool(run, self, self._enlisted)
+        self._working = (asyncio.get_running_loop(), pool, run.hooks)
         if self._stopped:
             self._halt()
-        return await shift.work()
+        return await pool.work()
 
     @contextmanager
     def _run(self) -> Iterator[Run]:
-        given, patiently = self._assignment, self._patience.call
+        given, retrying = self._job, self._retry.call
         settings, folder, log = given.settings, Folder(given.folder), None
         if given.db_login:
             note_login(given.db_login)
@@ -173,15 +173,15 @@ class Hand(Watcher):
             if given.elsewhere:
                 folder = Folder(stack.enter_context(tempfile.TemporaryDirectory(prefix="softstep-")))
                 folder.save(given.elsewhere)
-            db = patiently(folder.open_to_work)
+            db = retrying(folder.open_to_work)
             stack.callback(db.close)
             if given.elsewhere:
-                patiently(lambda: archive_mark.check(folder.shelf, meta.recall(db, "mark")))
+                retrying(lambda: archive_mark.check(folder.storage, meta.recall(db, "mark")))
             if settings.log:
                 log = RequestLog(settings.log, self._logged if given.elsewhere else None)
                 stack.callback(log.close)
             lists = [read_blocklist(path) for path in settings.blocklist]
-            scope, moves = patiently(lambda: read_scope(db, settings, lists))
+            scope, moves = retrying(lambda: read_scope(db, settings, lists))
             yield Run(
                 folder,
                 db,
@@ -193,11 +193,11 @@ class Hand(Watcher):
                 Start(given.folder, True, "", {}),
                 self._hooks(),
                 given.recrawl,
-                Terms(True, given.home, given.stamp, given.began, moves, given.dead),
+                Membership(True, given.home, given.stamp, given.began, moves, given.dead),
             )
 
     def _hooks(self) -> Hooks:
-        given = self._assignment
+        given = self._job
         try:
             own = Hooks(*pickle.loads(given.script_hooks))
         except Exception as error:

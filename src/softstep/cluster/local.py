@@ -1,4 +1,4 @@
-"""What does one process do for a run? It works, and starts afresh whenever it has lost its lease."""
+"""One worker in this process. Whenever it loses its lease, a new one takes its place."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -9,9 +9,9 @@ from softstep.crawl.context import Run
 from softstep.crawl.worker import Worker
 from softstep.model.errors import LeaseLostError, OutageError
 from softstep.model.progress import Ending, Watcher
-from softstep.store.db.retry import Patience
+from softstep.store.db.retry import Retry
 
-PATIENCE_LEASES = 20
+OUTAGE_LEASES = 20
 """How long an outage is waited out."""
 
 
@@ -32,8 +32,8 @@ class Tally:
         )
 
 
-class Labour(Protocol):
-    """One process's, or many."""
+class WorkerPool(Protocol):
+    """The workers of a run, wherever they are."""
 
     @property
     def tally(self) -> Tally: ...
@@ -44,10 +44,10 @@ class Labour(Protocol):
     async def work(self) -> Ending: ...
 
 
-class Shift:
+class LocalPool:
     def __init__(self, run: Run, watcher: Watcher, enlisted: Callable[[int], None] = lambda _: None) -> None:
-        self._patience = Patience(PATIENCE_LEASES * run.settings.lease, watcher.noticed)
-        self._run = replace(run, terms=replace(run.terms, patience=self._patience))
+        self._retry = Retry(OUTAGE_LEASES * run.settings.lease, watcher.noticed)
+        self._run = replace(run, membership=replace(run.membership, retry=self._retry))
         self._watcher, self._enlisted = watcher, enlisted
         self._earlier = Tally()
         self._worker: Worker | None = None
@@ -57,7 +57,7 @@ class Shift:
     def tally(self) -> Tally:
         if (worker := self._worker) is None:
             return self._earlier
-        return self._earlier + Tally(worker.ledger.requests, worker.ledger.pages, worker.ledger.changes.copy())
+        return self._earlier + Tally(worker.batch.requests, worker.batch.pages, worker.batch.changes.copy())
 
     @property
     def stuck_s(self) -> float:
@@ -65,7 +65,7 @@ class Shift:
 
     def stop(self, ending: Ending) -> None:
         self._ending = self._ending or ending
-        self._patience.end()
+        self._retry.end()
         if self._worker:
             self._worker.stop(ending)
 

@@ -17,9 +17,9 @@ from contextlib import suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection
 
-from softstep.cluster.job import Assignment, Report
+from softstep.cluster.job import Heartbeat, Job
 from softstep.cluster.local import Tally
-from softstep.cluster.supervisor import Board
+from softstep.cluster.supervisor import Supervisor
 from softstep.crawl.context import Run
 from softstep.hooks.registry import HookLoader
 from softstep.model.errors import SoftstepError
@@ -31,10 +31,10 @@ _LEAVE_S = 5.0
 
 
 class _Child:
-    def __init__(self, assignment: Assignment, lock: int) -> None:
-        self.reports: deque[Report] = deque()
-        self.last: Report | None = None
-        self.silent_s, self.dead = 0.0, assignment.dead
+    def __init__(self, job: Job, lock: int) -> None:
+        self.heartbeats: deque[Heartbeat] = deque()
+        self.last: Heartbeat | None = None
+        self.silent_s, self.dead = 0.0, job.dead
         self.fate: str | None = None
         ours, theirs = socket.socketpair()
         self._line = Connection(ours.detach())
@@ -53,14 +53,14 @@ class _Child:
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             theirs.close()
-        self._listener = threading.Thread(target=self._talk, args=[assignment], daemon=True)
+        self._listener = threading.Thread(target=self._talk, args=[job], daemon=True)
         self._listener.start()
 
-    def _talk(self, assignment: Assignment) -> None:
+    def _talk(self, job: Job) -> None:
         with suppress(OSError, EOFError), self._line:
-            self._line.send(assignment)
+            self._line.send(job)
             while True:
-                self.reports.append(self._line.recv())
+                self.heartbeats.append(self._line.recv())
 
     def has_ended(self) -> bool:
         if self.process.poll() is None:
@@ -77,61 +77,65 @@ class _Child:
         return self.fate or (f"was ended by signal {-code}" if code < 0 else f"exited with code {code}")
 
 
-class Crew:
+class ProcessPool:
     def __init__(self, run: Run, watcher: Watcher, load_hooks: HookLoader) -> None:
         assert run.folder.lock is not None
         self._settings, self._lock = run.settings, run.folder.lock
-        self._assignment, self._board = Assignment.of(run, load_hooks, elsewhere=False), Board(run, watcher)
+        self._job, self._supervisor = Job.of(run, load_hooks, elsewhere=False), Supervisor(run, watcher)
         self._children: list[_Child] = []
         self._told_to_stop: set[_Child] = set()
 
     @property
     def tally(self) -> Tally:
-        return self._board.tally
+        return self._supervisor.tally
 
     def stop(self, ending: Ending) -> None:
-        self._board.stop(ending)
+        self._supervisor.stop(ending)
 
     async def work(self) -> Ending:
         try:
-            for _ in range(0 if self._board.stopping else self._settings.workers):
-                self._children.append(_Child(self._assignment, self._lock))
+            for _ in range(0 if self._supervisor.stopping else self._settings.workers):
+                self._children.append(_Child(self._job, self._lock))
             while self._children:
                 before = time.monotonic()
                 await asyncio.sleep(_TICK_S)
                 for child in self._children[:]:
                     self._watch(child, min(time.monotonic() - before, 1.0))  # we may have been frozen with it
-                self._board.show()
+                self._supervisor.show()
         finally:
             for child in self._children:
                 child.process.kill()
                 child.process.wait()
-        return self._board.ending()
+        return self._supervisor.ending()
 
     def _watch(self, child: _Child, passed_s: float) -> None:
-        board, ended = self._board, child.has_ended()
-        child.silent_s = 0.0 if child.reports else child.silent_s + passed_s
-        while child.reports:
-            child.last = child.reports.popleft()
-            board.take(child, child.last)
+        supervisor, ended = self._supervisor, child.has_ended()
+        child.silent_s = 0.0 if child.heartbeats else child.silent_s + passed_s
+        while child.heartbeats:
+            child.last = child.heartbeats.popleft()
+            supervisor.take(child, child.last)
         outcome = child.last and child.last.outcome
         if ended:
             self._children.remove(child)
-            if not outcome or (outcome is Ending.STOPPED and not board.stopping):
+            if not outcome or (outcome is Ending.STOPPED and not supervisor.stopping):
                 self._replace(child)
         elif child.silent_s > (
-            _LEAVE_S if outcome or board.stopping else max(self._settings.lease, _LEAVE_S) if child.last else _START_S
+            _LEAVE_S
+            if outcome or supervisor.stopping
+            else max(self._settings.lease, _LEAVE_S)
+            if child.last
+            else _START_S
         ):
             child.kill("froze")
-        elif board.is_stuck(child):
+        elif supervisor.is_stuck(child):
             child.kill("was stuck")
-        elif board.stopping and child not in self._told_to_stop:
+        elif supervisor.stopping and child not in self._told_to_stop:
             self._told_to_stop.add(child)
             child.process.terminate()
 
     def _replace(self, child: _Child) -> None:
-        self._board.lost(child, child.how_it_ended())
-        if not self._board.stopping:
+        self._supervisor.lost(child, child.how_it_ended())
+        if not self._supervisor.stopping:
             lease = child.last and child.last.lease
             dead = (lease,) if lease else child.dead
-            self._children.append(_Child(replace(self._assignment, dead=dead), self._lock))
+            self._children.append(_Child(replace(self._job, dead=dead), self._lock))

@@ -19,9 +19,9 @@ import ray
 from ray._private import ray_constants
 from ray.exceptions import RayError
 
-from softstep.cluster.job import Assignment, Hand, Report
+from softstep.cluster.job import Heartbeat, Job, JobRunner
 from softstep.cluster.local import Tally
-from softstep.cluster.supervisor import EVERY_S, Board
+from softstep.cluster.supervisor import EVERY_S, Supervisor
 from softstep.cluster.tuning import tune_process
 from softstep.crawl.context import Run
 from softstep.hooks.registry import HookLoader
@@ -36,23 +36,23 @@ _FORSAKEN_S = 120.0
 
 
 class Actor:
-    def __init__(self, assignment: Assignment) -> None:
+    def __init__(self, job: Job) -> None:
         tune_process()
-        self._hand, self._life = Hand(assignment), os.urandom(8).hex()
+        self._runner, self._life = JobRunner(job), os.urandom(8).hex()
         self._asked_at = time.monotonic()
-        threading.Thread(target=self._hand.work, daemon=True).start()
+        threading.Thread(target=self._runner.work, daemon=True).start()
         threading.Thread(target=self._stop_if_forsaken, daemon=True).start()
 
-    def report(self, stop: bool) -> tuple[str, str, Report]:
+    def heartbeat(self, stop: bool) -> tuple[str, str, Heartbeat]:
         self._asked_at = time.monotonic()
         if stop:
-            self._hand.stop()
-        return __version__, self._life, self._hand.report()
+            self._runner.stop()
+        return __version__, self._life, self._runner.heartbeat()
 
     def _stop_if_forsaken(self) -> None:
         while time.monotonic() < self._asked_at + _FORSAKEN_S:
             time.sleep(1)
-        self._hand.stop()
+        self._runner.stop()
 
 
 def _connect(address: str, joined: Future[None]) -> None:
@@ -72,53 +72,53 @@ def _connect(address: str, joined: Future[None]) -> None:
 
 
 @dataclass(eq=False)
-class _Post:
+class _Placement:
     actor: Any
     heard_at: float
     asked: Any = None
     life: str | None = None
 
 
-class Rays:
+class RayPool:
     def __init__(self, run: Run, watcher: Watcher, load_hooks: HookLoader) -> None:
         self._settings = run.settings
-        self._assignment, self._board = Assignment.of(run, load_hooks, elsewhere=True), Board(run, watcher)
+        self._job, self._supervisor = Job.of(run, load_hooks, elsewhere=True), Supervisor(run, watcher)
         self._abandoned = False
 
     @property
     def tally(self) -> Tally:
-        return self._board.tally
+        return self._supervisor.tally
 
     def stop(self, ending: Ending) -> None:
-        self._board.stop(ending)
+        self._supervisor.stop(ending)
 
     async def work(self) -> Ending:
         try:
             await asyncio.to_thread(self._drive)  # on the main thread, Ray would take over our signals
         finally:
             self._abandoned = True
-        return self._board.ending()
+        return self._supervisor.ending()
 
     def _drive(self) -> None:
         if (joins := not ray.is_initialized()) and not self._join():
             return
-        posts: list[_Post] = []
+        placements: list[_Placement] = []
         try:
-            posts += [self._place() for _ in range(self._settings.workers)]
-            while posts and not self._abandoned:
+            placements += [self._place() for _ in range(self._settings.workers)]
+            while placements and not self._abandoned:
                 time.sleep(EVERY_S / 2)
-                for post in posts[:]:
-                    if self._is_over(post):
-                        posts.remove(post)
-                        ray.kill(post.actor)
-                self._board.show()
+                for placement in placements[:]:
+                    if self._is_over(placement):
+                        placements.remove(placement)
+                        ray.kill(placement.actor)
+                self._supervisor.show()
         except RayError as error:
             reason = str(error).strip().rpartition("\n")[2]
             raise SoftstepError(f"a worker cannot run on Ray: {reason}. Is softstep installed on every node?") from None
         finally:
-            for post in posts:
+            for placement in placements:
                 with suppress(RayError):
-                    ray.kill(post.actor)
+                    ray.kill(placement.actor)
             if joins:
                 ray.shutdown()
 
@@ -129,7 +129,7 @@ class Rays:
         joined: Future[None] = Future()
         threading.Thread(target=_connect, args=[address, joined], daemon=True).start()
         while not wait([joined], EVERY_S).done and time.monotonic() < give_up_at:
-            if self._board.stopping or self._abandoned:
+            if self._supervisor.stopping or self._abandoned:
                 return False
         if not joined.done():
             reason = f"no answer in {_JOIN_S:g}s. Give the head's address, on a machine where `ray start` has run"
@@ -139,27 +139,27 @@ class Rays:
             return True
         raise SoftstepError(f"cannot join Ray at {address}: {reason}")
 
-    def _place(self) -> _Post:
+    def _place(self) -> _Placement:
         actors: Any = ray.remote(Actor)
         options = {"num_cpus": 1, "max_restarts": -1, "max_task_retries": -1, "scheduling_strategy": "SPREAD"}
-        return _Post(actors.options(**options).remote(self._assignment), time.monotonic())
+        return _Placement(actors.options(**options).remote(self._job), time.monotonic())
 
-    def _is_over(self, post: _Post) -> bool:
-        board, now = self._board, time.monotonic()
-        post.asked = post.asked or post.actor.report.remote(board.stopping)
-        if not ray.wait([post.asked], timeout=0)[0]:
-            if now > post.heard_at + _UNPLACED_S:
-                board.tell("a worker is waiting for Ray to place it; each needs a free CPU")
+    def _is_over(self, placement: _Placement) -> bool:
+        supervisor, now = self._supervisor, time.monotonic()
+        placement.asked = placement.asked or placement.actor.heartbeat.remote(supervisor.stopping)
+        if not ray.wait([placement.asked], timeout=0)[0]:
+            if now > placement.heard_at + _UNPLACED_S:
+                supervisor.tell("a worker is waiting for Ray to place it; each needs a free CPU")
             # Whatever it held has been done by others, or is safe to leave.
-            return bool(board.stopping or board.reached) and now > post.heard_at + _LEAVE_S
-        version, life, report = ray.get(post.asked)
+            return bool(supervisor.stopping or supervisor.reached) and now > placement.heard_at + _LEAVE_S
+        version, life, heartbeat = ray.get(placement.asked)
         if version != __version__:
             raise UsageError(f"a Ray node has softstep {version}, and this machine {__version__}; install one on all")
-        if post.life not in (None, life):
-            board.lost(post.life, "was lost with its process or its node")
-        post.asked, post.heard_at, post.life = None, now, life
-        board.take(life, report)
-        if report.outcome is Ending.STOPPED and not board.stopping:  # it had taken itself for forsaken
-            ray.kill(post.actor, no_restart=False)
+        if placement.life not in (None, life):
+            supervisor.lost(placement.life, "was lost with its process or its node")
+        placement.asked, placement.heard_at, placement.life = None, now, life
+        supervisor.take(life, heartbeat)
+        if heartbeat.outcome is Ending.STOPPED and not supervisor.stopping:  # it had taken itself for forsaken
+            ray.kill(placement.actor, no_restart=False)
             return False
-        return report.outcome is not None or board.is_stuck(life)
+        return heartbeat.outcome is not None or supervisor.is_stuck(life)

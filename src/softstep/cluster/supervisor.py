@@ -1,9 +1,9 @@
-"""What do many workers' reports add up to? One progress, one tally and one ending."""
+"""Adds up many workers' heartbeats to one progress, one tally and one ending, and decides when they all stop."""
 
 import time
 from dataclasses import replace
 
-from softstep.cluster.job import Report
+from softstep.cluster.job import Heartbeat
 from softstep.cluster.local import Tally
 from softstep.crawl.context import Run
 from softstep.model.errors import SoftstepError
@@ -16,11 +16,11 @@ DEATHS_WITHOUT_PROGRESS = 8
 """For each worker. Setting aside a page that kills takes four."""
 
 
-class Board:
+class Supervisor:
     def __init__(self, run: Run, watcher: Watcher) -> None:
         self._run, self._watcher = run, watcher
         self._began = self._shown_at = time.monotonic()
-        self._reports: dict[object, Report] = {}
+        self._heartbeats: dict[object, Heartbeat] = {}
         self._earlier, self._earlier_errors = Tally(), 0
         self._told: dict[str, float] = {}
         self._latest: Progress | None = None
@@ -38,28 +38,28 @@ class Board:
 
     @property
     def tally(self) -> Tally:
-        return sum((report.tally for report in self._reports.values()), self._earlier)
+        return sum((heartbeat.tally for heartbeat in self._heartbeats.values()), self._earlier)
 
     def stop(self, ending: Ending) -> None:
         self._stopped = self._stopped or ending
 
-    def take(self, worker: object, report: Report) -> None:
-        self._reports[worker] = report
-        for message in report.notices:
+    def take(self, worker: object, heartbeat: Heartbeat) -> None:
+        self._heartbeats[worker] = heartbeat
+        for message in heartbeat.notices:
             self.tell(message)
-        for line in report.log if self._run.log else ():
+        for line in heartbeat.log if self._run.log else ():
             assert self._run.log is not None
             self._run.log.append(line)
-        if report.progress and report.stuck_s < _FRESH_S:
-            if self._latest and _done(report.progress) != _done(self._latest):
+        if heartbeat.progress and heartbeat.stuck_s < _FRESH_S:
+            if self._latest and _done(heartbeat.progress) != _done(self._latest):
                 self._deaths = 0
-            self._latest = report.progress
-        if report.wants_stop:
+            self._latest = heartbeat.progress
+        if heartbeat.wants_stop:
             self.stop(Ending.STOPPED)
-        if isinstance(report.outcome, SoftstepError):
-            self._failure = self._failure or report.outcome
-        elif report.outcome and report.outcome is not Ending.STOPPED:
-            self.reached = report.outcome
+        if isinstance(heartbeat.outcome, SoftstepError):
+            self._failure = self._failure or heartbeat.outcome
+        elif heartbeat.outcome and heartbeat.outcome is not Ending.STOPPED:
+            self.reached = heartbeat.outcome
 
     def tell(self, message: str) -> None:
         """What several workers say at about the same time is said once."""
@@ -71,9 +71,9 @@ class Board:
 
     def lost(self, worker: object, how: str) -> None:
         """It is being replaced."""
-        if report := self._reports.pop(worker, None):
-            self._earlier += report.tally
-            self._earlier_errors += report.progress.errors if report.progress else 0
+        if heartbeat := self._heartbeats.pop(worker, None):
+            self._earlier += heartbeat.tally
+            self._earlier_errors += heartbeat.progress.errors if heartbeat.progress else 0
         self._deaths += 1
         if self._deaths > DEATHS_WITHOUT_PROGRESS * self._run.settings.workers:
             self._failure = self._failure or SoftstepError(
@@ -85,18 +85,18 @@ class Board:
 
     def is_stuck(self, worker: object) -> bool:
         """It has lost its lease, and the run is not going to wait for it."""
-        report = self._reports.get(worker)
-        return bool(report and (self.stopping or self.reached) and report.stuck_s > self._run.settings.lease)
+        heartbeat = self._heartbeats.get(worker)
+        return bool(heartbeat and (self.stopping or self.reached) and heartbeat.stuck_s > self._run.settings.lease)
 
     def show(self) -> None:
         now = time.monotonic()
         if not self._latest or now < self._shown_at + EVERY_S:
             return
         self._shown_at = now
-        working = [report for report in self._reports.values() if report.progress and not report.outcome]
-        # Totals are the whole crawl's in every report. The busiest worker knows best what is being waited for.
-        busiest = max(working, key=lambda report: report.tally.requests).progress if working else None
-        errors = sum(report.progress.errors for report in self._reports.values() if report.progress)
+        working = [heartbeat for heartbeat in self._heartbeats.values() if heartbeat.progress and not heartbeat.outcome]
+        # Totals are the whole crawl's in every heartbeat. The busiest worker knows best what is being waited for.
+        busiest = max(working, key=lambda heartbeat: heartbeat.tally.requests).progress if working else None
+        errors = sum(heartbeat.progress.errors for heartbeat in self._heartbeats.values() if heartbeat.progress)
         self._watcher.progressed(
             replace(
                 self._latest,

@@ -8,7 +8,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 
-from softstep.crawl.hosts.host import HeldHost
+from softstep.crawl.hosts.host import LeasedHost
 from softstep.crawl.request_log import RequestLog
 from softstep.model.capture import Capture
 from softstep.model.commit import Commit, Judgements
@@ -21,7 +21,7 @@ MAX_BYTES = 16_000_000
 MAX_FOUND = 50_000
 
 
-class Ledger:
+class Batch:
     def __init__(self, log: RequestLog | None, commit_by: Callable[[float], None]) -> None:
         self.commit = Commit()
         self.requests = self.errors = self.pages = 0
@@ -81,7 +81,7 @@ class Ledger:
 
     def settle(
         self,
-        host: HeldHost,
+        host: LeasedHost,
         task: Task,
         state: State,
         now: float,

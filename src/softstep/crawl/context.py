@@ -12,7 +12,7 @@ from softstep.policy.scope import Scope
 from softstep.settings.table import Settings
 from softstep.store.db.protocol import Database
 from softstep.store.folder import Folder
-from softstep.store.session import Terms
+from softstep.store.session import Membership
 
 
 @dataclass(frozen=True)
@@ -27,5 +27,5 @@ class Run:
     start: Start
     hooks: Hooks
     recrawl: Recrawl | None
-    terms: Terms = field(default_factory=Terms)
+    membership: Membership = field(default_factory=Membership)
     logins: dict[str, str] = field(default_factory=dict, repr=False)

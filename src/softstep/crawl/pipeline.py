@@ -10,8 +10,8 @@ from concurrent.futures import Future
 from contextlib import closing
 from typing import TYPE_CHECKING
 
-from softstep.crawl.batch import Ledger
-from softstep.crawl.steps.outcome import Exchange, Replies
+from softstep.crawl.batch import Batch
+from softstep.crawl.steps.outcome import Exchange, OutcomeRecorder
 from softstep.model.commit import Commit
 from softstep.model.errors import storage_failure
 from softstep.model.states import Kind
@@ -22,11 +22,11 @@ if TYPE_CHECKING:
 _SLOW_TO_READ_BYTES = 16_000_000
 
 
-class Landing:
+class Pipeline:
     def __init__(
         self,
-        replies: Replies,
-        ledger: Ledger,
+        outcomes: OutcomeRecorder,
+        batch: Batch,
         hooks: "HookRunner | None",
         spool: str,
         *,
@@ -34,7 +34,7 @@ class Landing:
         freed: Callable[[], None],
         failed: Callable[[BaseException], None],
     ) -> None:
-        self._replies, self._ledger, self._hooks, self._spool = replies, ledger, hooks, spool
+        self._outcomes, self._batch, self._hooks, self._spool = outcomes, batch, hooks, spool
         self._landed, self._freed, self._failed = landed, freed, failed
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -43,7 +43,7 @@ class Landing:
             self._start(self._land_later(exchange))
             return
         self._read(exchange)
-        self._replies.visit(exchange, self._ledger.commit)
+        self._outcomes.visit(exchange, self._batch.commit)
         self._landed(exchange)
 
     def close(self) -> None:
@@ -62,12 +62,12 @@ class Landing:
             else:
                 self._read(exchange)
             draft = Commit()
-            self._replies.visit(exchange, draft)
-            task, head, body, capture = exchange.turn.task, exchange.reply.head, exchange.body, exchange.capture
-            is_news = capture.records and not capture.same and exchange.turn.kind is not Kind.ROBOTS
+            self._outcomes.visit(exchange, draft)
+            task, head, body, capture = exchange.selection.task, exchange.reply.head, exchange.body, exchange.capture
+            is_news = capture.records and not capture.same and exchange.selection.kind is not Kind.ROBOTS
             if self._hooks and task and head and body and is_news:
                 await self._hooks.run(task, head, body, capture, draft)
-            self._ledger.commit.absorb(draft)
+            self._batch.commit.absorb(draft)
             self._landed(exchange)
             self._freed()
         except Exception as error:
@@ -76,7 +76,7 @@ class Landing:
     def _read(self, exchange: Exchange) -> None:
         try:
             with closing(exchange.reply.payload):
-                self._replies.read(exchange)
+                self._outcomes.read(exchange)
         except OSError as error:
             raise storage_failure(self._spool, error) from error
 

@@ -6,9 +6,9 @@ from collections import Counter, deque
 from collections.abc import Callable
 from itertools import islice
 
-from softstep.crawl.batch import Ledger
-from softstep.crawl.hosts.host import HeldHost
-from softstep.crawl.scheduler import Dispatcher
+from softstep.crawl.batch import Batch
+from softstep.crawl.hosts.host import LeasedHost
+from softstep.crawl.scheduler import Scheduler
 from softstep.model.commit import Grant
 from softstep.model.progress import Progress, Watcher
 from softstep.model.states import State, Wait, explain_wait
@@ -24,12 +24,12 @@ class Meter:
     def __init__(
         self,
         settings: Settings,
-        dispatcher: Dispatcher,
-        ledger: Ledger,
+        scheduler: Scheduler,
+        batch: Batch,
         watcher: Watcher,
         failed: Callable[[BaseException], None],
     ) -> None:
-        self._settings, self._dispatcher, self._ledger = settings, dispatcher, ledger
+        self._settings, self._scheduler, self._batch = settings, scheduler, batch
         self._watcher, self._failed = watcher, failed
         self._began = time.monotonic()
         self._grant: Grant | None = None
@@ -68,7 +68,7 @@ class Meter:
             fetched=totals.get(State.FETCHED, 0),
             failed=totals.get(State.FAILED, 0),
             queued=queued + totals.get(State.DEFERRED, 0),
-            errors=self._ledger.errors,
+            errors=self._batch.errors,
             pages_per_s=rate,
             elapsed_s=now - self._began,
             left_s=left_s,
@@ -76,9 +76,9 @@ class Meter:
         )
 
     def _waiting_for(self, grant: Grant, now: float) -> str:
-        if self._ledger.is_full(now):
+        if self._batch.is_full(now):
             return explain_wait(Wait.STORE, "", 0)
-        hosts = (host for host in self._dispatcher.hosts.values() if host.queue or host.busy or host.looking_up)
+        hosts = (host for host in self._scheduler.hosts.values() if host.queue or host.busy or host.looking_up)
         waits = [(host.name, self._wait_of(host, now)) for host in islice(hosts, SAMPLED_HOSTS)]
         if waits:
             commonest = Counter(gap.reason for _, gap in waits).most_common(1)[0][0]
@@ -90,7 +90,7 @@ class Meter:
             return explain_wait(Wait(due.waiting), due.host, due.gap_s)
         return explain_wait(Wait.STORE, "", 0)
 
-    def _wait_of(self, host: HeldHost, now: float) -> Gap:
+    def _wait_of(self, host: LeasedHost, now: float) -> Gap:
         if host.awaits_address or not host.lane:
             return Gap(0, Wait.DNS)
-        return Gap(0, Wait.ROBOTS) if host.awaits_robots else self._dispatcher.gate.holding_up(host.lane, now)
+        return Gap(0, Wait.ROBOTS) if host.awaits_robots else self._scheduler.gate.holding_up(host.lane, now)

@@ -1,4 +1,4 @@
-"""What does the store need from the other rooms to revisit pages? A plan for intervals, and a way to compare."""
+"""What the store needs from the policies and parsers to revisit pages: a plan for intervals, and a way to compare."""
 
 from collections.abc import Iterator
 

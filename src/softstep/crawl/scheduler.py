@@ -9,21 +9,21 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from softstep.crawl.batch import Ledger
+from softstep.crawl.batch import Batch
 from softstep.crawl.context import Run
 from softstep.crawl.deadline import Deadline
 from softstep.crawl.hosts.cookies import Cookies
 from softstep.crawl.hosts.dns import Addresses
-from softstep.crawl.hosts.host import HeldHost
-from softstep.crawl.pipeline import Landing
-from softstep.crawl.steps.aliases import Renamer
+from softstep.crawl.hosts.host import LeasedHost
+from softstep.crawl.pipeline import Pipeline
+from softstep.crawl.steps.aliases import AliasDetector
 from softstep.crawl.steps.capture import bare_capture
-from softstep.crawl.steps.extract import Visitor
-from softstep.crawl.steps.links import Linker
-from softstep.crawl.steps.outcome import Exchange, Replies
-from softstep.crawl.steps.request import Requests
-from softstep.crawl.steps.select import Turn, Turns
-from softstep.crawl.steps.traps import Judge
+from softstep.crawl.steps.extract import Extractor
+from softstep.crawl.steps.links import LinkFilter
+from softstep.crawl.steps.outcome import Exchange, OutcomeRecorder
+from softstep.crawl.steps.request import RequestBuilder
+from softstep.crawl.steps.select import Selection, Selector
+from softstep.crawl.steps.traps import TrapDetector
 from softstep.model.commit import Grant
 from softstep.model.domains import registered_domain
 from softstep.model.http import Fault, Reply
@@ -37,32 +37,32 @@ from softstep.policy.gate import Gate, Ticket
 from softstep.policy.pace import Blame, Gap, Signs
 
 
-class Dispatcher:
+class Scheduler:
     def __init__(
-        self, run: Run, ledger: Ledger, *, hungry: Callable[[], None], failed: Callable[[BaseException], None]
+        self, run: Run, batch: Batch, *, hungry: Callable[[], None], failed: Callable[[BaseException], None]
     ) -> None:
         self._settings = settings = run.settings
         self._spool = str(run.folder.path)
-        self._ledger, self._hungry, self._failed = ledger, hungry, failed
+        self._batch, self._hungry, self._failed = batch, hungry, failed
         self._loop = asyncio.get_running_loop()
-        self.linker = linker = Linker(settings, run.scope)
-        self.judge = judge = Judge(settings, ledger)
-        renamer = Renamer(settings, ledger, linker, judge)
+        self.link_filter = link_filter = LinkFilter(settings, run.scope)
+        self.trap_detector = trap_detector = TrapDetector(settings, batch)
+        alias_detector = AliasDetector(settings, batch, link_filter, trap_detector)
         proxies = Proxies(settings.proxy)
-        self._requests = Requests(settings, run.identity, proxies)
-        visitor = Visitor(settings, linker, judge, recrawling=run.recrawl is not None)
-        self._replies = Replies(settings, ledger, visitor, renamer, self._spool, run.hooks)
+        self._requests = RequestBuilder(settings, run.identity, proxies)
+        extractor = Extractor(settings, link_filter, trap_detector, recrawling=run.recrawl is not None)
+        self._outcomes = OutcomeRecorder(settings, batch, extractor, alias_detector, self._spool, run.hooks)
         hooks = None
         if run.hooks.page or run.hooks.link:
             from softstep.crawl.steps.run_hooks import HookRunner
 
-            hooks = HookRunner(run.hooks, linker)
-        self._landing = Landing(
-            self._replies, ledger, hooks, self._spool, landed=self._take, freed=self.pump, failed=failed
+            hooks = HookRunner(run.hooks, link_filter)
+        self._pipeline = Pipeline(
+            self._outcomes, batch, hooks, self._spool, landed=self._take, freed=self.pump, failed=failed
         )
         self._cookies = Cookies()
-        self.turns = Turns(settings, ledger, linker, proxies, judge, renamer)
-        self.hosts: dict[int, HeldHost] = {}
+        self.selector = Selector(settings, batch, link_filter, proxies, trap_detector, alias_detector)
+        self.hosts: dict[int, LeasedHost] = {}
         self.send_until = Deadline()
         """The end of our leases, less a margin."""
         concurrency, connections = fit_concurrency(settings.concurrency)
@@ -74,7 +74,7 @@ class Dispatcher:
             now=time.monotonic(),
             max_pages=settings.max_pages,
             delay_s=settings.delay,
-            shares_rate=run.terms.shared,
+            shares_rate=run.membership.shared,
         )
         self._fetcher = Fetcher(
             timeout_s=settings.timeout,
@@ -88,13 +88,13 @@ class Dispatcher:
             settings,
             proxies,
             resolved=self._resolved,
-            trust=lambda found: ledger.commit.trusted.extend(found),
+            trust=lambda found: batch.commit.trusted.extend(found),
             failed=failed,
         )
         self._timer: asyncio.TimerHandle | None = None
         self._timer_at = math.inf
 
-    def hold(self, grant: Grant, now: float) -> list[HeldHost]:
+    def hold(self, grant: Grant, now: float) -> list[LeasedHost]:
         restored = self._cookies.restore(grant.cookies)
         hosts = [self._hold(lease, now) for lease in grant.hosts]
         restored.clear()  # from here on, the hosts keep their jars alive
@@ -102,9 +102,9 @@ class Dispatcher:
             self.hosts[alias.host].aliases[alias.origin] = alias
         return hosts
 
-    def _hold(self, lease: HostLease, now: float) -> HeldHost:
+    def _hold(self, lease: HostLease, now: float) -> LeasedHost:
         record = lease.record
-        self.hosts[record.id] = host = HeldHost(
+        self.hosts[record.id] = host = LeasedHost(
             lease, self._settings.token, now, by_priority=self._settings.order == "priority"
         )
         if record.server:
@@ -122,21 +122,21 @@ class Dispatcher:
             )
         return host
 
-    def let_go(self, host: HeldHost, now: float) -> Release:
+    def let_go(self, host: LeasedHost, now: float) -> Release:
         del self.hosts[host.id]
-        self.judge.let_go(host.id)
+        self.trap_detector.let_go(host.id)
         return Release(host.id, self.gate.leave(host.lane) - now if host.lane else 0.0)
 
-    def review(self, host: HeldHost, now: float) -> None:
+    def review(self, host: LeasedHost, now: float) -> None:
         """The host has new URLs, new rules or a new address."""
         self.addresses.keep_fresh(host, now)
         if not (host.awaits_address or host.leaving):
-            self.turns.screen(host, now)
+            self.selector.screen(host, now)
             if host.lane and host.robots.crawl_delay_s > host.lane.gap.seconds:
                 self._keep_crawl_delay(host, now)
         self.line_up(host)
 
-    def line_up(self, host: HeldHost) -> None:
+    def line_up(self, host: LeasedHost) -> None:
         if host.queue and host.lane:
             self.gate.line_up(host.lane, host.turn_cost)
         if host.is_starving or (host.leaving and not host.looking_up and not (host.lane and host.lane.in_flight)):
@@ -147,7 +147,7 @@ class Dispatcher:
         gate, now = self.gate, time.monotonic()
         if self.send_until.passed:
             return
-        if self._ledger.is_full(now):
+        if self._batch.is_full(now):
             self._hungry()
             return
         while lane := gate.next_lane(now):
@@ -156,10 +156,10 @@ class Dispatcher:
             if host.leaving or host.awaits_address or host.robots_in_flight or not self._is_open(host, now):
                 continue
             awaited = host.awaits_robots
-            if turn := self.turns.next_turn(host, now):
-                self._send(host, turn, gate.admit(lane, now, page=turn.charged))
+            if selection := self.selector.select(host, now):
+                self._send(host, selection, gate.admit(lane, now, page=selection.charged))
                 self.line_up(host)
-            elif not host.queue or host.awaits_robots != awaited or (host.trial.careful and host.changed):
+            elif not host.queue or host.awaits_robots != awaited or (host.poison_check.careful and host.changed):
                 self._hungry()
         self._wake_at(gate.next_at(), now)
 
@@ -184,8 +184,8 @@ class Dispatcher:
                 self._timer.cancel()
             self._timer_at, self._timer = at, self._loop.call_later(max(at - now, 0.001), self._time_up)
 
-    def _is_open(self, host: HeldHost, now: float) -> bool:
-        return not host.dns_error and host.rest_until <= now and bool(self.turns.may_connect(host))
+    def _is_open(self, host: LeasedHost, now: float) -> bool:
+        return not host.dns_error and host.rest_until <= now and bool(self.selector.may_connect(host))
 
     def _time_up(self) -> None:
         self._timer, self._timer_at = None, math.inf
@@ -194,18 +194,18 @@ class Dispatcher:
         except Exception as error:
             self._failed(error)
 
-    def _resolved(self, host: HeldHost) -> None:
+    def _resolved(self, host: LeasedHost) -> None:
         self.review(host, time.monotonic())
         self.pump()
 
-    def _send(self, host: HeldHost, turn: Turn, ticket: Ticket) -> None:
-        host.robots_in_flight = turn.kind is Kind.ROBOTS
-        if turn.task:
-            host.busy.add(turn.task.id)
-        self._ledger.charge(turn.charged)
-        host.pages_in_flight += turn.charged
-        request = self._requests.request_for(host, turn)
-        self._fetcher.start(request, partial(self._may_send, ticket), partial(self._replied, host, turn, ticket))
+    def _send(self, host: LeasedHost, selection: Selection, ticket: Ticket) -> None:
+        host.robots_in_flight = selection.kind is Kind.ROBOTS
+        if selection.task:
+            host.busy.add(selection.task.id)
+        self._batch.charge(selection.charged)
+        host.pages_in_flight += selection.charged
+        request = self._requests.request_for(host, selection)
+        self._fetcher.start(request, partial(self._may_send, ticket), partial(self._replied, host, selection, ticket))
 
     def _may_send(self, ticket: Ticket) -> bool:
         now = time.monotonic()
@@ -213,38 +213,38 @@ class Dispatcher:
         self._wake_at(self.gate.next_at(), now)
         return not self.send_until.passed
 
-    def _replied(self, host: HeldHost, turn: Turn, ticket: Ticket, reply: Reply) -> None:
+    def _replied(self, host: LeasedHost, selection: Selection, ticket: Ticket, reply: Reply) -> None:
         if reply.fault is Fault.WITHDRAWN:
-            self._landed(host, turn)
-            self._ledger.charge(-turn.charged)
-            if turn.task:
-                host.busy.remove(turn.task.id)
-                host.queue.appendleft(turn.task)
+            self._landed(host, selection)
+            self._batch.charge(-selection.charged)
+            if selection.task:
+                host.busy.remove(selection.task.id)
+                host.queue.appendleft(selection.task)
             self.gate.ended(ticket, ticket.lane.gap, time.monotonic())
             return
-        reply.at += self._ledger.clock_offset_s
-        capture = bare_capture(reply, None, turn.kind)
-        self._landing.land(Exchange(host, turn, ticket, reply, pace.blame(reply), capture))
+        reply.at += self._batch.clock_offset_s
+        capture = bare_capture(reply, None, selection.kind)
+        self._pipeline.land(Exchange(host, selection, ticket, reply, pace.blame(reply), capture))
 
-    def _landed(self, host: HeldHost, turn: Turn) -> None:
-        host.pages_in_flight -= turn.charged
+    def _landed(self, host: LeasedHost, selection: Selection) -> None:
+        host.pages_in_flight -= selection.charged
         host.changed = True
-        if turn.kind is Kind.ROBOTS:
+        if selection.kind is Kind.ROBOTS:
             host.robots_in_flight = False
 
     def _take(self, exchange: Exchange) -> None:
-        host, turn, reply = exchange.host, exchange.turn, exchange.reply
+        host, selection, reply = exchange.host, exchange.selection, exchange.reply
         now = time.monotonic()
-        self._landed(host, turn)
+        self._landed(host, selection)
         if reply.fault is Fault.CONNECT:
             self.addresses.try_next(host)
-        self._replies.take(exchange, now)
-        if turn.task and host.trial.careful:
-            host.trial.passed(turn.task.id)
+        self._outcomes.take(exchange, now)
+        if selection.task and host.poison_check.careful:
+            host.poison_check.passed(selection.task.id)
 
         pause_s = 0.0
         if reply.head and "retry-after" in reply.head.headers and reply.head.status >= 300:
-            pause_s = headers.retry_after_s(reply.head, now=self._ledger.wall_time())
+            pause_s = headers.retry_after_s(reply.head, now=self._batch.wall_time())
         # An address that is passed over for another has not shown the host to be unwell.
         failures = 0 if reply.fault is Fault.CONNECT and host.failures < len(host.addresses) else host.failures
         elapsed_s = reply.elapsed_s if reply.sent else 0.0
@@ -254,21 +254,21 @@ class Dispatcher:
         self._rest_if_long(host, gap, now)
         if pause_s:
             self._hungry()  # a kill must not make us forget it
-        if turn.kind is Kind.ROBOTS or host.rest_until > now:
+        if selection.kind is Kind.ROBOTS or host.rest_until > now:
             self.review(host, now)
         else:
             self.line_up(host)
 
-    def _keep_crawl_delay(self, host: HeldHost, now: float) -> None:
+    def _keep_crawl_delay(self, host: LeasedHost, now: float) -> None:
         assert host.lane is not None
         gap = Gap(host.robots.crawl_delay_s, Wait.CRAWL_DELAY)
         self.gate.lengthen(host.lane, gap)
         host.changed = True
-        self._ledger.touch(now)
+        self._batch.touch(now)
         self._rest_if_long(host, gap, now)
-        self.turns.screen(host, now)
+        self.selector.screen(host, now)
 
-    def _rest_if_long(self, host: HeldHost, gap: Gap, now: float) -> None:
+    def _rest_if_long(self, host: LeasedHost, gap: Gap, now: float) -> None:
         assert host.lane is not None
         if gap.reason in (Wait.RETRY_AFTER, Wait.CRAWL_DELAY) and (left_s := host.lane.ready_at - now) > pace.REST_S:
             host.rest(left_s, explain_wait(gap.reason, host.name, gap.seconds), now)
@@ -277,6 +277,6 @@ class Dispatcher:
         self.send_until.expire()
         if self._timer:
             self._timer.cancel()
-        self._landing.close()
+        self._pipeline.close()
         self._fetcher.close()
         await self.addresses.close()

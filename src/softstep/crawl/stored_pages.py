@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from softstep.crawl.steps.capture import MAX_PARSED_BYTES, Body
-from softstep.crawl.steps.extract import Visitor
-from softstep.crawl.steps.links import Linker
+from softstep.crawl.steps.extract import Extractor
+from softstep.crawl.steps.links import LinkFilter
 from softstep.model import media
 from softstep.model.capture import Capture
 from softstep.model.commit import Commit
@@ -16,7 +16,7 @@ from softstep.model.url import stored_url
 from softstep.parse.content_encoding import Decoding
 from softstep.policy.scope import Scope
 from softstep.settings.table import Settings
-from softstep.store.archive.storage import Shelf
+from softstep.store.archive.storage import Storage
 from softstep.store.captures import replay
 from softstep.store.db.protocol import Database
 from softstep.store.frontier import urls
@@ -31,7 +31,7 @@ class StoredPage(NamedTuple):
 
 
 def stored_pages(
-    db: Database, archive: Shelf, wanted: Callable[[str, str], bool], only: list[int] | None = None
+    db: Database, archive: Storage, wanted: Callable[[str, str], bool], only: list[int] | None = None
 ) -> Iterator[StoredPage]:
     """Each page's latest 2xx answer, if it is `wanted` by URL and media type."""
     for task, number, at, media_type, size, digest, truncated in replay.answered_pages(db, only):
@@ -43,12 +43,12 @@ def stored_pages(
             yield StoredPage(task, head, body, capture, replay.record_id(db, archive, number))
 
 
-def find_assets(db: Database, archive: Shelf, settings: Settings, scope: Scope) -> None:
+def find_assets(db: Database, archive: Storage, settings: Settings, scope: Scope) -> None:
     """`--assets` has been turned on for a crawl that already has pages."""
-    visitor = Visitor(settings, Linker(settings, scope), None)
+    extractor = Extractor(settings, LinkFilter(settings, scope), None)
     for task, head, body, capture, _ in stored_pages(db, archive, lambda _, kind: kind in (*media.HTML, "text/css")):
         commit = Commit()
-        visitor.visit(task, stored_url(task.url), head, body, capture, commit)
+        extractor.visit(task, stored_url(task.url), head, body, capture, commit)
         if assets := [found for found in commit.found if found.kind == Kind.ASSET]:
             with db.transaction():
                 urls.offer(db, assets, settings.max_queue_per_host)

@@ -12,14 +12,14 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from softstep.crawl.batch import COMMIT_EVERY_S, Ledger
+from softstep.crawl.batch import COMMIT_EVERY_S, Batch
 from softstep.crawl.context import Run
 from softstep.crawl.deadline import steady_time
-from softstep.crawl.hosts.host import HeldHost
+from softstep.crawl.hosts.host import LeasedHost
 from softstep.crawl.progress import Meter
 from softstep.crawl.ranker import Ranker
 from softstep.crawl.recrawl import planner, read_gist
-from softstep.crawl.scheduler import Dispatcher
+from softstep.crawl.scheduler import Scheduler
 from softstep.model.commit import Ask, Commit, Grant
 from softstep.model.errors import SoftstepError
 from softstep.model.frontier import Task
@@ -70,14 +70,14 @@ class Worker:
         self._lapse_timer: asyncio.TimerHandle | None = None
         self._winding_down = False
         self._session: Session | None = None
-        self.ledger = Ledger(run.log, self._sync_by)
-        self._dispatcher = Dispatcher(run, self.ledger, hungry=self._sync_soon, failed=self._fail)
+        self.batch = Batch(run.log, self._sync_by)
+        self._scheduler = Scheduler(run, self.batch, hungry=self._sync_soon, failed=self._fail)
         self._ranker = Ranker(run.settings, run.folder.open_to_read)
-        self._meter = Meter(self._settings, self._dispatcher, self.ledger, watcher, self._fail)
+        self._meter = Meter(self._settings, self._scheduler, self.batch, watcher, self._fail)
 
     def stop(self, ending: Ending = Ending.STOPPED) -> None:
         self._ending = self._ending or ending
-        self._dispatcher.send_until.expire()
+        self._scheduler.send_until.expire()
         self._due.set()
 
     @property
@@ -90,7 +90,9 @@ class Worker:
         self._thread = ThreadPoolExecutor(1, "softstep-store")
         revisiting = Revisiting(read_gist, planner(self._settings), run.recrawl)
         try:
-            self._session = await self._aside(Session, run.db, run.folder.shelf, self._settings, revisiting, run.terms)
+            self._session = await self._aside(
+                Session, run.db, run.folder.storage, self._settings, revisiting, run.membership
+            )
             enlisted(self._session.worker)
             while not self._ending:
                 await self._sync()
@@ -109,9 +111,9 @@ class Worker:
         self._ranker.close()
         try:
             give_up_at = time.monotonic() + GRACE_S
-            while self._dispatcher.gate.in_flight and not self._failure and time.monotonic() < give_up_at:
+            while self._scheduler.gate.in_flight and not self._failure and time.monotonic() < give_up_at:
                 await asyncio.sleep(0.01)
-            await self._dispatcher.close()
+            await self._scheduler.close()
             if self._session and not self._failure:
                 await self._sync(last=True)
         finally:
@@ -142,16 +144,16 @@ class Worker:
 
     def _sync_soon(self) -> None:
         """Some host is out of work. The more there are that are not, the less it is worth a transaction."""
-        dispatcher = self._dispatcher
-        spacing_s = min(0.002 * (len(dispatcher.hosts) - 1), 0.25) + (0.02 if dispatcher.gate.in_flight else 0)
+        scheduler = self._scheduler
+        spacing_s = min(0.002 * (len(scheduler.hosts) - 1), 0.25) + (0.02 if scheduler.gate.in_flight else 0)
         self._sync_by(self._synced_at + spacing_s)
 
     async def _sync(self, *, last: bool = False) -> None:
         assert self._session is not None
         began, renewed_at = time.monotonic(), steady_time()
-        commit = self.ledger.hand_over()
+        commit = self.batch.hand_over()
         commit.elapsed_s, self._counted_at = 0.0 if self._idle else began - self._counted_at, began
-        commit.raises = self._dispatcher.linker.take_raises()
+        commit.raises = self._scheduler.link_filter.take_raises()
         if not last and (ranking := self._ranker.collect()):
             commit.ranking = ranking
             commit.raises += ranking.raises
@@ -161,14 +163,14 @@ class Worker:
             self._due_timer.cancel()
         grant = await self._aside(self._session.sync, commit, ask)
         self._synced_at = now = time.monotonic()
-        self.ledger.committed(commit, grant.pages)
-        self.ledger.clock_offset_s, self._company = grant.clock_offset_s, grant.workers
+        self.batch.committed(commit, grant.pages)
+        self.batch.clock_offset_s, self._company = grant.clock_offset_s, grant.workers
         self._labelled |= bool(commit.labels)
         self._meter.note(grant, now)
         if self._run.hooks.event:
             from softstep.crawl.steps.run_hooks import tell
 
-            await tell(self._run.hooks, commit, commit.notices, self.ledger.wall_time())
+            await tell(self._run.hooks, commit, commit.notices, self.batch.wall_time())
         for message in commit.notices[: max(MAX_NOTICES - self._notices, 0)]:
             self._watcher.noticed(message)
         self._notices += len(commit.notices)
@@ -178,40 +180,40 @@ class Worker:
         self._due_at = math.inf
         self._renew(renewed_at)
         self._take(grant, commit, ask, now)
-        self._dispatcher.pump()
+        self._scheduler.pump()
         self._decide(grant, began, now)
         if grant.leads and not self._ending:
             self._ranker.consider(grant.totals, now)
 
     def _renew(self, since: float) -> None:
         lease_s = self._settings.lease
-        self._dispatcher.send_until.move_to(since + SENDING_SHARE * lease_s)
+        self._scheduler.send_until.move_to(since + SENDING_SHARE * lease_s)
         if self._lapse_timer:
             self._lapse_timer.cancel()
-        if self._run.terms.shared:
+        if self._run.membership.shared:
             left_s = since + AWAITING_SHARE * lease_s - steady_time()
-            self._lapse_timer = self._loop.call_later(max(left_s, 0), self._dispatcher.break_off)
+            self._lapse_timer = self._loop.call_later(max(left_s, 0), self._scheduler.break_off)
 
     def _plan(self, commit: Commit, now: float, last: bool) -> Ask:
         """Finish the commit with the hosts' records, and say what we want next."""
-        dispatcher, settings = self._dispatcher, self._settings
+        scheduler, settings = self._scheduler, self._settings
         most = 256 if settings.delay < 0.05 else 16
-        slice_size = min(most, 1 << (MAX_TASKS // (len(dispatcher.hosts) + 64)).bit_length() - 1)
+        slice_size = min(most, 1 << (MAX_TASKS // (len(scheduler.hosts) + 64)).bit_length() - 1)
         refills, robots = {}, []
         # A retry, or a redirect that leads back, is queued again by this commit.
         retried = {outcome.task.host for outcome in commit.outcomes if outcome.state is State.QUEUED}
         requeued = retried | {capture.host for capture in commit.captures if capture.redirect_to}
         requeued.update(host for host, *_ in (*commit.judgements.probes, *commit.judgements.releases))
-        for host in list(dispatcher.hosts.values()):
-            closed = not host.awaits_address and dispatcher.turns.closure(host, now) is not None
+        for host in list(scheduler.hosts.values()):
+            closed = not host.awaits_address and scheduler.selector.closure(host, now) is not None
             leaves = self._should_leave(host, closed, now)
-            if (leaves or last) and host.trial.withdraw():
+            if (leaves or last) and host.poison_check.withdraw():
                 host.changed = True
             if host.changed or leaves:
                 commit.hosts.append(host.record(now))
                 host.changed = False
             if leaves:
-                commit.releases.append(dispatcher.let_go(host, now))
+                commit.releases.append(scheduler.let_go(host, now))
                 continue
             if host.awaits_robots:
                 robots.append(host.awaits_robots)
@@ -220,24 +222,24 @@ class Worker:
             if (wants_more or host.awaits_robots or host.id in requeued) and (host.lane or closed):
                 in_flight = host.lane.in_flight if host.lane else 0
                 refills[host.id] = (16 * slice_size if closed else slice_size) + (in_flight and settings.per_host)
-        commit.judgements.families = dispatcher.judge.changes(everything=last)
+        commit.judgements.families = scheduler.trap_detector.changes(everything=last)
         if last:
             return _NOTHING
-        room = 0 if self._limit_reached else MAX_HOSTS - len(dispatcher.hosts)
+        room = 0 if self._limit_reached else MAX_HOSTS - len(scheduler.hosts)
         # Enough of a server's hosts to keep it busy, and few enough to leave room for other servers.
         per_server = max(16, int(2 * settings.delay / settings.ip_gap_s)) if settings.ip_gap_s else MAX_HOSTS
         newcomers = min(room, MAX_TASKS // slice_size // 2)
-        unresolved = min(room, dispatcher.addresses.room)
+        unresolved = min(room, scheduler.addresses.room)
         needed = tuple(stored_url(href).host_id for href in robots)
         ask = Ask(refills, newcomers, per_server, unresolved, slice_size, robots, MAX_TASKS, needed)
-        if self._run.terms.shared and settings.max_pages is not None:
-            queued = sum(len(host.queue) for host in dispatcher.hosts.values())
-            ask = ask._replace(pages_kept=self.ledger.keep_allowance(queued, commit))
-        if self._run.terms.shared and settings.rate:
-            ask = ask._replace(slots=dispatcher.slot_chooser(now))
+        if self._run.membership.shared and settings.max_pages is not None:
+            queued = sum(len(host.queue) for host in scheduler.hosts.values())
+            ask = ask._replace(pages_kept=self.batch.keep_allowance(queued, commit))
+        if self._run.membership.shared and settings.rate:
+            ask = ask._replace(slots=scheduler.slot_chooser(now))
         return ask
 
-    def _should_leave(self, host: HeldHost, closed: bool, now: float) -> bool:
+    def _should_leave(self, host: LeasedHost, closed: bool, now: float) -> bool:
         lane = host.lane
         spent = self._limit_reached and host.id not in self._owed and not host.busy and not self._serves_robots(host)
         if spent or (now - host.leased_at > TURN_S and not self._limit_reached):
@@ -248,24 +250,24 @@ class Worker:
             return True
         if closed or not lane:
             return False
-        undecided = self._dispatcher.turns.may_connect(host) is None
+        undecided = self._scheduler.selector.may_connect(host) is None
         return undecided or (lane.ready_at - now > LONG_WAIT_S and not self._limit_reached)
 
-    def _serves_robots(self, host: HeldHost) -> bool:
+    def _serves_robots(self, host: LeasedHost) -> bool:
         return any(task.kind == Kind.ROBOTS for task in host.queue) or not host.lane
 
     def _take(self, grant: Grant, commit: Commit, ask: Ask, now: float) -> None:
-        dispatcher = self._dispatcher
-        hosts, asked = dispatcher.hosts, dict(ask.refills)
+        scheduler = self._scheduler
+        hosts, asked = scheduler.hosts, dict(ask.refills)
         for outcome in commit.outcomes:
             if host := hosts.get(outcome.task.host):
                 host.busy.discard(outcome.task.id)
-        new = {host.id: host for host in dispatcher.hold(grant, now)}
-        rejudged = dispatcher.judge.take(grant)
+        new = {host.id: host for host in scheduler.hold(grant, now)}
+        rejudged = scheduler.trap_detector.take(grant)
         if grant.slots:
-            dispatcher.gate.add_slots(grant.slots)
+            scheduler.gate.add_slots(grant.slots)
         for move in grant.moved_roots if self._settings.scope == "prefix" else ():
-            dispatcher.linker.move_root(*move)
+            scheduler.link_filter.move_root(*move)
         if grant.surplus:
             self._shed(grant.surplus)
         asked.update((host.id, ask.tasks_per_host) for host in new.values() if host.lane)
@@ -290,14 +292,14 @@ class Worker:
             elif host.lane and host.id in tasks:
                 host.move_up(tasks[host.id])
             if host.id in asked or host.id in new or host.id in rejudged:
-                dispatcher.review(host, now)
+                scheduler.review(host, now)
             elif host.id in tasks or host.leaving or host.is_starving or not (host.lane and host.lane.in_line):
-                dispatcher.line_up(host)
+                scheduler.line_up(host)
 
     def _shed(self, surplus: int) -> None:
         """Give servers back for other workers to take, starting with those that are on their way already."""
-        servers = defaultdict[str, list[HeldHost]](list)
-        for host in self._dispatcher.hosts.values():
+        servers = defaultdict[str, list[LeasedHost]](list)
+        for host in self._scheduler.hosts.values():
             if host.lane:
                 servers[host.lane.server.name].append(host)
         for hosts in sorted(servers.values(), key=lambda hosts: not all(host.leaving for host in hosts))[:surplus]:
@@ -306,9 +308,9 @@ class Worker:
 
     def _decide(self, grant: Grant, began: float, now: float) -> None:
         """End the run, or set the time of the next commit."""
-        dispatcher, hosts = self._dispatcher, self._dispatcher.hosts.values()
+        scheduler, hosts = self._scheduler, self._scheduler.hosts.values()
         self._limit_reached, self._owed = grant.limit_reached, set(grant.owed)
-        quiet = self.ledger.clean and not dispatcher.gate.in_flight
+        quiet = self.batch.clean and not scheduler.gate.in_flight
         self._idle = quiet and not grant.pending  # a watch's wait for the next visit is no time spent crawling
         # A watch goes on for ever, but for a pause in which hooks see the labels that came late.
         quiet &= self._labelled or not (self._run.recrawl and self._run.recrawl.watch)
@@ -321,7 +323,7 @@ class Worker:
             self.stop(Ending.MAX_PAGES)
         elif grant.more_to_do:
             self._sync_soon()
-        elif hosts or not self.ledger.clean:
+        elif hosts or not self.batch.clean:
             self._sync_by(began + COMMIT_EVERY_S)
         else:
             wait_s = grant.next_due.wait_s - HORIZON_S if grant.next_due and not grant.limit_reached else math.inf

@@ -18,8 +18,8 @@ REST_S = 3600.0
 """How long a host in trouble is left alone, and the longest pause that a run waits out."""
 
 SUSPECT_FAILURES = 3
-PATIENCE = 8
-PROVEN_PATIENCE = 20
+MAX_FAILURES = 8
+PROVEN_MAX_FAILURES = 20
 PROVEN_ANSWERS = 50
 
 _UNREACHED = frozenset({Fault.CONNECT, Fault.TLS, Fault.CERTIFICATE, Fault.PROXY})
@@ -54,7 +54,7 @@ def count_failures(failures: int, blamed: Blame, tries: int) -> int:
     if blamed is Blame.HOST or (blamed is Blame.EITHER and not tries):
         return failures + 1
     # A few bad pages, retried one after another, are no outage.
-    return max(failures, min(tries + 1, PATIENCE - 1)) if blamed is Blame.EITHER else 0
+    return max(failures, min(tries + 1, MAX_FAILURES - 1)) if blamed is Blame.EITHER else 0
 
 
 class Signs(NamedTuple):
@@ -93,4 +93,4 @@ def host_gap(delay_s: float, signs: Signs) -> Gap:
 
 def is_hopeless(failures: int, answered: int) -> bool:
     """A host that has served us well is given longer to come back."""
-    return failures >= (PROVEN_PATIENCE if answered >= PROVEN_ANSWERS else PATIENCE)
+    return failures >= (PROVEN_MAX_FAILURES if answered >= PROVEN_ANSWERS else MAX_FAILURES)

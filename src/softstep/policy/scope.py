@@ -83,7 +83,7 @@ class Scope:
         self._is_under_root.cache_clear()
         self._is_all_open.cache_clear()
 
-    def judge(self, url: Url, kind: Kind, *, depth: int, hops: int = 0, flags: int = 0) -> Verdict:
+    def check(self, url: Url, kind: Kind, *, depth: int, hops: int = 0, flags: int = 0) -> Verdict:
         """What the URL is to be requested as, and QUEUED or the reason to skip it.
 
         Depth comes last, so that a shorter path alone can undo that skip.
@@ -119,7 +119,7 @@ class Scope:
         if excess := _excess(url):
             return kind, State.URL_LIMIT, excess
         if kind is not Kind.PAGE:
-            return kind, *self._judge_anywhere(kind, depth)
+            return kind, *self._check_anywhere(kind, depth)
         if outside:
             return _CHECKED
         if self._include and not self._include(url):
@@ -157,7 +157,7 @@ class Scope:
         at = bisect_left(self._roots, least)
         return at < len(self._roots) and self._roots[at] <= least | _LOWER_HALF
 
-    def _judge_anywhere(self, kind: Kind, depth: int) -> tuple[State, str | None]:
+    def _check_anywhere(self, kind: Kind, depth: int) -> tuple[State, str | None]:
         """Assets and sitemaps serve a page or a site that is in scope, and so may be anywhere."""
         settings = self._settings
         if kind is Kind.ASSET:

@@ -136,7 +136,7 @@ class Crawl:
             if capture is None:
                 when = f" as of {at}" if at and latest else "; softstep why tells what became of it"
                 raise UsageError(f"{wanted.href} is not in the archive{when}")
-            yield from decoded_body(db, self._folder.shelf, capture)
+            yield from decoded_body(db, self._folder.storage, capture)
 
     def report(self, *, compare: bool = True, progress: Callable[[str, int, int], None] | None = None) -> "Report":
         """Without `compare`, it does not look for near copies. `progress` is told a step, its work done, and all."""
@@ -169,7 +169,7 @@ class Crawl:
         from softstep.results.verify import verify
 
         with self._database() as db:
-            return verify(db, self._folder.find_shelf(db, afresh=True))
+            return verify(db, self._folder.find_storage(db, afresh=True))
 
 
 def _moment(at: str | datetime | None) -> float:

@@ -48,7 +48,7 @@ def is_judged(capture: CaptureRow) -> bool:
 
 class Derived:
     def __init__(self, db: Database, crawl: Database, folder: Folder) -> None:
-        self._db, self._crawl, self._archive = db, crawl, folder.shelf
+        self._db, self._crawl, self._archive = db, crawl, folder.storage
 
     def catch_up(self, limit_s: float = float("inf"), progress: Callable[[int, int], None] | None = None) -> bool:
         """Take in what the crawl holds now. False if time ran out. `progress` is told captures done, and all."""

@@ -11,7 +11,7 @@ from itertools import groupby
 from softstep.model.errors import StorageError
 from softstep.model.results import Verification
 from softstep.store.archive import warc
-from softstep.store.archive.storage import Shelf
+from softstep.store.archive.storage import Storage
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database
 from softstep.store.queries import lookup
@@ -19,7 +19,7 @@ from softstep.store.queries import lookup
 MAX_PROBLEMS = 100
 
 
-def verify(db: Database, shelf: Shelf) -> Verification:
+def verify(db: Database, storage: Storage) -> Verification:
     check = _Check()
     with db.snapshot():
         rewrites = meta.tally(db, "rewrites")
@@ -28,11 +28,11 @@ def verify(db: Database, shelf: Shelf) -> Verification:
         by_file = groupby(lookup.all_stored(db), key=lambda stored: stored.file)
         name, captures = next(by_file, (None, iter(())))
         for file in lookup.warc_files(db):
-            check.file(shelf, file.name, file.length, captures if name == file.name else iter(()))
+            check.file(storage, file.name, file.length, captures if name == file.name else iter(()))
             if name == file.name:
                 name, captures = next(by_file, (None, iter(())))
     if check.problems and meta.tally(db, "rewrites") != rewrites:
-        raise StorageError(f"a prune changed {shelf} while it was being checked; verify it again")
+        raise StorageError(f"a prune changed {storage} while it was being checked; verify it again")
     if check.unlisted:
         check.problems.append(f"and {check.unlisted:,} more")
     return Verification(not check.problems, check.records, check.problems)
@@ -49,10 +49,10 @@ class _Check:
         else:
             self.unlisted += 1
 
-    def file(self, shelf: Shelf, name: str, length: int, captures: Iterator[lookup.Stored]) -> None:
+    def file(self, storage: Storage, name: str, length: int, captures: Iterator[lookup.Stored]) -> None:
         expected = next(captures, None)
         try:
-            with shelf.open(name) as file:
+            with storage.open(name) as file:
                 while (offset := file.tell()) < length:
                     while expected and expected.offset < offset:
                         self.report(f"{name}: no record starts where {expected.url} should be")

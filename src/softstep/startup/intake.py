@@ -19,7 +19,7 @@ from softstep.model.url import stored_url
 from softstep.policy.pace import REST_S
 from softstep.policy.scope import Scope, root_of
 from softstep.settings.table import Settings
-from softstep.startup.saved_settings import Memory
+from softstep.startup.saved_settings import SavedSettings
 from softstep.store import startup
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database
@@ -80,7 +80,7 @@ def complete(
     db: Database,
     settings: Settings,
     scope: Scope,
-    memory: Memory,
+    saved: SavedSettings,
     logins: dict[str, str],
     intake: Intake,
 ) -> None:
@@ -88,10 +88,10 @@ def complete(
     if intake.list_name and not intake.stopped():
         meta.remember(db, "unfinished_list", None)
     if not (intake.list_name and intake.stopped()):
-        memory.check_logins(logins)
+        saved.check_logins(logins)
     if meta.recall(db, "has_assets") != settings.assets:
         if settings.assets:
-            find_assets(db, folder.shelf, settings, scope)
+            find_assets(db, folder.storage, settings, scope)
         meta.remember(db, "has_assets", settings.assets)
     if intake.recrawl:
         prepare(db, settings, intake.recrawl)
@@ -143,15 +143,15 @@ def take_in(
         )
     scope, moves = read_scope(db, settings, lists)
 
-    def judge(url: startup.Standing) -> tuple[Kind, State, str | None]:
-        return scope.judge(stored_url(url.url), Kind(url.kind), depth=url.depth, hops=url.hops, flags=url.flags)
+    def check(url: startup.Standing) -> tuple[Kind, State, str | None]:
+        return scope.check(stored_url(url.url), Kind(url.kind), depth=url.depth, hops=url.hops, flags=url.flags)
 
     grounds = grounds_of(db, settings, scope)
     if (earlier := meta.recall(db, "judged_by")) != grounds:
         if has_links or State.PRIVATE_ADDRESS in meta.totals(db):
             meta.remember(db, "judged_by", None)
             wider = _differ_only_in_seeds(earlier or "", grounds)
-            startup.rejudge(db, judge, wider=wider)
+            startup.recheck(db, check, wider=wider)
             if not wider:
                 startup.requeue_stopped_downloads(db, downloaded_types(settings))
         meta.remember(db, "judged_by", grounds)

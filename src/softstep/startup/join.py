@@ -46,7 +46,7 @@ def take_alone(folder: Folder, db: Database, purpose: str) -> None:
         if not alone or (db.shared and workers.others_at_work(db, folder.home)):
             raise UsageError(f"cannot {purpose} {folder.path} while another machine is using it. {_ADVICE}")
         workers.evict_dead(db, folder.home, Settings(**read_settings(meta.recall(db, "settings") or {})))
-    finish_for(db, folder.shelf)
+    finish_for(db, folder.storage)
 
 
 def take_over(folder: Folder, db: Database, earlier: Settings) -> bool:
@@ -56,9 +56,9 @@ def take_over(folder: Folder, db: Database, earlier: Settings) -> bool:
         if workers.others_at_work(db, folder.home):
             return True
         release_claims(db)
-    if isinstance(folder.shelf, Directory):  # an upload is slow, and left to the workers
-        finish_for(db, folder.shelf)
-    sweep(db, folder.shelf)
+    if isinstance(folder.storage, Directory):  # an upload is slow, and left to the workers
+        finish_for(db, folder.storage)
+    sweep(db, folder.storage)
     return False
 
 

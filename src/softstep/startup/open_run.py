@@ -25,14 +25,14 @@ from softstep.policy.scope import describe
 from softstep.settings.table import Settings
 from softstep.startup import join
 from softstep.startup.intake import Intake, apply_settings, complete, grounds_of, read_scope, take_in
-from softstep.startup.saved_settings import Memory
+from softstep.startup.saved_settings import SavedSettings
 from softstep.startup.seed_spool import by_host
 from softstep.store import archive_mark, startup
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database
 from softstep.store.folder import Folder, connect, note_login
 from softstep.store.leases import workers
-from softstep.store.session import Terms
+from softstep.store.session import Membership
 
 _STARTING_S = 10.0
 _RAY_NEEDS = "--ray needs a crawl that every node can reach: give --db and --archive, or use softstep move"
@@ -51,7 +51,7 @@ def open_run(path: str | os.PathLike[str] | None, given: Mapping[str, Any], inta
         raise UsageError("give a URL to crawl, or -o with the folder of a crawl to resume or to join")
     hooks, is_new = None, not folder.holds_crawl()
     if not first:
-        by_url = url and (is_new or folder.whereabouts().db)
+        by_url = url and (is_new or folder.location().db)
         (connect(url, writable=False) if url and by_url else folder.open_to_read()).close()
     elif is_new:
         _check(Settings(**{**given, "min_interval": 0.001}), folder)
@@ -70,10 +70,10 @@ def open_run(path: str | os.PathLike[str] | None, given: Mapping[str, Any], inta
         stack.callback(db.close)
         join.await_turn(db, intake.stopped, intake.watcher.noticed)
         resumed = bool(meta.recall(db, "first_seed"))
-        undo.callback(folder.put_back, folder.whereabouts(), unmake=is_new and not (resumed and not db.shared))
+        undo.callback(folder.put_back, folder.location(), unmake=is_new and not (resumed and not db.shared))
         first_seed = _first_seed(folder, db, first, may_add=path is not None and not is_new)
-        memory = Memory(folder, db, given, offline=intake.offline)
-        settings = memory.settings
+        saved = SavedSettings(folder, db, given, offline=intake.offline)
+        settings = saved.settings
         if settings.ray and not intake.offline:
             _check_ray(db, given)
         plugins = given.get("plugin", ()) if intake.offline else settings.plugin
@@ -101,33 +101,33 @@ def open_run(path: str | os.PathLike[str] | None, given: Mapping[str, Any], inta
 
         logins: dict[str, str] = {}
         seeds, recrawl = chain([first], intake.typed, listed) if first else iter(()), intake.recrawl
-        if join.take_over(folder, db, memory.earlier):
+        if join.take_over(folder, db, saved.earlier):
             join.check_archive(db)
-            join.check_settings(memory.earlier, memory.settings)
+            join.check_settings(saved.earlier, saved.settings)
             join.check_seeds(db, seeds, logins)
-            memory.check_logins(logins)
+            saved.check_logins(logins)
             scope, moves = read_scope(db, settings, lists)
             recrawl = join.adopt(db, grounds_of(db, settings, scope), recrawl)
             undo.pop_all()
         else:
             undo.pop_all()
-            apply_settings(db, memory.earlier, settings, intake)
-            memory.save(first_seed)
+            apply_settings(db, saved.earlier, settings, intake)
+            saved.save(first_seed)
             scope, moves = take_in(db, settings, seeds, logins, lists)
             spool.close()
-            complete(folder, db, settings, scope, memory, logins, intake)
-            join.publish(db, memory.settings, grounds_of(db, settings, scope), recrawl)
-        memory.save_own()
+            complete(folder, db, settings, scope, saved, logins, intake)
+            join.publish(db, saved.settings, grounds_of(db, settings, scope), recrawl)
+        saved.save_own()
         running, shared = meta.recall(db, "run"), db.shared or settings.workers > 1
-        terms = Terms(shared, folder.home, running["stamp"], running["began"], moves)
+        membership = Membership(shared, folder.home, running["stamp"], running["began"], moves)
         if db.shared:
             with db.transaction():
-                workers.announce(db, terms.home, max(settings.lease, _STARTING_S))
+                workers.announce(db, membership.home, max(settings.lease, _STARTING_S))
         words = describe(settings.scope, first_seed, startup.seed_count(db) - 1)
-        start = Start(folder.path, resumed, words, memory.shown())
+        start = Start(folder.path, resumed, words, saved.shown())
         db.admit_others()
         identity = Identity(settings, logins)
-        yield Run(folder, db, settings, scope, identity, log, first_seed, start, hooks, recrawl, terms, logins)
+        yield Run(folder, db, settings, scope, identity, log, first_seed, start, hooks, recrawl, membership, logins)
 
 
 def _remove_if_empty(path: Path) -> None:

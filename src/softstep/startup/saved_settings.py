@@ -24,10 +24,10 @@ MAY_DIFFER = (*_NEVER_REMEMBERED, *EACH_MACHINES_OWN, "concurrency", "header", "
 _WITHHELD = "(not stored)"
 
 
-class Memory:
+class SavedSettings:
     def __init__(self, folder: Folder, db: Database, given: Mapping[str, Any], *, offline: bool = False) -> None:
         self._folder, self._db = folder, db
-        remembered = read_settings({**(meta.recall(db, "settings") or {}), **folder.whereabouts().settings})
+        remembered = read_settings({**(meta.recall(db, "settings") or {}), **folder.location().settings})
         self.earlier = Settings(**remembered)
         if given.get("plugins"):
             given = {**given, "plugins": {**(remembered.get("plugins") or {}), **given["plugins"]}}
@@ -69,7 +69,7 @@ class Memory:
     def save_own(self) -> None:
         if self._db.shared:
             own = {name: value for name, value in self._values.items() if name in EACH_MACHINES_OWN}
-            self._folder.save(replace(self._folder.whereabouts(), settings=own))
+            self._folder.save(replace(self._folder.location(), settings=own))
 
     def save(self, first_seed: Url) -> None:
         left_out = _NEVER_REMEMBERED + EACH_MACHINES_OWN * self._db.shared

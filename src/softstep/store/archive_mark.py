@@ -12,10 +12,10 @@ from pathlib import Path
 
 from softstep.model.errors import OutageError, StorageError, UsageError, storage_failure
 from softstep.settings.locations import is_bucket
-from softstep.store.archive.storage import Directory, Shelf
+from softstep.store.archive.storage import Directory, Storage
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database, value
-from softstep.store.folder import Folder, crawl_of, shelf_at
+from softstep.store.folder import Folder, crawl_of, storage_at
 
 MARK_FILE = "softstep-archive.txt"
 
@@ -24,7 +24,7 @@ def bind(folder: Folder, db: Database, url: str | None, wanted: str | None) -> N
     """Check the archive, or give a new crawl its own. Call it while others are excluded."""
     if wanted and is_own(folder, wanted):
         wanted = None
-    where, place = folder.whereabouts(), meta.recall(db, "archive")
+    where, place = folder.location(), meta.recall(db, "archive")
     if meta.recall(db, "moving") and not where.mark:
         raise UsageError("a move into that database did not end; run softstep move again")
     if not (db.shared or place or wanted):
@@ -33,7 +33,7 @@ def bind(folder: Folder, db: Database, url: str | None, wanted: str | None) -> N
     where.db = url or where.db
     if place:
         mine = wanted or where.mounts.get(place, place)
-        check(shelf_at(mine, folder.path), meta.recall(db, "mark"))
+        check(storage_at(mine, folder.path), meta.recall(db, "mark"))
         where.mounts = {} if place in (mine, spelled_out(mine)) else {place: mine}
     elif db.shared and meta.recall(db, "first_seed") and not where.mark:
         raise UsageError(
@@ -48,7 +48,7 @@ def bind(folder: Folder, db: Database, url: str | None, wanted: str | None) -> N
     elif wanted and meta.tally(db, "captures"):
         raise UsageError(f"{folder.path} holds its own archive; to carry it over: softstep move CRAWL --archive PLACE")
     elif wanted:
-        claim(shelf_at(wanted, folder.path), mark_of(db))
+        claim(storage_at(wanted, folder.path), mark_of(db))
         meta.remember(db, "archive", spelled_out(wanted))
         with suppress(OSError):
             folder.archive.rmdir()
@@ -62,7 +62,7 @@ def bind(folder: Folder, db: Database, url: str | None, wanted: str | None) -> N
             folder.archive.mkdir(exist_ok=True)
         except OSError as error:
             raise storage_failure(folder.archive, error) from error
-    folder.find_shelf(db)
+    folder.find_storage(db)
 
 
 def _lacking(folder: Folder, db: Database) -> str | None:
@@ -89,45 +89,47 @@ def mark_of(db: Database) -> str:
     return str(mark)
 
 
-def claim(shelf: Shelf, mark: str, *, for_copy: bool = False) -> str:
+def claim(storage: Storage, mark: str, *, for_copy: bool = False) -> str:
     """Gives the mark that the place now has. That is `mark` if it had it already, or is not `for_copy`."""
     try:
-        found = _mark_on(shelf)
-        has_files = isinstance(shelf, Directory) and any(shelf.path.glob("softstep-*.warc.gz"))
+        found = _mark_on(storage)
+        has_files = isinstance(storage, Directory) and any(storage.path.glob("softstep-*.warc.gz"))
         if crawl_of(found) != crawl_of(mark) and (found or has_files):
-            raise UsageError(f"--archive {shelf} holds another crawl's archive; give each crawl a place of its own")
+            raise UsageError(f"--archive {storage} holds another crawl's archive; give each crawl a place of its own")
         if for_copy and found != mark:
             mark = f"{crawl_of(mark)} {os.urandom(8).hex()}"
-        _put(shelf, MARK_FILE, f"{mark}\n".encode())
+        _put(storage, MARK_FILE, f"{mark}\n".encode())
     except OSError as error:
-        raise UsageError(f"--archive {shelf}: cannot write there: {error.strerror}") from None
+        raise UsageError(f"--archive {storage}: cannot write there: {error.strerror}") from None
     return mark
 
 
-def check(shelf: Shelf, mark: str) -> None:
+def check(storage: Storage, mark: str) -> None:
     """That this machine reads and writes the crawl's archive."""
-    refusal = f"this machine cannot reach the crawl's archive at {shelf}"
+    refusal = f"this machine cannot reach the crawl's archive at {storage}"
     try:
-        if (found := _mark_on(shelf)) != mark:
+        if (found := _mark_on(storage)) != mark:
             if crawl_of(found) == crawl_of(mark):
-                raise UsageError(f"{shelf} holds a copy that a move left, not the crawl's archive; leave out --archive")
+                raise UsageError(
+                    f"{storage} holds a copy that a move left, not the crawl's archive; leave out --archive"
+                )
             reason = "another crawl's archive is there" if found else f"its file {MARK_FILE} is not there"
             raise UsageError(f"{refusal}: {reason}. Mount it, or give --archive with its place on this machine")
-        _put(shelf, probe := f"softstep-probe-{os.urandom(8).hex()}", b"-")
-        shelf.delete(probe)
+        _put(storage, probe := f"softstep-probe-{os.urandom(8).hex()}", b"-")
+        storage.delete(probe)
     except OSError as error:
         raise StorageError(f"{refusal}: {error.strerror}") from None
     except OutageError as error:
         raise OutageError(f"{refusal}: {str(error).partition(': ')[2]}") from None
 
 
-def _mark_on(shelf: Shelf) -> str | None:
+def _mark_on(storage: Storage) -> str | None:
     try:
-        with shelf.open(MARK_FILE) as file:
+        with storage.open(MARK_FILE) as file:
             return file.read(64).decode(errors="replace").strip()
     except FileNotFoundError:
         return None
 
 
-def _put(shelf: Shelf, name: str, data: bytes) -> None:
-    shelf.put(name, io.BytesIO(data), len(data))
+def _put(storage: Storage, name: str, data: bytes) -> None:
+    storage.put(name, io.BytesIO(data), len(data))

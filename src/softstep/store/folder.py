@@ -16,7 +16,7 @@ from typing import Any
 
 from softstep.model.errors import StorageError, UsageError, missing_extra, storage_failure
 from softstep.settings.locations import database, is_bucket, without_password
-from softstep.store.archive.storage import Directory, Shelf, sync_folder, write_durably
+from softstep.store.archive.storage import Directory, Storage, sync_folder, write_durably
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database
 from softstep.store.db.sqlite import Sqlite
@@ -29,7 +29,7 @@ _logins: dict[str, str] = {}
 
 
 @dataclass
-class Whereabouts:
+class Location:
     """What `crawl.json` holds. Nothing in it is secret."""
 
     db: str | None = None
@@ -75,74 +75,74 @@ class Folder:
         self.path = Path(path).expanduser()
         self.database = self.path / "crawl.db"
         self.archive = self.path / "warc"
-        """Unless the crawl has been given another place; `shelf` knows."""
+        """Unless the crawl has been given another place; `storage` knows."""
         self.pointer = self.path / "crawl.json"
         self.lock: int | None = None
         self._place: str | None = None
-        self._shelf: Shelf | None = None
+        self._storage: Storage | None = None
 
     def holds_crawl(self) -> bool:
         return os.path.isfile(self.database) or os.path.isfile(self.pointer)
 
-    def whereabouts(self) -> Whereabouts:
+    def location(self) -> Location:
         try:
-            found = Whereabouts(**json.loads(self.pointer.read_bytes()))
+            found = Location(**json.loads(self.pointer.read_bytes()))
             found.db = found.db and database(found.db)
         except (FileNotFoundError, NotADirectoryError):
-            return Whereabouts()
+            return Location()
         except OSError as error:
             raise storage_failure(self.pointer, error) from error
         except (ValueError, TypeError):
             raise UsageError(f"{self.pointer} is damaged; restore it, or join the crawl from a new folder") from None
         return found
 
-    def save(self, whereabouts: Whereabouts) -> None:
+    def save(self, location: Location) -> None:
         try:
-            write_durably(self.pointer, _POINTER_PART, [json.dumps(asdict(whereabouts), indent=2).encode()])
+            write_durably(self.pointer, _POINTER_PART, [json.dumps(asdict(location), indent=2).encode()])
         except OSError as error:
             raise storage_failure(self.pointer, error) from error
 
-    def put_back(self, whereabouts: Whereabouts, *, unmake: bool) -> None:
+    def put_back(self, location: Location, *, unmake: bool) -> None:
         """After a refusal, with the lock held and the database closed."""
         with suppress(OSError, StorageError):
             if unmake:
                 for path in (self.pointer, *self.database_files):
                     path.unlink(missing_ok=True)
                 self.archive.rmdir()
-            elif self.whereabouts() != whereabouts:
-                self.save(whereabouts)
+            elif self.location() != location:
+                self.save(location)
 
     @property
     def database_files(self) -> list[Path]:
         return [Path(f"{self.database}{ending}") for ending in ("-wal", "-shm", "")]
 
     @property
-    def shelf(self) -> Shelf:
+    def storage(self) -> Storage:
         """Where the archive was when the database was last opened."""
-        if self._shelf is None:
+        if self._storage is None:
             self.open_to_read().close()
-        assert self._shelf is not None
-        return self._shelf
+        assert self._storage is not None
+        return self._storage
 
-    def find_shelf(self, db: Database, *, afresh: bool = False) -> Shelf:
+    def find_storage(self, db: Database, *, afresh: bool = False) -> Storage:
         place = meta.recall(db, "archive")
-        place = place and self.whereabouts().mounts.get(place, place)
-        if afresh or self._shelf is None or place != self._place:
-            self._place, self._shelf = place, shelf_at(place, self.path) if place else Directory(self.archive)
-        return self._shelf
+        place = place and self.location().mounts.get(place, place)
+        if afresh or self._storage is None or place != self._place:
+            self._place, self._storage = place, storage_at(place, self.path) if place else Directory(self.archive)
+        return self._storage
 
     def open_to_read(self) -> Database:
         if not os.path.exists(self.path):
             raise UsageError(f"{self.path} does not exist; give the folder that softstep crawl wrote")
-        if not (url := self.whereabouts().db) and not os.path.isfile(self.database):
+        if not (url := self.location().db) and not os.path.isfile(self.database):
             raise UsageError(f"{self.path} is not a crawl: it holds no {self.database.name}")
-        return self._with_shelf(connect(url, writable=False) if url else Sqlite(self.database, writable=False))
+        return self._with_storage(connect(url, writable=False) if url else Sqlite(self.database, writable=False))
 
     def open_to_work(self) -> Database:
         """For a worker of the run that has the lock."""
-        url = self.whereabouts().db
+        url = self.location().db
         db = connect(url, writable=True) if url else Sqlite(self.database, writable=True)
-        return self._with_shelf(db)
+        return self._with_storage(db)
 
     def open_to_write(self, *, beside: str | None = None, url: str | None = None) -> Database:
         """Take the lock, and make the crawl if the folder is new, or empty but for the file `beside`."""
@@ -156,7 +156,7 @@ class Folder:
                 raise UsageError(f"{self.path} is not a crawl, and is not empty; choose another folder with -o")
             self._take_lock()
             try:
-                return self._with_shelf(self._open_locked(url))
+                return self._with_storage(self._open_locked(url))
             except BaseException:
                 self.unlock()
                 raise
@@ -164,7 +164,7 @@ class Folder:
             raise storage_failure(self.path, error) from error
 
     def _open_locked(self, url: str | None) -> Database:
-        known = self.whereabouts().db
+        known = self.location().db
         if url and not known and self.database.exists():
             raise UsageError(
                 f"{self.path} keeps its crawl in {self.database.name}; to carry it over: "
@@ -178,15 +178,15 @@ class Folder:
         sync_folder(self.path)
         return db
 
-    def _with_shelf(self, db: Database) -> Database:
+    def _with_storage(self, db: Database) -> Database:
         try:
-            mark = self.whereabouts().mark
+            mark = self.location().mark
             if mark and db.shared and crawl_of(meta.recall(db, "mark")) != mark:
                 raise UsageError(
                     f"{self.path} belongs to another crawl than the one in that database. "
                     "Give --db with the right one, or -o with a new folder"
                 )
-            self.find_shelf(db)
+            self.find_storage(db)
         except BaseException:
             db.close()
             raise
@@ -223,7 +223,7 @@ class Folder:
                 return True
         finally:
             os.close(handle)
-        if not self.whereabouts().db:
+        if not self.location().db:
             return False
         with closing(self.open_to_read()) as db:
             return workers.others_at_work(db, self.home) > 0
@@ -237,11 +237,11 @@ def try_lock(handle: int, mode: int) -> bool:
     return True
 
 
-def shelf_at(place: str, spool: Path) -> Shelf:
+def storage_at(place: str, spool: Path) -> Storage:
     if not is_bucket(place):
         return Directory(Path(place))
     try:
-        from softstep.store.archive.s3 import Bucket
+        from softstep.store.archive.s3 import S3Storage
     except ModuleNotFoundError:
         raise missing_extra("s3", "an archive in S3") from None
-    return Bucket(place, spool)
+    return S3Storage(place, spool)

@@ -6,31 +6,31 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from softstep.model.errors import StorageError, UsageError
-from softstep.store.archive.storage import Shelf
+from softstep.store.archive.storage import Storage
 from softstep.store.archive.writer import WarcFile
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database, value
-from softstep.store.db.retry import Patience
+from softstep.store.db.retry import Retry
 from softstep.store.queries import lookup
 
 if TYPE_CHECKING:
     from softstep.store.db.postgres.connection import Postgres
 
 
-def copy_files(db: Database, source: Shelf, target: Shelf, patience: Patience, done: Callable[[int, int], None]) -> int:
+def copy_files(db: Database, source: Storage, target: Storage, retry: Retry, done: Callable[[int, int], None]) -> int:
     """Those that an earlier try carried over are not sent again. Gives their number."""
     files = lookup.warc_files(db)
     total, copied = sum(file.length for file in files), 0
     for file in files:
         try:
-            patience.call(partial(_copy_file, file, source, target))
+            retry.call(partial(_copy_file, file, source, target))
         except OSError as error:
             raise StorageError(f"cannot copy {source}/{file.name} to {target}: {error.strerror}") from error
         done(copied := copied + file.length, total)
     return len(files)
 
 
-def _copy_file(file: WarcFile, source: Shelf, target: Shelf) -> None:
+def _copy_file(file: WarcFile, source: Storage, target: Storage) -> None:
     with suppress(FileNotFoundError), target.open(file.name) as earlier:
         earlier.seek(file.length - 1)
         if len(earlier.read(2)) == 1:

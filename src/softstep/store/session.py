@@ -16,26 +16,26 @@ from softstep.model.errors import OutageError, StorageError, UsageError, storage
 from softstep.model.version import __version__
 from softstep.settings.table import Settings
 from softstep.store.archive.finisher import CLAIM_S, Finisher, finish_for
-from softstep.store.archive.storage import Directory, Shelf
+from softstep.store.archive.storage import Directory, Storage
 from softstep.store.archive.writer import ArchiveWriter, lengths_of, recover
 from softstep.store.captures import changes, hook_rows
-from softstep.store.captures.write import Filing
+from softstep.store.captures.write import CaptureWriter
 from softstep.store.db import meta
-from softstep.store.db.protocol import Batch, Database, batch_of
-from softstep.store.db.retry import Patience
+from softstep.store.db.protocol import Database, Rows, batch_of
+from softstep.store.db.retry import Retry
 from softstep.store.frontier import aliases, cookies, priority, redirect_loops, traps, urls
 from softstep.store.frontier.robots import save_robots
 from softstep.store.grant import Granter, Revisiting
 from softstep.store.leases import workers
 from softstep.store.leases.hosts import Leases, revive_deferred
-from softstep.store.retention.prune import Keeper
+from softstep.store.retention.prune import Pruner
 
 _REVIVE_EVERY_S = 300.0
 _TOLERATED_OFFSET_S = 0.25
 
 
 @dataclass(frozen=True)
-class Terms:
+class Membership:
     """How a worker stands to the others."""
 
     shared: bool = False
@@ -50,7 +50,7 @@ class Terms:
     """How many moved roots its scope has taken in."""
     dead: tuple[int, ...] = ()
     """Workers that are known to have died."""
-    patience: Patience = field(default_factory=Patience)
+    retry: Retry = field(default_factory=Retry)
 
 
 @dataclass(slots=True)
@@ -68,19 +68,19 @@ class Session:
     def __init__(
         self,
         db: Database,
-        archive_folder: Path | Shelf,
+        archive_folder: Path | Storage,
         settings: Settings,
         revisiting: Revisiting | None = None,
-        terms: Terms | None = None,
+        membership: Membership | None = None,
     ) -> None:
         self._db, self._settings, self._revisiting = db, settings, revisiting
-        self._terms = terms = terms or Terms()
-        self._shelf = Directory(archive_folder) if isinstance(archive_folder, Path) else archive_folder
+        self._membership = membership = membership or Membership()
+        self._storage = Directory(archive_folder) if isinstance(archive_folder, Path) else archive_folder
         db.stall_s = settings.lease / 3
         self._recrawl = revisiting and revisiting.recrawl
-        self._leases, now, self._news = terms.patience.call(self._enlist)
+        self._leases, now, self._news = membership.retry.call(self._enlist)
         self.worker = self._leases.worker
-        self._moves, self._commits = terms.moves_known, 0
+        self._moves, self._commits = membership.moves_known, 0
         self._attempt: _Attempt | None = None
         self._tried, self._offset_s, self._expired_pages = False, 0.0, 0
         self._revive_at, self._evict_from = now + _REVIVE_EVERY_S, 0.0
@@ -88,44 +88,46 @@ class Session:
         if settings.contact:
             about["operator"] = settings.contact
         self._writer = ArchiveWriter(
-            self._shelf, self.worker, settings.warc_size, about, lambda: time.time() + self._offset_s
+            self._storage, self.worker, settings.warc_size, about, lambda: time.time() + self._offset_s
         )
-        self._finisher = Finisher(self._shelf)
-        self._granter = Granter(db, self._leases, settings, revisiting, terms.began or now, terms.shared)
+        self._finisher = Finisher(self._storage)
+        self._granter = Granter(db, self._leases, settings, revisiting, membership.began or now, membership.shared)
         keep_s = self._recrawl.keep_s if self._recrawl else None
-        self._keeper = None if keep_s is None else Keeper(db, self._writer, self._leases, keep_s)
+        self._pruner = None if keep_s is None else Pruner(db, self._writer, self._leases, keep_s)
 
     def _enlist(self) -> tuple[Leases, float, int]:
-        db, terms = self._db, self._terms
+        db, membership = self._db, self._membership
         with db.transaction():
             if not db.is_open_to_us():
                 raise OutageError("another softstep is opening, pruning or moving the crawl. Try again later")
-            if terms.stamp and (meta.recall(db, "run") or {}).get("stamp") != terms.stamp:
+            if membership.stamp and (meta.recall(db, "run") or {}).get("stamp") != membership.stamp:
                 raise UsageError("the crawl was changed while this worker was away; run the command again to join it")
             now = db.now()
-            for worker in terms.dead:
+            for worker in membership.dead:
                 workers.evict(db, worker, self._settings, silent_since=now, lost=True)
-            return Leases(db, self._settings.lease, terms.home), now, meta.tally(db, "news")
+            return Leases(db, self._settings.lease, membership.home), now, meta.tally(db, "news")
 
     def sync(self, commit: Commit, ask: Ask) -> Grant:
-        db, filing, patiently = self._db, Filing(commit.captures), self._terms.patience.call
+        db, capture_writer, retrying = self._db, CaptureWriter(commit.captures), self._membership.retry.call
         # Never between filing and recording, when a revisit names an original and the database does not know it yet.
-        still_pruning = self._keeper is not None and self._keeper.step()
+        still_pruning = self._pruner is not None and self._pruner.step()
         if self._revisiting:
             read_gist, recrawling = self._revisiting.read_gist, bool(self._recrawl)
-            patiently(partial(changes.compare, db, self._shelf, commit.captures, read_gist, recrawling=recrawling))
+            retrying(partial(changes.compare, db, self._storage, commit.captures, read_gist, recrawling=recrawling))
         try:
-            patiently(partial(filing.archive, db, self._writer))
-            patiently(self._writer.make_durable)
+            retrying(partial(capture_writer.archive, db, self._writer))
+            retrying(self._writer.make_durable)
         except OSError as error:
-            raise storage_failure(self._shelf, error) from error
+            raise storage_failure(self._storage, error) from error
         self._attempt, self._tried, go_back = None, False, self._leases.remember()
-        done = patiently(partial(self._transact, commit, filing, ask, go_back))
+        done = retrying(partial(self._transact, commit, capture_writer, ask, go_back))
         self._commits, self._news, self._moves = self._commits + 1, done.news, done.moves
         self._finisher.carry_on(self._writer.committed())
         return done.grant._replace(more_to_do=done.grant.more_to_do or still_pruning, clock_offset_s=self._offset_s)
 
-    def _transact(self, commit: Commit, filing: Filing, ask: Ask, go_back: Callable[[], None]) -> _Attempt:
+    def _transact(
+        self, commit: Commit, capture_writer: CaptureWriter, ask: Ask, go_back: Callable[[], None]
+    ) -> _Attempt:
         db, settings = self._db, self._settings
         with db.transaction():
             standing, now = self._leases.standing(), self._now()
@@ -134,17 +136,17 @@ class Session:
             if self._tried:
                 go_back()
             self._tried = True
-            if standing.expires_at < now and self._terms.shared:
+            if standing.expires_at < now and self._membership.shared:
                 # If we were kept away, so perhaps were the others. They get a moment to renew.
                 self._evict_from = now + settings.lease / 6
             open_file = self._finisher.first_unfinished(self._writer.first_open)
             self._leases.renew(now, self._commits + 1, open_file)
-            self._record(commit, filing, now)
+            self._record(commit, capture_writer, now)
             present, expired = workers.company(db, now)
             for worker, expired_at in expired if now >= self._evict_from else ():
                 workers.evict(db, worker, settings, silent_since=expired_at, lost=True)
             self._finisher.consult(db, now)
-            expired_pages = meta.tally(db, "expired_pages") if self._keeper else 0  # which were deferred
+            expired_pages = meta.tally(db, "expired_pages") if self._pruner else 0  # which were deferred
             if now >= self._revive_at or expired_pages > self._expired_pages:
                 self._revive_at, self._expired_pages = now + _REVIVE_EVERY_S, expired_pages
                 revive_deferred(db, rested_by=now, ready_by=now)
@@ -163,12 +165,12 @@ class Session:
             self._offset_s = now - (before + after) / 2
         return now
 
-    def _record(self, commit: Commit, filing: Filing, now: float) -> None:
+    def _record(self, commit: Commit, capture_writer: CaptureWriter, now: float) -> None:
         db = self._db
         self._writer.commit_lengths(db)
-        if self._terms.shared:
-            filing.reconcile(db)
-        urls.settle(db, commit.outcomes, filing.record(db))
+        if self._membership.shared:
+            capture_writer.reconcile(db)
+        urls.settle(db, commit.outcomes, capture_writer.record(db))
         urls.offer(db, commit.found, self._settings.max_queue_per_host or 1 << 62)
         hook_rows.replace(db, commit.rows)
         hook_rows.attach(db, commit.labels)
@@ -190,7 +192,7 @@ class Session:
             numbered = zip(moves, meta.next_ids(db, "root_moves", len(moves)), strict=True)
             db.run(
                 "INSERT INTO root_move SELECT * FROM batch",
-                batch=Batch("old, new, id, worker", [(*move, number, self.worker) for move, number in numbered]),
+                batch=Rows("old, new, id, worker", [(*move, number, self.worker) for move, number in numbered]),
             )
         meta.add_notices(db, commit.notices)
         meta.add(db, {"pages": commit.pages, "elapsed_ms": self._elapsed_ms(commit, now)})
@@ -200,14 +202,14 @@ class Session:
     def _elapsed_ms(self, commit: Commit, now: float) -> int:
         """Time that several workers spend side by side counts once."""
         elapsed_ms = round(commit.elapsed_s * 1000)
-        if not (self._terms.shared and elapsed_ms):
+        if not (self._membership.shared and elapsed_ms):
             return elapsed_ms
         uncounted_ms = round(now * 1000) - meta.tally(self._db, "counted_until_ms")
         meta.add(self._db, {"counted_until_ms": uncounted_ms})
         return max(min(elapsed_ms, uncounted_ms), 0)
 
     def _others_moves(self) -> tuple[tuple[tuple[int, int], ...], int]:
-        if not self._terms.shared:
+        if not self._membership.shared:
             return (), self._moves
         found = sorted(self._db.all("SELECT id, worker, old, new FROM root_move WHERE id > ?", self._moves))
         moves = tuple((old, new) for _, worker, old, new in found if worker != self.worker)
@@ -219,19 +221,19 @@ class Session:
             self._writer.close()
         # If the storage is broken, the next run does the same.
         with suppress(StorageError):
-            if self._keeper:
-                self._keeper.close()
+            if self._pruner:
+                self._pruner.close()
         try:
-            self._terms.patience.call(self._resign)
+            self._membership.retry.call(self._resign)
         except OutageError:  # it is not known what was committed
             self._finisher.close()
             return
         except StorageError:  # a full disk, on which cutting the files makes room
             with suppress(StorageError):
-                recover(self._shelf, self.worker, lengths_of(self._db, self.worker))
+                recover(self._storage, self.worker, lengths_of(self._db, self.worker))
         with suppress(StorageError):
             workers = [self.worker, *self._finisher.close()]
-            self._terms.patience.call(partial(finish_for, self._db, self._shelf, workers))
+            self._membership.retry.call(partial(finish_for, self._db, self._storage, workers))
 
     def _resign(self) -> None:
         db = self._db

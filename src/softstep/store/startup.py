@@ -11,7 +11,7 @@ from softstep.model.http import Cut
 from softstep.model.states import FIRST_SKIP, Flag, Kind, State
 from softstep.model.url import Url
 from softstep.settings.table import Settings
-from softstep.store.db.protocol import Batch, Database, batch_of, value
+from softstep.store.db.protocol import Database, Rows, batch_of, value
 from softstep.store.frontier import urls
 from softstep.store.leases.hosts import SEED_PLACE, revive_deferred
 
@@ -52,14 +52,14 @@ def try_again(db: Database, longest_pause_s: float) -> None:
 def add_seeds(db: Database, seeds: Sequence[SeedRow]) -> None:
     """A known seed that was never answered is tried again."""
     seeds = sorted(seeds, key=lambda seed: seed.url.host_id)
-    keys = Batch("host, fp", [(seed.url.host_id, seed.url.fp) for seed in seeds])
+    keys = Rows("host, fp", [(seed.url.host_id, seed.url.fp) for seed in seeds])
     with db.transaction():
         rows = db.all("SELECT fp FROM batch JOIN seed USING (host, fp)", batch=keys)
         known = {fp for (fp,) in rows}
         new = [seed for seed in seeds if seed.url.fp not in known]
         db.run(
             "INSERT INTO seed SELECT * FROM batch WHERE true ON CONFLICT DO NOTHING",
-            batch=Batch("host, fp, url, root", [(s.url.host_id, s.url.fp, s.url.href, s.root) for s in new]),
+            batch=Rows("host, fp, url, root", [(s.url.host_id, s.url.fp, s.url.href, s.root) for s in new]),
         )
         db.run(
             # A ranked seed is due at once, so that the best of a long list need not wait to be woken.
@@ -68,14 +68,14 @@ def add_seeds(db: Database, seeds: Sequence[SeedRow]) -> None:
             SET seed_scheme = least(coalesce(host.seed_scheme, 'https'), excluded.seed_scheme),
                 weight = CASE WHEN host.weight > coalesce(excluded.weight, 0) THEN host.weight
                     ELSE excluded.weight END""",
-            batch=Batch("id, name, scheme, weight", _hosts_of(new)),
+            batch=Rows("id, name, scheme, weight", _hosts_of(new)),
         )
         urls.insert(db, [_found(s) for s in seeds if s.url.fp not in known or (s.typed and not s.flags)])
         db.run(
             f"""UPDATE url SET state = {State.QUEUED}, tries = 0, detail = NULL FROM batch
             WHERE url.host = batch.host AND url.fp = batch.fp AND (state = {State.FAILED} OR state = {State.NO_HTTPS}
                 AND NOT EXISTS (SELECT 1 FROM host WHERE id = url.host AND answered > 0))""",
-            batch=Batch("host, fp", [key for key in keys.rows if key[1] in known]),
+            batch=Rows("host, fp", [key for key in keys.rows if key[1] in known]),
         )
         typed = batch_of("id", {seed.url.host_id for seed in seeds if seed.typed})
         db.run("UPDATE host SET typed = 1, resolved_until = 0 WHERE id IN (SELECT id FROM batch)", batch=typed)
@@ -121,12 +121,12 @@ def reroot(db: Database, root_of: Callable[[str], int]) -> None:
         with db.transaction():
             db.run(
                 "UPDATE seed SET root = batch.root FROM batch WHERE seed.host = batch.host AND seed.fp = batch.fp",
-                batch=Batch("host, fp, root", [(host, fp, root_of(url)) for host, fp, url in rows]),
+                batch=Rows("host, fp, root", [(host, fp, root_of(url)) for host, fp, url in rows]),
             )
         after = max((host, fp) for host, fp, _ in rows)
 
 
-def rejudge(db: Database, judge: Callable[[Standing], tuple[Kind, State, str | None]], *, wider: bool = False) -> None:
+def recheck(db: Database, check: Callable[[Standing], tuple[Kind, State, str | None]], *, wider: bool = False) -> None:
     """Apply a new scope or new limits to every URL that is not fetched yet.
 
     A scope that is only `wider` takes nothing out of the queue, so queued pages are not judged.
@@ -145,7 +145,7 @@ def rejudge(db: Database, judge: Callable[[Standing], tuple[Kind, State, str | N
         changes = []
         for number, *fields in rows:
             standing = Standing(*fields)
-            kind, state, detail = judge(standing)
+            kind, state, detail = check(standing)
             checked = standing.state in (State.FETCHED, State.FAILED)
             if state == State.QUEUED and standing.state == State.DEFERRED:
                 state = State.DEFERRED
@@ -159,7 +159,7 @@ def rejudge(db: Database, judge: Callable[[Standing], tuple[Kind, State, str | N
             db.run(
                 "UPDATE url SET kind = batch.kind, state = batch.state, detail = batch.detail "
                 "FROM batch WHERE url.id = batch.id",
-                batch=Batch("id, kind, state, detail", changes),
+                batch=Rows("id, kind, state, detail", changes),
             )
 
 

@@ -10,9 +10,9 @@ from softstep.model.errors import StorageError
 from softstep.model.http import Cookie
 from softstep.model.lease import RobotsFile
 from softstep.model.states import Kind, State
-from softstep.store.captures.write import Filing
+from softstep.store.captures.write import CaptureWriter
 from softstep.store.db import meta
-from softstep.store.db.protocol import Batch, batch_of, value
+from softstep.store.db.protocol import Rows, batch_of, value
 from softstep.store.frontier import cookies
 from softstep.store.frontier.robots import save_robots
 from softstep.store.queries import lookup
@@ -29,7 +29,7 @@ TEXTS = {
 def test_any_text_from_the_web_is_stored_and_found_again(db):
     for text in TEXTS.values():
         kept, href = text.replace("\0", "\ufffd") if db.shared else text, f"http://a.test/{quote(text)}"
-        Filing([Capture(None, 1, href, Kind.PAGE, 0, title=text, server=text)]).record(db)
+        CaptureWriter([Capture(None, 1, href, Kind.PAGE, 0, title=text, server=text)]).record(db)
         row = lookup.capture_row(db, lookup.last_capture(db))
         assert (row.title, row.server) == (kept, kept)
         for version in ("first", "second"):
@@ -45,7 +45,7 @@ def test_any_text_from_the_web_is_stored_and_found_again(db):
 
 def test_numbers_keep_their_values_and_types(db):
     rows = [[-(2**63), float("-inf")], [1, 1e-300], [2, 1798200000.1234567], [2**63 - 1, float("inf")]]
-    db.run("INSERT INTO gone SELECT * FROM batch", batch=Batch("worker, claimed_until", rows))
+    db.run("INSERT INTO gone SELECT * FROM batch", batch=Rows("worker, claimed_until", rows))
     assert list(map(list, db.stream("SELECT * FROM gone ORDER BY worker"))) == rows
     total = value(db, "SELECT sum(worker) FROM gone WHERE worker IN (?, ?)", State(1), 2)
     assert (total, type(total)) == (3, int)
@@ -53,7 +53,7 @@ def test_numbers_keep_their_values_and_types(db):
 
 
 def test_a_column_may_hold_nothing_but_null(db):
-    Filing([Capture(None, 1, f"http://a.test/{n}", Kind.PAGE, 0) for n in range(2)]).record(db)
+    CaptureWriter([Capture(None, 1, f"http://a.test/{n}", Kind.PAGE, 0) for n in range(2)]).record(db)
     rows = db.stream("SELECT page, status, warc, title, outer_links FROM capture")
     assert [set(row) <= {None, b""} for row in rows] == [True, True]
 
@@ -61,7 +61,7 @@ def test_a_column_may_hold_nothing_but_null(db):
 def test_an_upsert_meets_a_key_as_often_as_it_comes_and_in_order(db):
     rows = [(f"k{n % 7}", n % 10) for n in range(70)]
     sql = "INSERT INTO tally SELECT * FROM batch WHERE true ON CONFLICT (name) DO UPDATE"
-    db.run(f"{sql} SET n = tally.n * ? + excluded.n", 10, batch=Batch("name, n", rows))
+    db.run(f"{sql} SET n = tally.n * ? + excluded.n", 10, batch=Rows("name, n", rows))
     digits = {key: int("".join(str(n) for name, n in rows if name == key)) for key, _ in rows}
     assert dict(db.all("SELECT name, n FROM tally")) == digits
 

@@ -7,7 +7,7 @@ from softstep.model.capture import Capture, pack
 from softstep.model.frontier import Found, Outcome, Task
 from softstep.model.states import Flag, Kind, State
 from softstep.model.url import parse_url
-from softstep.store.captures.write import Filing
+from softstep.store.captures.write import CaptureWriter
 from softstep.store.db import meta
 from softstep.store.db.schema import ERRAND
 from softstep.store.frontier import urls
@@ -25,7 +25,7 @@ def tasks(db, where="state = 0", *values):
 
 def fetch(db, task, *links):
     capture = Capture(task.id, task.host, task.url, Kind.PAGE, 0, inner_links=pack([each.fp for each in links]))
-    urls.settle(db, [Outcome(task, State.FETCHED, 0, 0)], Filing([capture]).record(db))
+    urls.settle(db, [Outcome(task, State.FETCHED, 0, 0)], CaptureWriter([capture]).record(db))
     urls.offer(db, links)
 
 

@@ -8,7 +8,7 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from softstep.crawl.hosts.host import HeldHost
+from softstep.crawl.hosts.host import LeasedHost
 from softstep.model.domains import registered_domain
 from softstep.net.dns import Answer, Resolver
 from softstep.net.proxy import Proxies
@@ -29,7 +29,7 @@ class Addresses:
         settings: Settings,
         proxies: Proxies,
         *,
-        resolved: Callable[[HeldHost], None],
+        resolved: Callable[[LeasedHost], None],
         trust: Callable[[list[str]], None],
         failed: Callable[[BaseException], None],
     ) -> None:
@@ -43,7 +43,7 @@ class Addresses:
     def room(self) -> int:
         return MAX_LOOKUPS - len(self._lookups)
 
-    def keep_fresh(self, host: HeldHost, now: float) -> None:
+    def keep_fresh(self, host: LeasedHost, now: float) -> None:
         if now < host.resolved_until or host.looking_up:
             return
         host.awaits_address = bool(host.dns_error) or now > host.resolved_until + STALE_S or not host.address
@@ -55,13 +55,13 @@ class Addresses:
             self._lookups.add(lookup)
             lookup.add_done_callback(self._lookups.discard)
 
-    def try_next(self, host: HeldHost) -> None:
+    def try_next(self, host: LeasedHost) -> None:
         """The pinned address is dead."""
         if len(host.addresses) > 1 and not host.leaving:
             host.addresses.append(host.addresses.pop(0))
             host.leaving = True
 
-    async def _look_up(self, host: HeldHost) -> None:
+    async def _look_up(self, host: LeasedHost) -> None:
         try:
             answer = await self._resolver.look_up(host.name)
             host.looking_up = False
@@ -70,7 +70,7 @@ class Addresses:
         except Exception as error:
             self._failed(error)
 
-    def _pin(self, host: HeldHost, answer: Answer) -> None:
+    def _pin(self, host: LeasedHost, answer: Answer) -> None:
         in_background, host.awaits_address, host.changed = not host.awaits_address, False, True
         host.resolved_until = time.monotonic() + answer.ttl_s
         if answer.error:
@@ -97,7 +97,7 @@ class Addresses:
         host.dns_error = None
         host.leaving |= pinned != host.address
 
-    def _may_go_unseen(self, host: HeldHost) -> bool:
+    def _may_go_unseen(self, host: LeasedHost) -> bool:
         return self._allow_private or host.typed or host.address.startswith(UNSEEN) or not is_local_name(host.name)
 
     async def close(self) -> None:

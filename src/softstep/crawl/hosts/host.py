@@ -8,8 +8,8 @@ import math
 from collections import deque
 
 from softstep.crawl.hosts.cookies import Jar
-from softstep.crawl.hosts.poison_pages import Trial
-from softstep.crawl.hosts.robots import RobotsBook
+from softstep.crawl.hosts.poison_pages import PoisonCheck
+from softstep.crawl.hosts.robots import RobotsCache
 from softstep.model.domains import server_of
 from softstep.model.frontier import LOW_TURN_EVERY, URGENT_BAND, Task
 from softstep.model.lease import HostLease, HostRecord
@@ -19,7 +19,7 @@ from softstep.policy import priority
 from softstep.policy.gate import Lane
 
 
-class HeldHost:
+class LeasedHost:
     def __init__(self, lease: HostLease, token: str, now: float, *, by_priority: bool = True) -> None:
         self._by_priority, self._slice = by_priority, 0
         self._lift = max(lease.lift, priority.seed_lift(lease.weight))
@@ -44,8 +44,8 @@ class HeldHost:
         self.failed_at = -math.inf
         self.pages_in_flight = 0
         self.rest_until, self.trouble = now + record.rest_s, record.trouble
-        self.trial = Trial.of(record)
-        self.robots = RobotsBook(token)
+        self.poison_check = PoisonCheck.of(record)
+        self.robots = RobotsCache(token)
         self.jars: dict[str, Jar] = {}
         self.aliases: dict[str, Alias] = {}
         self.robots_in_flight = False
@@ -126,7 +126,7 @@ class HeldHost:
             self.answered,
             self.rest_until - now,
             self.trouble,
-            self.trial.careful,
-            self.trial.suspect,
-            self.trial.strikes,
+            self.poison_check.careful,
+            self.poison_check.suspect,
+            self.poison_check.strikes,
         )

@@ -15,7 +15,7 @@ _SIDE_BY_SIDE = {1: 16, 2: 1}
 
 
 @dataclass(slots=True, eq=False)
-class Trial:
+class PoisonCheck:
     """One host's. The first three fields are as in `HostRecord`."""
 
     careful: int
@@ -25,7 +25,7 @@ class Trial:
     """The number of the commit that counts the try that is under way."""
 
     @classmethod
-    def of(cls, record: HostRecord) -> "Trial":
+    def of(cls, record: HostRecord) -> "PoisonCheck":
         return cls(record.careful, record.suspect, record.strikes)
 
     def condemns(self, url: int) -> bool:
@@ -43,17 +43,17 @@ class Trial:
         return True
 
 
-class Trials:
+class PoisonChecks:
     def __init__(self) -> None:
-        self._under_way: dict[int, list[Trial]] = {strikes: [] for strikes in _SIDE_BY_SIDE}
+        self._under_way: dict[int, list[PoisonCheck]] = {strikes: [] for strikes in _SIDE_BY_SIDE}
 
-    def begin(self, trial: Trial, url: int, next_commit: int) -> bool:
+    def begin(self, poison_check: PoisonCheck, url: int, next_commit: int) -> bool:
         """Count a try of this URL, if it may have one now."""
-        strikes = trial.strikes if url == trial.suspect else 0
+        strikes = poison_check.strikes if url == poison_check.suspect else 0
         if (others := self._under_way.get(strikes)) is not None:
             others[:] = [each for each in others if each.counted_in is not None and each.strikes == strikes + 1]
             if len(others) >= _SIDE_BY_SIDE[strikes]:
                 return False
-            others.append(trial)
-        trial.suspect, trial.strikes, trial.counted_in = url, strikes + 1, next_commit
+            others.append(poison_check)
+        poison_check.suspect, poison_check.strikes, poison_check.counted_in = url, strikes + 1, next_commit
         return True

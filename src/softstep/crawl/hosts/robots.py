@@ -25,7 +25,7 @@ class Unreachable(NamedTuple):
     reason: str
 
 
-class RobotsBook:
+class RobotsCache:
     """One host's view."""
 
     def __init__(self, token: str) -> None:

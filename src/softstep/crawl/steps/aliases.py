@@ -1,9 +1,9 @@
 """Which of a held host's URLs are better asked of another name of the same site?"""
 
-from softstep.crawl.batch import Ledger
-from softstep.crawl.hosts.host import HeldHost
-from softstep.crawl.steps.links import Linker
-from softstep.crawl.steps.traps import Judge
+from softstep.crawl.batch import Batch
+from softstep.crawl.hosts.host import LeasedHost
+from softstep.crawl.steps.links import LinkFilter
+from softstep.crawl.steps.traps import TrapDetector
 from softstep.model import media
 from softstep.model.capture import Capture
 from softstep.model.frontier import Task
@@ -14,12 +14,12 @@ from softstep.policy import aliases
 from softstep.settings.table import Settings
 
 
-class Renamer:
-    def __init__(self, settings: Settings, ledger: Ledger, linker: Linker, judge: Judge) -> None:
-        self._ledger, self._linker, self._judge = ledger, linker, judge
+class AliasDetector:
+    def __init__(self, settings: Settings, batch: Batch, link_filter: LinkFilter, trap_detector: TrapDetector) -> None:
+        self._batch, self._link_filter, self._trap_detector = batch, link_filter, trap_detector
         self._seeks_mirrors = settings.traps != "off"
 
-    def observe(self, host: HeldHost, task: Task, url: Url, capture: Capture, body: bytes) -> None:
+    def observe(self, host: LeasedHost, task: Task, url: Url, capture: Capture, body: bytes) -> None:
         """Call it before the page is counted."""
         if task.kind != Kind.PAGE:
             return
@@ -30,19 +30,19 @@ class Renamer:
             has_pages = earlier > 0 and not any(map(aliases.leads_away, host.aliases.values()))
             if (alias := aliases.observe(known, url, target, has_pages=has_pages)) and alias != known:
                 host.aliases[url.origin] = alias
-                self._ledger.commit.judgements.aliases.append(alias)
+                self._batch.commit.judgements.aliases.append(alias)
         is_content = capture.status == 200 and capture.content_type in media.HTML and not capture.noise
         if self._seeks_mirrors and is_content and host.pages < aliases.LIKENESSES_PER_HOST:
             likeness = Likeness(
                 host.id, fingerprint(url.path), aliases.likeness(body, capture.digest or ""), url.origin
             )
-            self._ledger.commit.judgements.likenesses.append(likeness)
+            self._batch.commit.judgements.likenesses.append(likeness)
 
-    def diverted(self, host: HeldHost, task: Task, now: float) -> bool:
+    def diverted(self, host: LeasedHost, task: Task, now: float) -> bool:
         """Settle the task, and offer the same path under the site's other name, if there is one."""
         if task.kind != Kind.PAGE or task.tries or task.flags & (Flag.SEED | Flag.PROBE | Flag.COUNTED):
             return False
-        mirror = self._judge.mirror_of(host.id)
+        mirror = self._trap_detector.mirror_of(host.id)
         if not (host.aliases or mirror):
             return False
         url = stored_url(task.url)
@@ -51,12 +51,12 @@ class Renamer:
         origin = alias.target if alias and rewritten else mirror.origin if mirror else None
         if origin is None:
             return False
-        found = self._linker.in_place_of(task, stored_url(origin + url.target))
+        found = self._link_filter.in_place_of(task, stored_url(origin + url.target))
         if rewritten:
-            self._ledger.settle(host, task, State.ALIAS, now, found.url)
+            self._batch.settle(host, task, State.ALIAS, now, found.url)
         elif found.state == State.QUEUED and found.kind == Kind.PAGE:
-            self._ledger.settle(host, task, State.PARKED, now, found.url, family=MIRROR)
+            self._batch.settle(host, task, State.PARKED, now, found.url, family=MIRROR)
         else:
             return False
-        self._ledger.commit.found.append(found)
+        self._batch.commit.found.append(found)
         return True

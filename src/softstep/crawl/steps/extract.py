@@ -1,8 +1,8 @@
 """What follows from an answer? A redirect's target, a page's links, a stylesheet's assets, a sitemap's URLs."""
 
 from softstep.crawl.steps.capture import Body
-from softstep.crawl.steps.links import Base, Lineage, Linker
-from softstep.crawl.steps.traps import Judge
+from softstep.crawl.steps.links import Base, Lineage, LinkFilter
+from softstep.crawl.steps.traps import TrapDetector
 from softstep.model import media
 from softstep.model.capture import Capture
 from softstep.model.commit import Commit
@@ -19,10 +19,22 @@ from softstep.policy.scope import MAX_URL_CHARS, is_directory_redirect, root_of
 from softstep.settings.table import Settings
 
 
-class Visitor:
-    def __init__(self, settings: Settings, linker: Linker, judge: Judge | None, *, recrawling: bool = False) -> None:
+class Extractor:
+    def __init__(
+        self,
+        settings: Settings,
+        link_filter: LinkFilter,
+        trap_detector: TrapDetector | None,
+        *,
+        recrawling: bool = False,
+    ) -> None:
         self._recrawling = recrawling
-        self._settings, self._token, self._linker, self._judge = settings, settings.token, linker, judge
+        self._settings, self._token, self._link_filter, self._trap_detector = (
+            settings,
+            settings.token,
+            link_filter,
+            trap_detector,
+        )
         self._types = media.wanted_types(settings.types)
 
     def visit(self, task: Task, url: Url, head: Head, body: Body, capture: Capture, commit: Commit) -> None:
@@ -35,18 +47,18 @@ class Visitor:
         else:
             self._tell_if_astray(task, url, commit)
             found = self._page(task, url, head, body, capture)
-        if self._judge:
-            self._judge.steer(task, found)
+        if self._trap_detector:
+            self._trap_detector.steer(task, found)
         commit.found += found
         commit.record_bytes += sum([len(each.url) for each in found])
 
     def miss(self, task: Task) -> None:
         """The task has ended without an answer."""
-        if self._judge:
-            self._judge.steer(task, [])
+        if self._trap_detector:
+            self._trap_detector.steer(task, [])
 
     def _page(self, task: Task, url: Url, head: Head, body: Body, capture: Capture) -> list[Found]:
-        linker, assets, markup = self._linker, self._settings.assets, None
+        link_filter, assets, markup = self._link_filter, self._settings.assets, None
         if body.media_type in media.HTML:
             markup = Markup(body.data, body.charset, self._token, assets=assets)
             capture.title = markup.title
@@ -63,15 +75,17 @@ class Visitor:
         if assets and body.media_type == "text/css":
             from softstep.parse.css import css_references
 
-            return linker.assets(task, linker.resolve(css_references(body.data, body.charset), Base(url.href)))
-        if task.kind != Kind.PAGE and linker.scope.judge(url, Kind.PAGE, depth=0)[:2] != (Kind.PAGE, State.QUEUED):
+            return link_filter.assets(
+                task, link_filter.resolve(css_references(body.data, body.charset), Base(url.href))
+            )
+        if task.kind != Kind.PAGE and link_filter.scope.check(url, Kind.PAGE, depth=0)[:2] != (Kind.PAGE, State.QUEUED):
             return []
         if task.kind == Kind.SITEMAP and task.hops and markup:  # a missing sitemap, sent on to a real page
             capture.kind = Kind.PAGE
 
         found, base = [], _base(url, markup, capture)
         if markup and assets and task.kind != Kind.ASSET:  # or a site that answers any path would breed them
-            found += linker.assets(task, linker.resolve(markup.assets, base))
+            found += link_filter.assets(task, link_filter.resolve(markup.assets, base))
         directives = markup.directives if markup else set()
         if "x-robots-tag" in head.headers:
             directives |= headers.robots_directives(head, self._token)
@@ -81,23 +95,23 @@ class Visitor:
             return found
         targets = []
         if markup:
-            targets = linker.resolve(markup.hrefs, base)
-            if markup.canonical and (canonical := linker.resolve([markup.canonical], base)):
+            targets = link_filter.resolve(markup.hrefs, base)
+            if markup.canonical and (canonical := link_filter.resolve([markup.canonical], base)):
                 capture.canonical = canonical[0][0].href
             # Only a seed's feeds: many sites have another for the comments on each page.
-            if task.flags & Flag.SEED and markup.feeds and linker.scope.contains(url):
-                feeds = [feed for feed, _ in linker.resolve(markup.feeds, base) if _same_site(feed, url)]
-                found += linker.sitemaps(feeds, task.id)
+            if task.flags & Flag.SEED and markup.feeds and link_filter.scope.contains(url):
+                feeds = [feed for feed, _ in link_filter.resolve(markup.feeds, base) if _same_site(feed, url)]
+                found += link_filter.sitemaps(feeds, task.id)
         if "link" in head.headers or "refresh" in head.headers:
-            targets += linker.resolve(_header_links(head), Base(url.href))
+            targets += link_filter.resolve(_header_links(head), Base(url.href))
         lineage = Lineage()
-        if self._judge:
-            lineage = self._judge.examine(task, url, markup, capture, *linker.count_unseen(url, targets))
+        if self._trap_detector:
+            lineage = self._trap_detector.examine(task, url, markup, capture, *link_filter.count_unseen(url, targets))
         if capture.canonical and capture.canonical != url.href:  # it says that it is a copy, so its links may be too
             lineage = lineage._replace(penalty=lineage.penalty + 1)
         if capture.noise:
             lineage = lineage._replace(penalty=lineage.penalty + priority.FROM_NOISE)
-        return found + linker.follow(task, url, targets, capture, lineage)
+        return found + link_filter.follow(task, url, targets, capture, lineage)
 
     def _listing(
         self, task: Task, url: Url, head: Head, body: Body, capture: Capture, commit: Commit
@@ -118,21 +132,21 @@ class Visitor:
         if is_seed:
             capture.kind = Kind.SITEMAP
             source = stored_url(task.found_on) if task.hops and task.found_on else url
-            seed = url if _same_site(source, url) and self._linker.scope.contains(url) else source
+            seed = url if _same_site(source, url) and self._link_filter.scope.contains(url) else source
             self._move_root(seed, seed._replace(path="/"), commit)
-        linker, base = self._linker, Base(url.href)
-        nested = [each for each, _ in linker.resolve(listing.sitemaps, base)]
-        pages = linker.resolve([entry.href for entry in listing.pages], base)
+        link_filter, base = self._link_filter, Base(url.href)
+        nested = [each for each, _ in link_filter.resolve(listing.sitemaps, base)]
+        pages = link_filter.resolve([entry.href for entry in listing.pages], base)
         commit.modified += [
             Modified(target.host_id, target.fp, entry.modified_at)
             for entry in (listing.pages if self._recrawling else ())
             if entry.modified_at and (target := parse_url(entry.href, url.href))
         ]
         if capture.kind is Kind.PAGE:
-            return linker.follow(task, url, pages, capture) + linker.sitemaps(nested, task.id, 1)
-        return linker.weigh(
-            linker.follow(task._replace(depth=0), url, pages, capture), listing.pages, base
-        ) + linker.sitemaps(nested, task.id, task.depth + 1)
+            return link_filter.follow(task, url, pages, capture) + link_filter.sitemaps(nested, task.id, 1)
+        return link_filter.weigh(
+            link_filter.follow(task._replace(depth=0), url, pages, capture), listing.pages, base
+        ) + link_filter.sitemaps(nested, task.id, task.depth + 1)
 
     def _redirect(self, task: Task, url: Url, location: str, capture: Capture, commit: Commit) -> list[Found]:
         target = parse_url(location, url.href)
@@ -142,17 +156,17 @@ class Visitor:
         capture.redirect_to = target.href
         if task.flags & Flag.SEED and is_directory_redirect(url, target):
             self._move_root(url, url._replace(path=url.path.partition("?")[0] + "/"), commit)
-        return [self._linker.redirect(task, target, capture)]
+        return [self._link_filter.redirect(task, target, capture)]
 
     def _move_root(self, seed: Url, meant: Url, commit: Commit) -> None:
         move = (root_of(seed, "prefix"), root_of(meant, "prefix"))
         commit.moved_roots.append(move)
         if self._settings.scope == "prefix":
-            self._linker.move_root(*move)
+            self._link_filter.move_root(*move)
 
     def _tell_if_astray(self, task: Task, url: Url, commit: Commit) -> None:
         redirected_seed = task.hops and task.flags & Flag.SEED and self._settings.scope != "seeds"
-        if redirected_seed and not self._linker.scope.contains(url):
+        if redirected_seed and not self._link_filter.scope.contains(url):
             commit.notices.append(
                 f"{task.found_on} redirects to {url.href}, outside the scope. Only that page was fetched; "
                 f"to crawl that site, give {url.href} as the seed"

@@ -51,7 +51,7 @@ _FAMILY = 0x7F << 2
 _LINEAGE = _FAMILY | 2
 
 
-class Linker:
+class LinkFilter:
     def __init__(self, settings: Settings, scope: Scope) -> None:
         self._surveying, self._by_priority = settings.scope == "survey", settings.order == "priority"
         self.scope = scope
@@ -124,13 +124,13 @@ class Linker:
         too_deep, vouches = depth + 1 << 9, not lineage.doubtful
         found, inner, outer = [], dict[int, None](), dict[int, int]()
         links = crawlable = 0
-        host, judge, inlinks = page.host_id, self.scope.judge, self._inlinks if self._by_priority else {}
+        host, check, inlinks = page.host_id, self.scope.check, self._inlinks if self._by_priority else {}
         bands = {kind: self._band(kind, depth, 0, lineage.penalty) for kind in (_PAGE, Kind.CHECK)}
         for url, times in targets:
             fp, inside = url.fp, url.host_id == host
             mark = seen.get(fp)
             if mark is None or mark >= too_deep or (vouches and mark & _LINEAGE and mark & _LINEAGE != own * inside):
-                kind, state, detail = judge(url, _PAGE, depth=depth)
+                kind, state, detail = check(url, _PAGE, depth=depth)
                 in_scope = kind is _PAGE and state in _IN_SCOPE
                 family = lineage.family if inside and in_scope else None
                 doubtful = family is not None and not vouches
@@ -222,7 +222,7 @@ class Linker:
     def offer(
         self, url: Url, kind: Kind, *, depth: int, source: int | None, hops: int = 0, flags: int = 0, penalty: int = 0
     ) -> Found:
-        kind, state, detail = self.scope.judge(url, kind, depth=depth, hops=hops, flags=flags)
+        kind, state, detail = self.scope.check(url, kind, depth=depth, hops=hops, flags=flags)
         band, href = self._band(kind, depth, flags, penalty), url.href[:_STORED_CHARS]
         return Found(url.host_id, url.fp, href, +kind, flags, +state, band, depth, hops, source, detail, url.host)
 

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from softstep.crawl.batch import Ledger
+from softstep.crawl.batch import Batch
 from softstep.crawl.hosts import cookies
-from softstep.crawl.hosts.host import HeldHost
+from softstep.crawl.hosts.host import LeasedHost
 from softstep.crawl.hosts.robots import FRESH_S
-from softstep.crawl.steps.aliases import Renamer
+from softstep.crawl.steps.aliases import AliasDetector
 from softstep.crawl.steps.capture import Body, read_body
-from softstep.crawl.steps.extract import Visitor
-from softstep.crawl.steps.select import Turn
+from softstep.crawl.steps.extract import Extractor
+from softstep.crawl.steps.select import Selection
 from softstep.hooks.registry import Hooks
 from softstep.model.capture import Capture
 from softstep.model.commit import Commit
@@ -31,8 +31,8 @@ _HEAD_REFUSED = (405, 501)
 class Exchange:
     """One request, from its reply until it is settled."""
 
-    host: HeldHost
-    turn: Turn
+    host: LeasedHost
+    selection: Selection
     ticket: Ticket
     reply: Reply
     blamed: Blame
@@ -40,17 +40,23 @@ class Exchange:
     body: Body | None = None
 
 
-class Replies:
+class OutcomeRecorder:
     def __init__(
-        self, settings: Settings, ledger: Ledger, visitor: Visitor, renamer: Renamer, spool: str, hooks: Hooks
+        self,
+        settings: Settings,
+        batch: Batch,
+        extractor: Extractor,
+        alias_detector: AliasDetector,
+        spool: str,
+        hooks: Hooks,
     ) -> None:
-        self._renamer, self._keeps_all = renamer, bool(hooks.page)
-        self._retries, self._ledger, self._visitor, self._spool = settings.retries, ledger, visitor, spool
+        self._alias_detector, self._keeps_all = alias_detector, bool(hooks.page)
+        self._retries, self._batch, self._extractor, self._spool = settings.retries, batch, extractor, spool
 
     def read(self, exchange: Exchange) -> None:
         """The slow part, which changes only the exchange and may run on any thread. May raise OSError."""
         reply, blamed, capture = exchange.reply, exchange.blamed, exchange.capture
-        task, kind = exchange.turn.task, exchange.turn.kind
+        task, kind = exchange.selection.task, exchange.selection.kind
         if kind is Kind.ROBOTS or task is None:
             capture.retried = blamed is not Blame.NOTHING or reply.cut is Cut.TIME
         else:
@@ -71,50 +77,56 @@ class Replies:
 
     def visit(self, exchange: Exchange, into: Commit) -> None:
         """Read a page's links. Call it before `take`."""
-        turn, head, capture = exchange.turn, exchange.reply.head, exchange.capture
-        if turn.task is None or turn.kind is Kind.ROBOTS or capture.same:
+        selection, head, capture = exchange.selection, exchange.reply.head, exchange.capture
+        if selection.task is None or selection.kind is Kind.ROBOTS or capture.same:
             return
         if head and exchange.body:
-            self._visitor.visit(turn.task, turn.url, head, exchange.body, capture, into)
+            self._extractor.visit(selection.task, selection.url, head, exchange.body, capture, into)
         elif not capture.retried:
-            self._visitor.miss(turn.task)
+            self._extractor.miss(selection.task)
 
     def take(self, exchange: Exchange, now: float) -> None:
         reply = exchange.reply
         if reply.cookies is not None:
-            self._ledger.commit.cookies += cookies.update(exchange.host.jars, reply.request.cookies, reply.cookies)
-        if exchange.turn.kind is Kind.ROBOTS:
+            self._batch.commit.cookies += cookies.update(exchange.host.jars, reply.request.cookies, reply.cookies)
+        if exchange.selection.kind is Kind.ROBOTS:
             self._take_robots(exchange, now)
         else:
             self._take_page(exchange, now)
-            self._judge_host(exchange, now)
-        self._ledger.add_request(exchange.capture, now)
+            self.count_failure(exchange, now)
+        self._batch.add_request(exchange.capture, now)
 
     def _take_page(self, exchange: Exchange, now: float) -> None:
-        host, turn, reply, capture, body = exchange.host, exchange.turn, exchange.reply, exchange.capture, exchange.body
-        task, ledger = turn.task, self._ledger
+        host, selection, reply, capture, body = (
+            exchange.host,
+            exchange.selection,
+            exchange.reply,
+            exchange.capture,
+            exchange.body,
+        )
+        task, batch = selection.task, self._batch
         assert task is not None
         if reply.head and body:
-            self._renamer.observe(host, task, turn.url, capture, body.data)
+            self._alias_detector.observe(host, task, selection.url, capture, body.data)
         # A seed may turn out to be a sitemap, which is no page, and a sitemap to be a page.
         counts = capture.kind.is_page and not task.flags & Flag.COUNTED
-        ledger.charge(counts - turn.charged)
+        batch.charge(counts - selection.charged)
         host.pages += counts
-        ledger.commit.pages += counts
+        batch.commit.pages += counts
         if capture.retried:
-            ledger.settle(host, task, State.QUEUED, now, _problem(capture), flags=Flag.COUNTED, tries=task.tries + 1)
+            batch.settle(host, task, State.QUEUED, now, _problem(capture), flags=Flag.COUNTED, tries=task.tries + 1)
         else:
             state = State.FETCHED if reply.head else State.FAILED
-            ledger.settle(
+            batch.settle(
                 host, task, state, now, flags=Flag.COUNTED | Flag.LABELLED * bool(task.label), kind=capture.kind
             )
 
-    def _judge_host(self, exchange: Exchange, now: float) -> None:
-        host, turn, reply, blamed = exchange.host, exchange.turn, exchange.reply, exchange.blamed
-        assert turn.task is not None
+    def count_failure(self, exchange: Exchange, now: float) -> None:
+        host, selection, reply, blamed = exchange.host, exchange.selection, exchange.reply, exchange.blamed
+        assert selection.task is not None
         host.answered += blamed is Blame.NOTHING
         if now - reply.elapsed_s >= host.failed_at:  # requests that were in flight together fail as one
-            host.failures = pace.count_failures(host.failures, blamed, turn.task.tries)
+            host.failures = pace.count_failures(host.failures, blamed, selection.task.tries)
             if host.failures:
                 host.failed_at = now
         if pace.is_hopeless(host.failures, host.answered):
@@ -122,8 +134,14 @@ class Replies:
             host.rest(pace.REST_S, f"gave up after {host.failures} failures in a row: {problem}", now)
 
     def _take_robots(self, exchange: Exchange, now: float) -> None:
-        host, turn, reply, capture, body = exchange.host, exchange.turn, exchange.reply, exchange.capture, exchange.body
-        href, head = turn.url.href, reply.head
+        host, selection, reply, capture, body = (
+            exchange.host,
+            exchange.selection,
+            exchange.reply,
+            exchange.capture,
+            exchange.body,
+        )
+        href, head = selection.url.href, reply.head
         file = RobotsFile(href, host.id, "", None, None, 0, FRESH_S)
         if not (head and body):
             file = file._replace(error="timed out" if reply.cut is Cut.TIME else _problem(capture))
@@ -140,11 +158,11 @@ class Replies:
                 host.failures = tries
             file = file._replace(tries=host.failures, fresh_s=0 if capture.retried else pace.REST_S)
         host.robots.add(file, now)
-        self._ledger.commit.robots.append(file)
-        if turn.task:
-            self._ledger.settle(host, turn.task, State.QUEUED if capture.retried else State.FETCHED, now)
+        self._batch.commit.robots.append(file)
+        if selection.task:
+            self._batch.settle(host, selection.task, State.QUEUED if capture.retried else State.FETCHED, now)
 
-    def _robots_retries(self, host: HeldHost, reply: Reply) -> int:
+    def _robots_retries(self, host: LeasedHost, reply: Reply) -> int:
         other_addresses = len(host.addresses) - 1 if reply.fault is Fault.CONNECT else 0
         guessing = bool(host.queue and host.queue[0].flags & Flag.GUESSED_SCHEME)
         if reply.fault is Fault.CERTIFICATE or (guessing and not reply.head):

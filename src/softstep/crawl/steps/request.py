@@ -5,10 +5,10 @@ from functools import partial
 
 from softstep.crawl.hosts import cookies
 from softstep.crawl.hosts.dns import UNSEEN
-from softstep.crawl.hosts.host import HeldHost
+from softstep.crawl.hosts.host import LeasedHost
 from softstep.crawl.steps.capture import MAX_PARSED_BYTES
 from softstep.crawl.steps.headers import Identity
-from softstep.crawl.steps.select import Turn
+from softstep.crawl.steps.select import Selection
 from softstep.model import media
 from softstep.model.http import Head, Request
 from softstep.model.states import Flag, Kind
@@ -26,7 +26,7 @@ def downloaded_types(settings: Settings) -> tuple[str, ...]:
     return media.wanted_types(settings.types) + (_ASSET_TYPES if settings.assets else ())
 
 
-class Requests:
+class RequestBuilder:
     def __init__(self, settings: Settings, identity: Identity, proxies: Proxies) -> None:
         self._identity, self._proxies = identity, proxies
         self._max_bytes = settings.max_size or sys.maxsize
@@ -34,8 +34,8 @@ class Requests:
         self._wanted = partial(_is_wanted, types)
         self._wanted_of_seed = partial(_is_wanted, types + media.LISTINGS)
 
-    def request_for(self, host: HeldHost, turn: Turn) -> Request:
-        url, kind, task, _ = turn
+    def request_for(self, host: LeasedHost, selection: Selection) -> Request:
+        url, kind, task, _ = selection
         shown, secret = self._identity.headers(url, kind, task.found_on if task else None, host.seed_scheme)
         request = Request(url, host.address, shown, self._max_bytes, secret, cookies=cookies.lines_in(host.jars))
         if proxy := self._proxies.of(url.origin, url.host):

@@ -13,7 +13,7 @@ from itertools import product
 from os import PathLike, fspath
 
 from softstep.crawl.steps.capture import Body
-from softstep.crawl.steps.links import Linker
+from softstep.crawl.steps.links import LinkFilter
 from softstep.hooks.page import Event, Follow, Headers, Link, Page, Skip
 from softstep.hooks.registry import Hook, Hooks, call, collect
 from softstep.model.capture import Capture
@@ -48,8 +48,8 @@ def _page(task: Task, head: Head, body: Body, capture: Capture, record_id: str) 
 
 
 class HookRunner:
-    def __init__(self, hooks: Hooks, linker: Linker) -> None:
-        self._hooks, self._linker = hooks, linker
+    def __init__(self, hooks: Hooks, link_filter: LinkFilter) -> None:
+        self._hooks, self._link_filter = hooks, link_filter
 
     async def run(
         self, task: Task, head: Head, body: Body, capture: Capture, draft: Commit, record_id: str = ""
@@ -79,7 +79,7 @@ class HookRunner:
             for follow in items:
                 if isinstance(follow, Follow) and follow.url:
                     target = stored_url(follow.url)
-                    draft.found.append(self._linker.offer(target, Kind.PAGE, depth=task.depth + 1, source=task.id))
+                    draft.found.append(self._link_filter.offer(target, Kind.PAGE, depth=task.depth + 1, source=task.id))
                     if follow.label:
                         draft.labels.append(Label(target.host_id, target.fp, follow.label))
         return rows

@@ -2,14 +2,14 @@
 
 from typing import NamedTuple
 
-from softstep.crawl.batch import Ledger
+from softstep.crawl.batch import Batch
 from softstep.crawl.hosts.dns import UNSEEN
-from softstep.crawl.hosts.host import HeldHost
-from softstep.crawl.hosts.poison_pages import SET_ASIDE, Trials
+from softstep.crawl.hosts.host import LeasedHost
+from softstep.crawl.hosts.poison_pages import SET_ASIDE, PoisonChecks
 from softstep.crawl.hosts.robots import Missing, Unreachable
-from softstep.crawl.steps.aliases import Renamer
-from softstep.crawl.steps.links import Base, Linker
-from softstep.crawl.steps.traps import Judge
+from softstep.crawl.steps.aliases import AliasDetector
+from softstep.crawl.steps.links import Base, LinkFilter
+from softstep.crawl.steps.traps import TrapDetector
 from softstep.model.capture import Capture
 from softstep.model.frontier import Task
 from softstep.model.lease import RobotsFile
@@ -23,7 +23,7 @@ from softstep.policy.pace import REST_S, SUSPECT_FAILURES
 from softstep.settings.table import Settings
 
 
-class Turn(NamedTuple):
+class Selection(NamedTuple):
     url: Url
     kind: Kind
     task: Task | None
@@ -35,21 +35,27 @@ def is_new_page(task: Task) -> bool:
     return task.kind < Kind.SITEMAP and not task.flags & Flag.COUNTED
 
 
-class Turns:
+class Selector:
     def __init__(
-        self, settings: Settings, ledger: Ledger, linker: Linker, proxies: Proxies, judge: Judge, renamer: Renamer
+        self,
+        settings: Settings,
+        batch: Batch,
+        link_filter: LinkFilter,
+        proxies: Proxies,
+        trap_detector: TrapDetector,
+        alias_detector: AliasDetector,
     ) -> None:
-        self._judge, self._renamer, self._host_limit = judge, renamer, settings.host_limit
-        self._settings, self._ledger, self._linker, self._proxies = settings, ledger, linker, proxies
-        self._trials = Trials()
+        self._trap_detector, self._alias_detector, self._host_limit = trap_detector, alias_detector, settings.host_limit
+        self._settings, self._batch, self._link_filter, self._proxies = settings, batch, link_filter, proxies
+        self._poison_checks = PoisonChecks()
 
-    def may_connect(self, host: HeldHost) -> bool | None:
+    def may_connect(self, host: LeasedHost) -> bool | None:
         """The address guard. None while a typed seed's look-up could still allow it."""
         if self._settings.allow_private or host.trusted or host.address.startswith(UNSEEN):
             return True
         return is_public(host.address) or host.trusted
 
-    def closure(self, host: HeldHost, now: float) -> tuple[State, str] | None:
+    def closure(self, host: LeasedHost, now: float) -> tuple[State, str] | None:
         """What becomes of all the host's URLs, if it cannot be asked anything."""
         if host.dns_error:
             # A name that used to answer is more likely our resolver's trouble than gone.
@@ -61,7 +67,7 @@ class Turns:
             return State.DEFERRED, host.trouble or "its host is resting"
         return None
 
-    def screen(self, host: HeldHost, now: float) -> None:
+    def screen(self, host: LeasedHost, now: float) -> None:
         """Settle every queued URL whose fate is known without a request."""
         closure, queue = self.closure(host, now), host.queue
         for _ in range(len(queue)):
@@ -71,14 +77,16 @@ class Turns:
             elif not self._settled(host, task, now):
                 queue.append(task)
 
-    def next_turn(self, host: HeldHost, now: float) -> Turn | None:
+    def select(self, host: LeasedHost, now: float) -> Selection | None:
         queue, limit = host.queue, self._host_limit
         if host.failures >= SUSPECT_FAILURES and len(queue) > 1:
             # Neighbours fail together. A URL from the far end tells a broken section from a broken host.
             far = next((each for each in reversed(queue) if not each.tries), queue[0])
             queue.remove(far)
             queue.appendleft(far)
-        if host.trial.careful and (suspect := next((each for each in queue if each.id == host.trial.suspect), None)):
+        if host.poison_check.careful and (
+            suspect := next((each for each in queue if each.id == host.poison_check.suspect), None)
+        ):
             queue.remove(suspect)
             queue.appendleft(suspect)
         while queue:
@@ -87,7 +95,7 @@ class Turns:
                 queue.popleft()
                 continue
             host_full = limit is not None and host.pages + host.pages_in_flight >= limit
-            if not self._ledger.has_allowance or host_full:
+            if not self._batch.has_allowance or host_full:
                 # Retries are paid for, and another host may be waiting for a robots.txt.
                 paid = next((each for each in queue if each.flags & Flag.COUNTED or each.kind == Kind.ROBOTS), None)
                 if paid is None:
@@ -101,54 +109,54 @@ class Turns:
             if isinstance(rules, Missing):
                 robots = stored_url(rules.url)
                 if robots.host_id == host.id:
-                    return Turn(robots, Kind.ROBOTS, None)
+                    return Selection(robots, Kind.ROBOTS, None)
                 host.awaits_robots = rules.url
                 return self._hop_for_another(host)
             if isinstance(rules, Robots) and rules.sitemaps and task.kind == Kind.PAGE:
                 self._offer_sitemaps(rules, url, now)
-            if host.trial.careful and not self._is_counted(host, task, now):
+            if host.poison_check.careful and not self._is_counted(host, task, now):
                 return None
             queue.popleft()
-            return Turn(url, Kind(task.kind), task, is_new_page(task))
+            return Selection(url, Kind(task.kind), task, is_new_page(task))
         return None
 
-    def _is_counted(self, host: HeldHost, task: Task, now: float) -> bool:
+    def _is_counted(self, host: LeasedHost, task: Task, now: float) -> bool:
         """Whether a commit has counted this try. If none has, the next one will."""
-        trial, ledger = host.trial, self._ledger
-        if trial.suspect == task.id and trial.counted_in is not None:
-            return trial.counted_in <= ledger.commits_made
+        poison_check, batch = host.poison_check, self._batch
+        if poison_check.suspect == task.id and poison_check.counted_in is not None:
+            return poison_check.counted_in <= batch.commits_made
         assert host.lane is not None
-        if not host.lane.in_flight and self._trials.begin(trial, task.id, ledger.commits_begun + 1):
+        if not host.lane.in_flight and self._poison_checks.begin(poison_check, task.id, batch.commits_begun + 1):
             host.changed = True
-            ledger.touch(now)
+            batch.touch(now)
         return False
 
     def _offer_sitemaps(self, rules: Robots, page: Url, now: float) -> None:
         """Once for each reading of the rules, and only for a site whose pages we are crawling."""
-        if self._settings.scope == "seeds" or self._linker.scope.contains(page):
-            sitemaps = self._linker.resolve(rules.sitemaps, Base(f"{page.origin}/robots.txt"))
-            self._ledger.commit.found += self._linker.sitemaps((url for url, _ in sitemaps), None)
-            self._ledger.touch(now)
+        if self._settings.scope == "seeds" or self._link_filter.scope.contains(page):
+            sitemaps = self._link_filter.resolve(rules.sitemaps, Base(f"{page.origin}/robots.txt"))
+            self._batch.commit.found += self._link_filter.sitemaps((url for url, _ in sitemaps), None)
+            self._batch.touch(now)
             rules.sitemaps.clear()
 
-    def _hop_for_another(self, host: HeldHost) -> Turn | None:
+    def _hop_for_another(self, host: LeasedHost) -> Selection | None:
         """Two hosts' robots.txt may redirect to each other, so one that waits still serves the other."""
         for task in host.queue:
             if task.kind == Kind.ROBOTS:
                 host.queue.remove(task)
-                return Turn(stored_url(task.url), Kind.ROBOTS, task)
+                return Selection(stored_url(task.url), Kind.ROBOTS, task)
         return None
 
-    def _settled(self, host: HeldHost, task: Task, now: float) -> bool:
-        settle, href = self._ledger.settle, task.url
+    def _settled(self, host: LeasedHost, task: Task, now: float) -> bool:
+        settle, href = self._batch.settle, task.url
         slash = href.index("/", 8)
         if host.address.startswith(UNSEEN) and not self._proxies.of(href[:slash], host.name):
             self._close(host, task, State.FAILED, UNKNOWN_HOST, now)
             return True
-        if host.trial.careful and host.trial.condemns(task.id):
+        if host.poison_check.careful and host.poison_check.condemns(task.id):
             self._close(host, task, State.FAILED, SET_ASIDE, now)
-            self._ledger.commit.notices.append(f"{href}: {SET_ASIDE}")
-            host.trial.passed(task.id)
+            self._batch.commit.notices.append(f"{href}: {SET_ASIDE}")
+            host.poison_check.passed(task.id)
             host.changed = True
             return True
         if task.kind == Kind.ROBOTS:
@@ -159,23 +167,23 @@ class Turns:
         if limit is not None and host.pages >= limit and not task.flags & Flag.COUNTED:
             settle(host, task, State.HOST_LIMIT, now)
             return True
-        if (held := self._judge.holds_back(task)) and not (task.previous and held[0] is State.PARKED):
+        if (held := self._trap_detector.holds_back(task)) and not (task.previous and held[0] is State.PARKED):
             settle(host, task, held[0], now, family=held[1].number)
             return True
-        if self._renamer.diverted(host, task, now):
+        if self._alias_detector.diverted(host, task, now):
             return True
         rules = host.robots.rules(href[:slash], now)
         if isinstance(rules, Robots):
             if rules.allows(href[slash:]):
                 return False
             settle(host, task, State.ROBOTS, now)
-            self._judge.steer(task, [])
+            self._trap_detector.steer(task, [])
         elif not isinstance(rules, Unreachable):
             return False
         elif task.flags & Flag.GUESSED_SCHEME:
             plain = stored_url("http" + href.removeprefix("https"))
-            self._ledger.commit.found.append(
-                self._linker.offer(plain, Kind.PAGE, depth=0, source=None, flags=Flag.SEED)
+            self._batch.commit.found.append(
+                self._link_filter.offer(plain, Kind.PAGE, depth=0, source=None, flags=Flag.SEED)
             )
             settle(host, task, State.NO_HTTPS, now, rules.reason)
         elif task.kind == Kind.CHECK and not rules.reason.startswith("answered"):
@@ -184,14 +192,14 @@ class Turns:
             settle(host, task, State.DEFERRED, now, rules.reason)
         return True
 
-    def _close(self, host: HeldHost, task: Task, state: State, reason: str, now: float) -> None:
-        ledger = self._ledger
+    def _close(self, host: LeasedHost, task: Task, state: State, reason: str, now: float) -> None:
+        batch = self._batch
         if task.kind == Kind.ROBOTS:
             problem = f"{reason}, a non-public address" if state is State.PRIVATE_ADDRESS else reason
-            ledger.commit.robots.append(RobotsFile(task.url, host.id, "", None, problem, 0, REST_S))
+            batch.commit.robots.append(RobotsFile(task.url, host.id, "", None, problem, 0, REST_S))
             state = State.FAILED
         elif state is State.FAILED:
-            ledger.add_capture(
-                Capture(task.id, host.id, task.url, Kind(task.kind), ledger.wall_time(), error=reason), now
+            batch.add_capture(
+                Capture(task.id, host.id, task.url, Kind(task.kind), batch.wall_time(), error=reason), now
             )
-        ledger.settle(host, task, state, now, reason)
+        batch.settle(host, task, state, now, reason)

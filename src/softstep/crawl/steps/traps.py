@@ -6,7 +6,7 @@ The verdicts are policy/traps.py's. They take effect when a URL's turn comes, so
 from copy import copy, deepcopy
 from dataclasses import replace
 
-from softstep.crawl.batch import Ledger
+from softstep.crawl.batch import Batch
 from softstep.crawl.steps.links import Lineage
 from softstep.model.capture import Capture
 from softstep.model.commit import Grant
@@ -67,9 +67,9 @@ class _HostFamilies:
         return self.by_pattern.get(pattern) or self.add(Family(self.host, len(self.by_pattern) + 1, pattern))
 
 
-class Judge:
-    def __init__(self, settings: Settings, ledger: Ledger) -> None:
-        self._mode, self._ledger = settings.traps, ledger
+class TrapDetector:
+    def __init__(self, settings: Settings, batch: Batch) -> None:
+        self._mode, self._batch = settings.traps, batch
         self._memory = Memory()
         self._hosts: dict[int, _HostFamilies] = {}
         self._changed: set[Family] = set()
@@ -89,7 +89,7 @@ class Judge:
                 host.add(known or family).ruling = family.ruling
                 host.held_back = True
                 if family.ruling:  # we may have parked some more since
-                    self._ledger.judgements().releases.append((family.host, family.number))
+                    self._batch.judgements().releases.append((family.host, family.number))
         for survey in grant.surveys:
             self._hear(survey)
         return {each.host for each in grant.family_news} | {each.host for each in grant.surveys}
@@ -139,9 +139,9 @@ class Judge:
             family.record.alert = max(family.record.alert, 1)
             family = host.named(SCATTERED)
         record, before = family.record, family.reason
-        doubtful = traps.weigh(family, novelty, page, now=self._ledger.wall_time()) if novelty else page.doubtful
+        doubtful = traps.weigh(family, novelty, page, now=self._batch.wall_time()) if novelty else page.doubtful
         if traps.count_page(family, bred):
-            self._ledger.judgements().surveys.append((family.host, family.number))
+            self._batch.judgements().surveys.append((family.host, family.number))
         if family.reason != before:
             self._verdict_changed(family)
         if record.debt or family.fetched % _SAVE_EVERY == 0:
@@ -198,12 +198,12 @@ class Judge:
     def _start_dives(self, family: Family) -> None:
         family.record.dives.clear()
         wanted = traps.DIVES - len(family.record.landings)
-        self._ledger.judgements().probes.append((family.host, family.number, wanted))
+        self._batch.judgements().probes.append((family.host, family.number, wanted))
 
     def _verdict_changed(self, family: Family) -> None:
         self._changed.add(family)
         self._hosts[family.host].held_back = True
-        judgements = self._ledger.judgements()
+        judgements = self._batch.judgements()
         if not family.reason:
             judgements.releases.append((family.host, family.number))
 
@@ -213,7 +213,7 @@ class Judge:
             host.since_probe = 0
             for family in host.by_number.values():
                 if family.reason == Reason.BARREN and self._parks(family):
-                    self._ledger.judgements().probes.append((family.host, family.number, 1))
+                    self._batch.judgements().probes.append((family.host, family.number, 1))
 
 
 def _snapshot(family: Family) -> Family:

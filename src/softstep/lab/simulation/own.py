@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from random import Random
 
-from softstep.crawl.hosts.host import HeldHost
+from softstep.crawl.hosts.host import LeasedHost
 from softstep.lab.simulation.crawling import ANSWER_S, ROBOTS, Design, Step
 from softstep.lab.tree import children, rank
 from softstep.model.frontier import LOW_TURN_EVERY, Task
@@ -29,7 +29,7 @@ class _Queue:
     def __init__(self, delay_s: float) -> None:
         self._slice = _QUICK_SLICE if delay_s < _QUICK_DELAY_S else _SLICE
         record = HostRecord(0, "", None, "", None, 0, None, 0, 0, Wait.DELAY, 0, 0, 0, 0, 0, None)
-        self.host = HeldHost(HostLease(record, 0, True, None), "softstep", 0)
+        self.host = LeasedHost(HostLease(record, 0, True, None), "softstep", 0)
         self._bands = defaultdict[int, deque[Task]](deque)
         self.size = self._made = 0
 

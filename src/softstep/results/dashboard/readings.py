@@ -162,7 +162,7 @@ def _text(db: Database, folder: Folder, capture: lookup.CaptureRow) -> tuple[str
     if kind not in media.HTML and not kind.startswith("text/") and not kind.endswith(("xml", "json")):
         return "", "This is not text. softstep cat writes it to a file."
     try:
-        with replay.exchange(db, folder.shelf, capture.id) as (head, payload):
+        with replay.exchange(db, folder.storage, capture.id) as (head, payload):
             body = b"".join(Decoding(payload, head.joined("content-encoding"), min(capture.size, MAX_TEXT_BYTES)))
     except StorageError as error:
         return "", str(error)

@@ -18,7 +18,7 @@ from softstep.store.queries import search as search_queries
 
 _STEP_S = 2
 _REST_PER_WORK = 3
-_PATIENCE_S = 0.3
+_OUTAGE_S = 0.3
 
 
 class Progress(NamedTuple):
@@ -45,7 +45,7 @@ class Searching:
                 if not (self._thread and self._thread.is_alive()):
                     self._thread = threading.Thread(target=self._catch_up, daemon=True)
                     self._thread.start()
-                    self._thread.join(_PATIENCE_S)  # enough for a small crawl
+                    self._thread.join(_OUTAGE_S)  # enough for a small crawl
         progress = Progress(stamp == self._indexed, self._share, self._problem)
         return self._index.search(query, limit), progress
 

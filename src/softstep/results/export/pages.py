@@ -81,7 +81,7 @@ def _marked(
 def _job(folder: Folder, db: Database, capture: CaptureRow, token: str, fields: frozenset[str]) -> Job | None:
     if not capture.archived or not capture.size:
         return None
-    with replay.exchange(db, folder.shelf, capture.id) as (head, payload):
+    with replay.exchange(db, folder.storage, capture.id) as (head, payload):
         body = b"".join(Decoding(payload, head.joined("content-encoding"), capture.size))
     charset, language = media.declared_type(head.joined("content-type"))[1], head.first("content-language")
     directives = robots_directives(head, token)

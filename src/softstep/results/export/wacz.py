@@ -18,13 +18,13 @@ from softstep.results.export.cdxj import write_cdxj
 from softstep.results.export.fields import Row
 from softstep.results.export.formats import write_jsonl
 from softstep.results.export.pages import Progress
-from softstep.store.archive.storage import Shelf, first_bytes
+from softstep.store.archive.storage import Storage, first_bytes
 from softstep.store.db.protocol import Database
 from softstep.store.queries import export as export_queries
 from softstep.store.queries import lookup
 
 
-def write_wacz(db: Database, archive: Shelf, file: IO[bytes], progress: Progress | None) -> int:
+def write_wacz(db: Database, archive: Storage, file: IO[bytes], progress: Progress | None) -> int:
     with TemporaryFile() as index, TemporaryFile() as pages:
         with db.snapshot():
             warcs = lookup.warc_files(db)
@@ -62,13 +62,14 @@ def _pages(db: Database) -> Iterator[Row]:
             yield {"id": str(page.id), "url": page.url, "ts": show_time(page.at), "title": page.title or page.url}
 
 
-def _committed(shelf: Shelf, name: str, length: int) -> Iterator[bytes]:
+def _committed(storage: Storage, name: str, length: int) -> Iterator[bytes]:
     try:
-        with shelf.open(name) as file:
+        with storage.open(name) as file:
             yield from first_bytes(file, length)
     except OSError as error:
         raise StorageError(
-            f"cannot read {shelf}/{name}: {error.strerror}; unless it was just pruned, softstep verify lists all damage"
+            f"cannot read {storage}/{name}: {error.strerror}; "
+            "unless it was just pruned, softstep verify lists all damage"
         ) from error
 
 

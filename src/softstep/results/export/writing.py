@@ -72,7 +72,7 @@ def _by_ending(path: Path) -> str:
 def _write(folder: Folder, chosen: Selection, format: str, file: IO[bytes], progress: Progress | None) -> int:
     if format in ("wacz", "cdxj"):
         with closing(folder.open_to_read()) as db:
-            return write_wacz(db, folder.shelf, file, progress) if format == "wacz" else write_cdxj(db, file)
+            return write_wacz(db, folder.storage, file, progress) if format == "wacz" else write_cdxj(db, file)
     with closing(table_rows(folder, chosen, progress)) as rows:
         if format == "jsonl":
             return formats.write_jsonl(rows, file)

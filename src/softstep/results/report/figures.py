@@ -71,7 +71,7 @@ class Report:
 def report(folder: Folder, db: Database, *, compare: bool, progress: Callable[[str, int, int], None] | None) -> Report:
     progress = progress or (lambda *_: None)
     with derived_db.open_derived(folder.path, db) as kept, open_requests() as requests:
-        keywords.catch_up(kept, db, folder.shelf, partial(progress, "Counting keywords"))
+        keywords.catch_up(kept, db, folder.storage, partial(progress, "Counting keywords"))
         compared = Derived(kept, db, folder) if compare else None
         if compared:
             compared.catch_up(progress=partial(progress, "Comparing pages"))

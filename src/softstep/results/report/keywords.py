@@ -9,7 +9,7 @@ from softstep.parse.content_encoding import Decoding
 from softstep.parse.html import decode
 from softstep.parse.text import visible_text
 from softstep.results import words
-from softstep.store.archive.storage import Shelf
+from softstep.store.archive.storage import Storage
 from softstep.store.captures import replay
 from softstep.store.db.protocol import Database
 from softstep.store.derived import database as derived_db
@@ -21,7 +21,7 @@ _STEP = 200
 _STEP_WORDS = 200_000
 
 
-def catch_up(db: Database, crawl: Database, archive: Shelf, progress: Callable[[int, int], None]) -> None:
+def catch_up(db: Database, crawl: Database, archive: Storage, progress: Callable[[int, int], None]) -> None:
     stored_keywords.prepare(db, crawl)
     unread: int | None = 0
     while unread := stored_keywords.next_unread(db, unread or 0):
@@ -45,7 +45,7 @@ def catch_up(db: Database, crawl: Database, archive: Shelf, progress: Callable[[
         progress(step[-1].capture, last)
 
 
-def _read(crawl: Database, archive: Shelf, number: int) -> Wording:
+def _read(crawl: Database, archive: Storage, number: int) -> Wording:
     capture = lookup.capture_row(crawl, number)
     if not (capture and capture.status == 200 and capture.content_type in media.HTML and capture.archived):
         return Wording(number, frozenset())

@@ -20,7 +20,7 @@ from softstep.parse.html import decode, tree_for_text
 from softstep.parse.text import visible_text
 from softstep.results import words
 from softstep.results.derived import Derived, is_judged
-from softstep.store.archive.storage import Shelf
+from softstep.store.archive.storage import Storage
 from softstep.store.captures import replay
 from softstep.store.db.protocol import Database
 from softstep.store.queries import lookup
@@ -83,7 +83,7 @@ def wanted(db: Database, derived: Derived) -> Wanted:
     return Wanted(keys[firsts], numbers[firsts], np.array(spared, np.int64))
 
 
-def document(db: Database, archive: Shelf, key: int, capture: lookup.CaptureRow) -> Document:
+def document(db: Database, archive: Storage, key: int, capture: lookup.CaptureRow) -> Document:
     """Raises StorageError if the record cannot be read."""
     with replay.exchange(db, archive, capture.id) as (head, payload):
         body = b"".join(Decoding(payload, head.joined("content-encoding"), capture.size))

@@ -108,7 +108,7 @@ class Index:
             indexed, all_read = update(
                 self._open(),
                 db,
-                self._folder.shelf,
+                self._folder.storage,
                 wanted,
                 deadline,
                 lambda done, total: tell(last + last * done // total, 2 * last + 1),

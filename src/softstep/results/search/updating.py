@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from softstep.model.errors import StorageError
 from softstep.results.search.documents import SCHEMA, Wanted, document
-from softstep.store.archive.storage import Shelf
+from softstep.store.archive.storage import Storage
 from softstep.store.db.protocol import Database
 from softstep.store.queries import lookup
 
@@ -23,7 +23,7 @@ _COMMIT_EVERY = 5000
 def update(
     index: tantivy.Index,
     db: Database,
-    archive: Shelf,
+    archive: Storage,
     wanted: Wanted,
     deadline: float,
     progress: Callable[[int, int], None],

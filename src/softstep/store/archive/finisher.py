@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 
 from softstep.model.errors import OutageError, storage_failure
-from softstep.store.archive.storage import Shelf
+from softstep.store.archive.storage import Storage
 from softstep.store.archive.writer import WarcFile, lengths_of, recover
 from softstep.store.db.protocol import Database, batch_of
 
@@ -19,11 +19,11 @@ _Jobs = dict[int, tuple[Callable[[], None], Future[None]]]
 
 
 class Finisher:
-    def __init__(self, shelf: Shelf) -> None:
-        self._shelf = shelf
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
         self._thread = ThreadPoolExecutor(1, "softstep-archive")
         self._files: _Jobs = {}
-        self._estates: _Jobs = {}
+        self._evicted: _Jobs = {}
         self._claimed: dict[int, dict[str, int]] = {}
         self._settled: list[int] = []
 
@@ -46,18 +46,18 @@ class Finisher:
         for file in ended:
             self._start(self._files, file.id, partial(self._finish, file))
         for worker, lengths in self._claimed.items():
-            self._start(self._estates, worker, partial(recover, self._shelf, worker, lengths))
+            self._start(self._evicted, worker, partial(recover, self._storage, worker, lengths))
         self._claimed = {}
         self._collect(self._files)
-        self._settled = self._collect(self._estates)
+        self._settled = self._collect(self._evicted)
 
     def _finish(self, file: WarcFile) -> None:
         try:
-            self._shelf.finish(file.name, file.length)
+            self._storage.finish(file.name, file.length)
         except FileNotFoundError:  # we were evicted meanwhile, and it has been finished and pruned
             pass
         except OSError as error:
-            raise storage_failure(self._shelf, error) from error
+            raise storage_failure(self._storage, error) from error
 
     def _start(self, jobs: _Jobs, key: int, job: Callable[[], None]) -> None:
         jobs[key] = (job, self._thread.submit(job))
@@ -78,17 +78,17 @@ class Finisher:
     def close(self) -> list[int]:
         """Gives the evicted workers that it had claimed, done or not."""
         self._thread.shutdown(cancel_futures=True)
-        return [*self._estates, *self._settled]
+        return [*self._evicted, *self._settled]
 
 
 def release_claims(db: Database) -> None:
     db.run("UPDATE gone SET claimed_until = 0")
 
 
-def finish_for(db: Database, shelf: Shelf, workers: list[int] | None = None) -> None:
+def finish_for(db: Database, storage: Storage, workers: list[int] | None = None) -> None:
     """Here and now, for these evicted workers or for all."""
     for worker in [worker for (worker,) in db.all("SELECT worker FROM gone")] if workers is None else workers:
-        recover(shelf, worker, lengths_of(db, worker))
+        recover(storage, worker, lengths_of(db, worker))
         with db.transaction():
             db.run("DELETE FROM gone WHERE worker = ?", worker)
 

@@ -23,7 +23,7 @@ from obstore import exceptions
 from obstore.store import S3Store
 
 from softstep.model.errors import OutageError, UsageError
-from softstep.store.archive.storage import Draft, first_bytes
+from softstep.store.archive.storage import OpenFile, first_bytes
 
 _PARTS = "parts"
 _MAX_PARTS = 1000
@@ -60,7 +60,7 @@ class _Piece(NamedTuple):
     key: str
 
 
-class Bucket:
+class S3Storage:
     """Threads may share it."""
 
     def __init__(self, place: str, spool: Path) -> None:
@@ -149,7 +149,7 @@ class Bucket:
             listed = self._store.list(f"{_PARTS}/{name}").collect()
         return sorted(_Piece(int(each["path"].rpartition("/")[2]), each["size"], each["path"]) for each in listed)
 
-    def create(self, name: str) -> Draft:
+    def create(self, name: str) -> OpenFile:
         return _Upload(self, name, tempfile.TemporaryFile(dir=self._spool))
 
     def add_part(self, name: str, offset: int, data: bytes) -> None:
@@ -216,8 +216,8 @@ class Bucket:
 
 
 class _Upload:
-    def __init__(self, bucket: Bucket, name: str, spool: IO[bytes]) -> None:
-        self._bucket, self._name, self._spool = bucket, name, spool
+    def __init__(self, storage: S3Storage, name: str, spool: IO[bytes]) -> None:
+        self._storage, self._name, self._spool = storage, name, spool
         self._uploaded = self._parts = 0
         self._closed = False
 
@@ -231,19 +231,19 @@ class _Upload:
     def sync(self) -> None:
         self._spool.flush()
         while data := os.pread(self._spool.fileno(), _PART_BYTES, self._uploaded):
-            self._bucket.add_part(self._name, self._uploaded, data)
+            self._storage.add_part(self._name, self._uploaded, data)
             self._uploaded += len(data)
             self._parts += 1
 
     def close(self) -> None:
         if not self._closed:
             self._closed = True
-            self._bucket.keep_spool(self._name, self._spool)
+            self._storage.keep_spool(self._name, self._spool)
 
 
 class _Reader(io.RawIOBase):
-    def __init__(self, bucket: Bucket, name: str) -> None:
-        self._bucket, self._name, self._at = bucket, name, 0
+    def __init__(self, storage: S3Storage, name: str) -> None:
+        self._storage, self._name, self._at = storage, name, 0
 
     def readable(self) -> bool:
         return True
@@ -256,7 +256,7 @@ class _Reader(io.RawIOBase):
         return self._at
 
     def readinto(self, buffer: Any) -> int:
-        data = self._bucket.read(self._name, self._at, len(buffer))
+        data = self._storage.read(self._name, self._at, len(buffer))
         buffer[: len(data)] = data
         self._at += len(data)
         return len(data)

@@ -13,7 +13,7 @@ from typing import IO, Protocol
 from softstep.model.http import CHUNK_BYTES
 
 
-class Draft(Protocol):
+class OpenFile(Protocol):
     """A file that is being written."""
 
     @property
@@ -27,10 +27,10 @@ class Draft(Protocol):
     def close(self) -> None: ...
 
 
-class Shelf(Protocol):
+class Storage(Protocol):
     def open(self, name: str) -> IO[bytes]: ...
 
-    def create(self, name: str) -> Draft: ...
+    def create(self, name: str) -> OpenFile: ...
 
     def unfinished(self) -> list[str]:
         """At least the names of the files that `finish` has not seen."""
@@ -83,7 +83,7 @@ class Directory:
     def open(self, name: str) -> IO[bytes]:
         return open(self.path / name, "rb")
 
-    def create(self, name: str) -> Draft:
+    def create(self, name: str) -> OpenFile:
         return _File(self.path / name)
 
     def unfinished(self) -> list[str]:

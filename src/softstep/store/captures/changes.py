@@ -12,9 +12,9 @@ from softstep.model.frontier import Task
 from softstep.model.http import Head
 from softstep.model.recrawl import Change, Earlier, same_gist
 from softstep.model.states import Kind
-from softstep.store.archive.storage import Shelf
+from softstep.store.archive.storage import Storage
 from softstep.store.captures import replay
-from softstep.store.db.protocol import Batch, Database, batch_of
+from softstep.store.db.protocol import Database, Rows, batch_of
 
 GONE = (404, 410)
 _INHERITED = (
@@ -57,7 +57,7 @@ def with_earlier(db: Database, tasks: list[Task], expired_before: float = 0.0) -
 
 
 def compare(
-    db: Database, shelf: Shelf, captures: Sequence[Capture], read_gist: GistReader, *, recrawling: bool
+    db: Database, storage: Storage, captures: Sequence[Capture], read_gist: GistReader, *, recrawling: bool
 ) -> None:
     """Set each capture's `change`."""
     rows = db.all(
@@ -77,16 +77,16 @@ def compare(
         elif capture.redirect_to or basis.redirect_to:
             capture.change = Change.CHANGED if capture.redirect_to != basis.redirect_to else None
         elif capture.digest != basis.digest and (
-            not capture.gist or not same_gist(capture.gist, _gist(db, shelf, basis, read_gist))
+            not capture.gist or not same_gist(capture.gist, _gist(db, storage, basis, read_gist))
         ):
             capture.change = Change.CHANGED
 
 
-def _gist(db: Database, shelf: Shelf, basis: Basis, read_gist: GistReader) -> str | None:
+def _gist(db: Database, storage: Storage, basis: Basis, read_gist: GistReader) -> str | None:
     """A first crawl spends nothing on gists, so one may have to be read from the archive."""
     if basis.gist is None:
         try:
-            with replay.exchange(db, shelf, basis.id) as (head, payload):
+            with replay.exchange(db, storage, basis.id) as (head, payload):
                 return read_gist(head, payload, basis)
         except OutageError:
             raise
@@ -101,7 +101,7 @@ def inherit(db: Database, pairs: list[tuple[int, int]]) -> None:
     db.run(
         f"""UPDATE capture SET {changes}, server = coalesce(capture.server, basis.server)
         FROM batch CROSS JOIN capture AS basis WHERE capture.id = batch.id AND basis.id = batch.basis""",
-        batch=Batch("id, basis", pairs),
+        batch=Rows("id, basis", pairs),
     )
 
 

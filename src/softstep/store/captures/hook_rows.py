@@ -9,17 +9,17 @@ from softstep.model.commit import PageRows
 from softstep.model.frontier import Label
 from softstep.model.states import Flag, State
 from softstep.store.db import meta
-from softstep.store.db.protocol import Batch, Database, batch_of
+from softstep.store.db.protocol import Database, Rows, batch_of
 
 
 def replace(db: Database, pages: Sequence[PageRows]) -> None:
     db.run(
         "DELETE FROM row WHERE (page, owner) IN (SELECT * FROM batch)",
-        batch=Batch("page, owner", [(each.page, owner) for each in pages for owner in each.owners]),
+        batch=Rows("page, owner", [(each.page, owner) for each in pages for owner in each.owners]),
     )
     if rows := [(each.page, each.at, *row) for each in pages for row in each.rows]:
         numbered = [(number, *row) for number, row in zip(meta.next_ids(db, "rows", len(rows)), rows, strict=True)]
-        db.run("INSERT INTO row SELECT * FROM batch", batch=Batch("id, page, at, owner, data", numbered))
+        db.run("INSERT INTO row SELECT * FROM batch", batch=Rows("id, page, at, owner, data", numbered))
 
 
 def drop_older(db: Database, owners: Sequence[str], last: int) -> None:
@@ -32,7 +32,7 @@ def attach(db: Database, labels: Sequence[Label], *, overwrite: bool = False) ->
         f"""UPDATE url SET label = batch.label, flags = flags & ~{Flag.LABELLED} FROM batch
         WHERE url.host = batch.host AND url.fp = batch.fp AND (url.label IS NULL OR ? AND url.label <> batch.label)""",
         overwrite,
-        batch=Batch("host, fp, label", list({label[:2]: label for label in reversed(labels)}.values())),
+        batch=Rows("host, fp, label", list({label[:2]: label for label in reversed(labels)}.values())),
     )
 
 
@@ -61,7 +61,7 @@ def mark_labelled(db: Database, seen: Mapping[int, str]) -> None:
     db.run(
         f"""UPDATE url SET flags = flags | {Flag.LABELLED} FROM batch
         WHERE url.id = batch.id AND url.label = batch.label""",
-        batch=Batch("id, label", list(seen.items())),
+        batch=Rows("id, label", list(seen.items())),
     )
 
 

@@ -10,7 +10,7 @@ from softstep.model.frontier import Task
 from softstep.model.http import Head
 from softstep.model.states import Kind
 from softstep.store.archive import warc
-from softstep.store.archive.storage import Shelf
+from softstep.store.archive.storage import Storage
 from softstep.store.db.protocol import Database, batch_of
 from softstep.store.frontier.urls import TASK_COLUMNS
 from softstep.store.queries import lookup
@@ -51,13 +51,13 @@ def _latest_pages(db: Database) -> Iterator[list[int]]:
         after = max(rows)[0]
 
 
-def record_id(db: Database, shelf: Shelf, capture: int) -> str:
-    with _twice(partial(_record, db, shelf, capture)) as (record, _):
+def record_id(db: Database, storage: Storage, capture: int) -> str:
+    with _twice(partial(_record, db, storage, capture)) as (record, _):
         return record.fields.first("warc-record-id") or ""
 
 
-def exchange(db: Database, shelf: Shelf, capture: int) -> AbstractContextManager[tuple[Head, Iterator[bytes]]]:
-    return _twice(partial(_exchange, db, shelf, capture))
+def exchange(db: Database, storage: Storage, capture: int) -> AbstractContextManager[tuple[Head, Iterator[bytes]]]:
+    return _twice(partial(_exchange, db, storage, capture))
 
 
 @contextmanager
@@ -72,29 +72,29 @@ def _twice(opening: Callable[[], AbstractContextManager[_Opened]]) -> Iterator[_
 
 
 @contextmanager
-def _exchange(db: Database, shelf: Shelf, capture: int) -> Iterator[tuple[Head, Iterator[bytes]]]:
-    with _record(db, shelf, capture) as (record, original):
+def _exchange(db: Database, storage: Storage, capture: int) -> Iterator[tuple[Head, Iterator[bytes]]]:
+    with _record(db, storage, capture) as (record, original):
         if original is None:
             yield warc.read_http(record)
             return
-        with _exchange(db, shelf, original) as (head, payload):
+        with _exchange(db, storage, original) as (head, payload):
             has_own_head = record.fields.first("content-length") != "0"  # a 304 has none
             yield warc.read_http(record)[0] if has_own_head else head, payload
 
 
 @contextmanager
-def _record(db: Database, shelf: Shelf, capture: int) -> Iterator[tuple[warc.Record, int | None]]:
+def _record(db: Database, storage: Storage, capture: int) -> Iterator[tuple[warc.Record, int | None]]:
     stored = lookup.stored(db, capture)
     if stored is None:
         raise StorageError(
-            f"a record is missing from {shelf}; unless it was just pruned, softstep verify lists all damage"
+            f"a record is missing from {storage}; unless it was just pruned, softstep verify lists all damage"
         )
     try:
-        with shelf.open(stored.file) as file:
+        with storage.open(stored.file) as file:
             file.seek(stored.offset)
             yield warc.read_record(file), stored.original
     except (OSError, warc.DamagedRecordError) as error:
         reason = getattr(error, "strerror", error)
         raise StorageError(
-            f"cannot read {stored.url} from {shelf}/{stored.file}: {reason}; softstep verify lists all damage"
+            f"cannot read {stored.url} from {storage}/{stored.file}: {reason}; softstep verify lists all damage"
         ) from error

@@ -10,7 +10,7 @@ from softstep.model.recrawl import History, Planner
 from softstep.model.states import Flag, Kind, State
 from softstep.store.captures.changes import is_telling
 from softstep.store.db import meta
-from softstep.store.db.protocol import Batch, Database, batch_of, value
+from softstep.store.db.protocol import Database, Rows, batch_of, value
 
 _STEP_ROWS = 5000
 _CLOCK_SLACK_S = 86400.0
@@ -43,7 +43,7 @@ def catch_up(db: Database, plan: Planner) -> bool:
     db.run(
         f"""INSERT INTO visit SELECT * FROM batch WHERE true ON CONFLICT (url) DO UPDATE SET (due, last_at, {_HISTORY})
         = (excluded.due, excluded.last_at, excluded.{_HISTORY.replace(", ", ", excluded.")})""",
-        batch=Batch(
+        batch=Rows(
             f"url, due, last_at, {_HISTORY}", [(page, *each[:2], *each[2]) for page, each in sorted(known.items())]
         ),
     )
@@ -62,7 +62,7 @@ def replan(db: Database, plan: Planner) -> None:
         dues = [(page, last_at + plan(History(*fields), band, depth)) for page, last_at, band, depth, *fields in rows]
         with db.transaction():
             db.run(
-                "UPDATE visit SET due = batch.due FROM batch WHERE visit.url = batch.url", batch=Batch("url, due", dues)
+                "UPDATE visit SET due = batch.due FROM batch WHERE visit.url = batch.url", batch=Rows("url, due", dues)
             )
         after = max(page for page, _ in dues)
 
@@ -78,9 +78,7 @@ def bring_forward(db: Database, modified: Sequence[Modified], by: float) -> None
     db.run(
         """UPDATE visit SET due = 0 FROM batch CROSS JOIN url
         WHERE url.host = batch.host AND url.fp = batch.fp AND visit.url = url.id AND last_at < batch.at""",
-        batch=Batch(
-            "host, fp, at", [(host, fp, min(at, by)) for host, fp, at in modified if at <= by + _CLOCK_SLACK_S]
-        ),
+        batch=Rows("host, fp, at", [(host, fp, min(at, by)) for host, fp, at in modified if at <= by + _CLOCK_SLACK_S]),
     )
 
 
@@ -104,7 +102,7 @@ def queue_due(db: Database, by: float, *, again_at: float, urgent: bool) -> bool
     return len(pages.rows) == _STEP_ROWS
 
 
-def _put_ahead_of_new(db: Database, pages: Batch) -> None:
+def _put_ahead_of_new(db: Database, pages: Rows) -> None:
     """A band is also a page's importance, so it is raised no further than it must be."""
     db.run(
         f"""UPDATE url SET band = greatest(best.band - 1, {URGENT_BAND}) FROM (

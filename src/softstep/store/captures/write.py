@@ -13,7 +13,7 @@ from softstep.store.archive import warc
 from softstep.store.archive.writer import ArchiveWriter, Place
 from softstep.store.captures import changes
 from softstep.store.db import meta
-from softstep.store.db.protocol import Batch, Database, batch_of
+from softstep.store.db.protocol import Database, Rows, batch_of
 
 _COLUMNS = (
     "id, page, host, kind, at, elapsed_s, sent, retried, status, size, links, crawlable, warc, warc_offset, "
@@ -34,18 +34,18 @@ class _Original(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Filed:
+class _Placement:
     place: Place | tuple[None, None, None] = (None, None, None)
     original: int | None = None
     duplicate_of: int | None = None
 
 
-class Filing:
+class CaptureWriter:
     """Two steps, so that no transaction is open while the disk is busy with the archive."""
 
     def __init__(self, captures: list[Capture]) -> None:
         self._captures = captures
-        self._filed = [_Filed() for _ in captures]
+        self._placements = [_Placement() for _ in captures]
         self._new_content: list[tuple[int, int]] = []
 
     def archive(self, db: Database, writer: ArchiveWriter) -> None:
@@ -53,14 +53,14 @@ class Filing:
         keys = [_keys(capture) for capture in self._captures]
         known = _originals(db, {key for pair in keys if pair for key in pair})
         confirmed = _confirmed(db, [capture for capture in self._captures if capture.revalidated])
-        for index, (capture, filed, pair) in enumerate(zip(self._captures, self._filed, keys, strict=True)):
+        for index, (capture, placement, pair) in enumerate(zip(self._captures, self._placements, keys, strict=True)):
             if not (records := capture.records):
                 continue
             if capture.revalidated and capture.basis in confirmed:
-                filed.duplicate_of, held = confirmed[capture.basis]
-                filed.original, capture.payload_digest = held.id, held.payload_digest
+                placement.duplicate_of, held = confirmed[capture.basis]
+                placement.original, capture.payload_digest = held.id, held.payload_digest
                 record = warc.not_modified(records, held.url, held.at, held.payload_digest)
-                filed.place = writer.append([record], records.request)
+                placement.place = writer.append([record], records.request)
                 continue
             if capture.revalidated:  # pruned since the request was made, so the next visit asks for it whole
                 capture.digest = capture.payload_digest = None
@@ -68,15 +68,17 @@ class Filing:
                 continue
             holder = self._match(index, pair, known) if pair else None
             if holder:
-                filed.original = holder.id
-                filed.place = writer.append([warc.revisit(records, holder.url, holder.at)], records.request)
+                placement.original = holder.id
+                placement.place = writer.append([warc.revisit(records, holder.url, holder.at)], records.request)
             else:
-                filed.place = writer.append(records.response.chunks(), records.request)
+                placement.place = writer.append(records.response.chunks(), records.request)
             records.response.close()
 
     def reconcile(self, db: Database) -> None:
         """Inside the transaction, take in what other workers have committed since `archive` looked."""
-        originals = {filed.original for filed in self._filed if filed.original and filed.original > 0}
+        originals = {
+            placement.original for placement in self._placements if placement.original and placement.original > 0
+        }
         held = db.all(
             "SELECT 1 FROM batch CROSS JOIN capture WHERE capture.id = batch.id AND original IS NULL",
             batch=batch_of("id", originals),
@@ -84,17 +86,17 @@ class Filing:
         if len(held) < len(originals):
             raise LeaseLostError("a page that these results refer to was pruned meanwhile")
         firsts = _originals(db, {key for key, _ in self._new_content})
-        for capture, filed in zip(self._captures, self._filed, strict=True) if firsts else ():
+        for capture, placement in zip(self._captures, self._placements, strict=True) if firsts else ():
             first = firsts.get(keys[0]) if (keys := _keys(capture)) and not capture.revalidated else None
             if first and _is_content(capture) and first.digest == capture.digest and first.page != capture.page:
-                filed.duplicate_of = first.page
+                placement.duplicate_of = first.page
 
     def _match(self, index: int, keys: tuple[int, int], known: dict[int, _Original]) -> _Original | None:
         """Mark the capture if it is a copy, and give the capture that already holds its payload."""
         capture = self._captures[index]
         first, holder = known.get(keys[0]), known.get(keys[1])
         if first and _is_content(capture) and first.digest == capture.digest and first.page != capture.page:
-            self._filed[index].duplicate_of = first.page
+            self._placements[index].duplicate_of = first.page
         if holder and holder.payload_digest == capture.payload_digest:
             return holder
         assert capture.digest and capture.payload_digest
@@ -112,12 +114,15 @@ class Filing:
             return {}
         ids = meta.next_ids(db, "captures", len(self._captures))
         rows, latest, size, copies = [], {}, 0, 0
-        for number, c, filed in zip(ids, self._captures, self._filed, strict=True):
-            original = ids[-1 - filed.original] if filed.original and filed.original < 0 else filed.original
+        for number, c, placement in zip(ids, self._captures, self._placements, strict=True):
+            original = (
+                ids[-1 - placement.original] if placement.original and placement.original < 0 else placement.original
+            )
             payload_digest = None if c.payload_digest == c.digest else c.payload_digest
             rows.append((
                 number, c.page, c.host, +c.kind, c.at, c.elapsed_s, +c.sent, +c.retried, c.status, c.size, c.links,
-                c.crawlable, *filed.place, original, filed.duplicate_of, +c.sets_cookie, +c.noindex, c.url, c.address,
+                c.crawlable, *placement.place, original, placement.duplicate_of, +c.sets_cookie, +c.noindex, c.url,
+                c.address,
                 c.error, c.note, c.noise, c.content_type, c.server, c.title, c.digest, payload_digest, c.truncated,
                 c.redirect_to, c.canonical, c.inner_links, c.outer_links, c.etag, c.last_modified, c.previous,
                 None if changes.is_telling(c.status) else c.basis, +c.revalidated, c.gist,
@@ -126,11 +131,11 @@ class Filing:
             if c.page and not c.retried:
                 latest[c.page] = number
                 size += c.size if c.kind.is_page else 0
-                copies += filed.duplicate_of is not None
-        db.run(f"INSERT INTO capture ({_COLUMNS}) SELECT * FROM batch", batch=Batch(_COLUMNS, rows))
+                copies += placement.duplicate_of is not None
+        db.run(f"INSERT INTO capture ({_COLUMNS}) SELECT * FROM batch", batch=Rows(_COLUMNS, rows))
         db.run(
             "INSERT INTO content SELECT * FROM batch WHERE true ON CONFLICT DO NOTHING",
-            batch=Batch("key, capture", sorted((key, ids[index]) for key, index in self._new_content)),
+            batch=Rows("key, capture", sorted((key, ids[index]) for key, index in self._new_content)),
         )
         pairs = list(zip(ids, self._captures, strict=True))
         changes.inherit(db, [(number, c.basis) for number, c in pairs if c.same and c.basis])

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from softstep.store.db.protocol import Batch, Database, value
+from softstep.store.db.protocol import Database, Rows, value
 
 MAX_NOTICES = 100
 
@@ -27,7 +27,7 @@ def forget(db: Database, name: str) -> None:
 def add(db: Database, amounts: Mapping[str, int]) -> None:
     db.run(
         "INSERT INTO tally SELECT * FROM batch WHERE true ON CONFLICT (name) DO UPDATE SET n = tally.n + excluded.n",
-        batch=Batch("name, n", sorted(item for item in amounts.items() if item[1])),
+        batch=Rows("name, n", sorted(item for item in amounts.items() if item[1])),
     )
 
 
@@ -51,7 +51,7 @@ def add_notices(db: Database, messages: list[str]) -> None:
         room = MAX_NOTICES - value(db, "SELECT count(*) FROM notice")
         rows = [(message, db.now()) for message in messages[: max(room, 0)]]
         db.run(
-            "INSERT INTO notice SELECT * FROM batch WHERE true ON CONFLICT DO NOTHING", batch=Batch("message, at", rows)
+            "INSERT INTO notice SELECT * FROM batch WHERE true ON CONFLICT DO NOTHING", batch=Rows("message, at", rows)
         )
 
 

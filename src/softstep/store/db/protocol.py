@@ -1,6 +1,6 @@
 """What does the store need from a database?
 
-This is the seam: the rest of the room is written once, in SQL that SQLite and PostgreSQL both read. Rows go in and
+This is the seam: the rest of the store is written once, in SQL that SQLite and PostgreSQL both read. Rows go in and
 come out a whole batch at a time, because each trip between a busy event loop's thread and ours is slow.
 Write `least` and `greatest` for the scalar functions, and `?` or `?1` for parameters.
 """
@@ -13,15 +13,15 @@ Row = Any
 """A sequence of column values."""
 
 
-class Batch(NamedTuple):
-    """Rows that a statement reads as the table `batch`. A long one may be run in several parts, in order."""
+class Rows(NamedTuple):
+    """What a statement reads as the table `batch`. Many rows may be run in several parts, in order."""
 
     columns: str
     rows: Sequence[Row]
 
 
-def batch_of(column: str, values: "Sequence[Any] | set[Any]") -> Batch:
-    return Batch(column, [(value,) for value in sorted(values)])
+def batch_of(column: str, values: "Sequence[Any] | set[Any]") -> Rows:
+    return Rows(column, [(value,) for value in sorted(values)])
 
 
 class Database(Protocol):
@@ -41,9 +41,9 @@ class Database(Protocol):
     def snapshot(self) -> AbstractContextManager[None]:
         """Reads inside it see one moment."""
 
-    def run(self, sql: str, *parameters: object, batch: Batch | None = None) -> None: ...
+    def run(self, sql: str, *parameters: object, batch: Rows | None = None) -> None: ...
 
-    def all(self, sql: str, *parameters: object, batch: Batch | None = None) -> list[Row]:
+    def all(self, sql: str, *parameters: object, batch: Rows | None = None) -> list[Row]:
         """A bounded result without blobs."""
 
     def one(self, sql: str, *parameters: object) -> Row | None: ...

@@ -11,7 +11,7 @@ _Result = TypeVar("_Result")
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.05, 1.0
 
 
-class Patience:
+class Retry:
     def __init__(self, limit_s: float = 0.0, tell: Callable[[str], None] = lambda _: None) -> None:
         """`tell` hears of each outage once, on the waiting thread."""
         self._limit_s, self._tell = limit_s, tell

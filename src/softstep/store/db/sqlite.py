@@ -13,7 +13,7 @@ from pathlib import Path
 
 from softstep.model.errors import OutageError, StorageError, UsageError, storage_failure
 from softstep.store.db import schema
-from softstep.store.db.protocol import Batch, Row, value
+from softstep.store.db.protocol import Row, Rows, value
 
 APPLICATION_ID = 0x53535450  # "SSTP"
 CACHE_KIB = 65536
@@ -95,14 +95,14 @@ class Sqlite:
         finally:
             self._connection.rollback()
 
-    def run(self, sql: str, *parameters: object, batch: Batch | None = None) -> None:
+    def run(self, sql: str, *parameters: object, batch: Rows | None = None) -> None:
         if batch is None:
             self._execute(sql, parameters).close()
             return
         for table, values in _parts(batch):
             self._execute(f"WITH {table} {sql}", (*values, *parameters))
 
-    def all(self, sql: str, *parameters: object, batch: Batch | None = None) -> list[Row]:
+    def all(self, sql: str, *parameters: object, batch: Rows | None = None) -> list[Row]:
         # The sqlite3 module gives up the interpreter's lock for every row, and waits to get it back from a busy
         # event loop. So SQLite packs the result into one.
         rows: list[Row] = []
@@ -177,7 +177,7 @@ def _spelled(sql: str) -> str:
     return sql.replace("least(", "min(").replace("greatest(", "max(")
 
 
-def _parts(batch: Batch) -> Iterator[tuple[str, list[object]]]:
+def _parts(batch: Rows) -> Iterator[tuple[str, list[object]]]:
     at = 0
     while left := len(batch.rows) - at:
         size = next((size for size in _PART_ROWS if size >= left), _PART_ROWS[-1])

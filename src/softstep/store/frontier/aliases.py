@@ -11,7 +11,7 @@ from softstep.model.frontier import Outcome
 from softstep.model.states import FIRST_SKIP, State
 from softstep.model.traps import ANY, MIRROR, Alias, Family, Likeness, Reason
 from softstep.model.url import Url, fingerprint, stored_url
-from softstep.store.db.protocol import Batch, Database, batch_of
+from softstep.store.db.protocol import Database, Rows, batch_of
 from softstep.store.frontier import traps, urls
 
 SAME_PAGES = 6
@@ -26,7 +26,7 @@ def save(db: Database, aliases: Sequence[Alias]) -> None:
     db.run(
         """INSERT INTO alias SELECT * FROM batch WHERE true
         ON CONFLICT (origin) DO UPDATE SET samples = excluded.samples, sections = excluded.sections""",
-        batch=Batch("origin, host, target, samples, sections", sorted({a.origin: a for a in aliases}.values())),
+        batch=Rows("origin, host, target, samples, sections", sorted({a.origin: a for a in aliases}.values())),
     )
     # What was rewritten on a belief that proved wrong is asked after all.
     urls.requeue(db, [alias.host for alias in aliases if alias.samples < 0], State.ALIAS)
@@ -38,7 +38,7 @@ def load(db: Database, hosts: Sequence[int]) -> list[Alias]:
 
 
 def find_mirrors(db: Database, likenesses: Sequence[Likeness]) -> None:
-    batch = Batch("host, path, content, origin", sorted(likenesses))
+    batch = Rows("host, path, content, origin", sorted(likenesses))
     db.run("INSERT INTO likeness SELECT * FROM batch WHERE true ON CONFLICT DO NOTHING", batch=batch)
     pairs = db.all(
         f"""SELECT batch.host, twin.host FROM batch CROSS JOIN likeness AS twin
@@ -98,7 +98,7 @@ def release_what_originals_lack(db: Database, outcomes: Sequence[Outcome], captu
         urls = [stored_url(href) for href in missing]
         rows = db.all(
             "SELECT batch.at, origin FROM batch CROSS JOIN mirror WHERE original = batch.host",
-            batch=Batch("at, host", [(at, url.host_id) for at, url in enumerate(urls)]),
+            batch=Rows("at, host", [(at, url.host_id) for at, url in enumerate(urls)]),
         )
         pairs += [(stored_url(origin + urls[at].target), urls[at]) for at, origin in rows]
     traps.let_through(db, _lacking(db, pairs))
@@ -112,6 +112,6 @@ def _lacking(db: Database, pairs: list[tuple[Url, Url]]) -> list[int]:
         AND first.host = batch.first_host AND first.fp = batch.first_fp
         AND (first.state >= {FIRST_SKIP} OR first.state IN ({State.FETCHED}, {State.FAILED})
              AND (coalesce(status, 0) <> 200 OR noise IS NOT NULL))""",
-        batch=Batch("host, fp, first_host, first_fp", [(a.host_id, a.fp, b.host_id, b.fp) for a, b in pairs]),
+        batch=Rows("host, fp, first_host, first_fp", [(a.host_id, a.fp, b.host_id, b.fp) for a, b in pairs]),
     )
     return [url for (url,) in rows]

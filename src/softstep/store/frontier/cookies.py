@@ -3,18 +3,18 @@
 from collections.abc import Iterable
 
 from softstep.model.http import Cookie, cookie_domains
-from softstep.store.db.protocol import Batch, Database, batch_of
+from softstep.store.db.protocol import Database, Rows, batch_of
 
 
 def save(db: Database, changes: list[Cookie]) -> None:
     latest = sorted({change[:2]: change for change in changes}.values(), key=lambda change: change[:2])
     db.run(
         "DELETE FROM cookie WHERE (domain, key) IN (SELECT * FROM batch)",
-        batch=Batch("domain, key", [change[:2] for change in latest]),
+        batch=Rows("domain, key", [change[:2] for change in latest]),
     )
     db.run(
         "INSERT INTO cookie SELECT * FROM batch",
-        batch=Batch("domain, key, line", [change for change in latest if change.line]),
+        batch=Rows("domain, key, line", [change for change in latest if change.line]),
     )
 
 

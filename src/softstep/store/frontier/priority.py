@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from softstep.model.frontier import URGENT_BAND, USUAL_BAND, Raise, Ranking, Task
 from softstep.model.states import Kind, State
 from softstep.model.traps import ANY, OVERGROWN, Family, Reason
-from softstep.store.db.protocol import Batch, Database, batch_of, value
+from softstep.store.db.protocol import Database, Rows, batch_of, value
 from softstep.store.frontier import traps, urls
 
 _STEP_ROWS = 20_000
@@ -18,7 +18,7 @@ _NAMED = f"url.host = batch.host AND url.fp = batch.fp AND {_MOVABLE}"
 def move_up(db: Database, raises: Sequence[Raise]) -> None:
     db.run(
         f"UPDATE url SET band = batch.band FROM batch WHERE {_NAMED} AND url.band > batch.band",
-        batch=Batch("host, fp, band", sorted(raises)),
+        batch=Rows("host, fp, band", sorted(raises)),
     )
 
 
@@ -28,7 +28,7 @@ def gaining(db: Database, raises: Sequence[Raise], *, demoted_from: int) -> list
         f"""SELECT batch.host, batch.fp, batch.band FROM batch CROSS JOIN url
         WHERE {_NAMED} AND url.band > batch.band AND url.band < ?""",
         demoted_from,
-        batch=Batch("host, fp, band", raises),
+        batch=Rows("host, fp, band", raises),
     )
     return [Raise(*row) for row in rows]
 
@@ -37,7 +37,7 @@ def tasks_of(db: Database, raises: Sequence[Raise]) -> list[Task]:
     rows = db.all(
         f"""SELECT {urls.TASK_COLUMNS} FROM batch CROSS JOIN url LEFT JOIN url AS parent ON parent.id = url.source
         WHERE {_NAMED}""",
-        batch=Batch("host, fp", sorted({each[:2] for each in raises})),
+        batch=Rows("host, fp", sorted({each[:2] for each in raises})),
     )
     return [Task(*row) for row in rows]
 
@@ -52,7 +52,7 @@ def lower_tasks(db: Database, below: Sequence[tuple[int, int]], count: int, turn
             ORDER BY band, depth, id LIMIT ?)""",
         turn,
         count,
-        batch=Batch("host, band", below),
+        batch=Rows("host, band", below),
     )
     return [Task(*row) for row in rows]
 
@@ -71,7 +71,7 @@ def large_hosts(db: Database, least: int) -> dict[int, int]:
 def apply(db: Database, ranking: Ranking) -> None:
     db.run(
         "UPDATE host SET lift = batch.lift FROM batch WHERE host.id = batch.id",
-        batch=Batch("id, lift", sorted(ranking.lifts.items())),
+        batch=Rows("id, lift", sorted(ranking.lifts.items())),
     )
     rows = db.all(
         f"""SELECT family.host FROM batch CROSS JOIN family

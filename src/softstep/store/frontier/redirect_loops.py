@@ -9,7 +9,7 @@ from softstep.model.frontier import URGENT_BAND
 from softstep.model.states import Flag, State
 from softstep.model.url import stored_url
 from softstep.store.db import meta
-from softstep.store.db.protocol import Batch, Database
+from softstep.store.db.protocol import Database, Rows
 
 LOOP = "redirect loop"
 _LONGEST_LOOP = 20
@@ -20,7 +20,7 @@ def resolve_loops(db: Database, captures: list[Capture]) -> None:
     suspects = db.all(
         """SELECT batch.at FROM batch CROSS JOIN url CROSS JOIN capture
         WHERE url.host = batch.host AND url.fp = batch.fp AND capture.id = url.capture AND redirect_to IS NOT NULL""",
-        batch=Batch("at, host, fp", [(at, url.host_id, url.fp) for at, (c, url) in enumerate(redirects) if c.page]),
+        batch=Rows("at, host, fp", [(at, url.host_id, url.fp) for at, (c, url) in enumerate(redirects) if c.page]),
     )
     for (at,) in suspects:
         _follow(db, redirects[at][0])

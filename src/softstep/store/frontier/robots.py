@@ -6,7 +6,7 @@ from softstep.model.frontier import Found
 from softstep.model.lease import RobotsFile
 from softstep.model.states import Kind, State
 from softstep.model.url import fingerprint, stored_url
-from softstep.store.db.protocol import Batch, Database, batch_of
+from softstep.store.db.protocol import Database, Rows, batch_of
 from softstep.store.frontier.urls import offer, requeue
 
 
@@ -21,11 +21,11 @@ def save_robots(db: Database, files: list[RobotsFile], now: float) -> None:
     requeue(db, [new.host for new, old in texts if not new.error and (new.text != old or not old)], State.ROBOTS)
     db.run(
         "DELETE FROM robots WHERE (host, url) IN (SELECT * FROM batch)",
-        batch=Batch("host, url", [(host, url) for url, host, _ in before]),
+        batch=Rows("host, url", [(host, url) for url, host, _ in before]),
     )
     db.run(
         "INSERT INTO robots (url, host, text, redirect_to, error, tries, fresh_until) SELECT * FROM batch",
-        batch=Batch(
+        batch=Rows(
             "url, host, text, redirect_to, error, tries, fresh_until",
             [(*file[:-1], now + file.fresh_s) for _, file in sorted(latest.items())],
         ),
@@ -44,5 +44,5 @@ def queue_robots_hops(db: Database, hrefs: Sequence[str]) -> None:
     db.run(
         f"""UPDATE url SET state = {State.QUEUED}, tries = 0 FROM batch
         WHERE url.host = batch.host AND url.fp = batch.fp AND state <> {State.QUEUED}""",
-        batch=Batch("host, fp", [hop[:2] for hop in hops]),
+        batch=Rows("host, fp", [hop[:2] for hop in hops]),
     )

@@ -14,7 +14,7 @@ from softstep.model.frontier import URGENT_BAND
 from softstep.model.states import Flag, State
 from softstep.model.traps import Brood, Family, Record, Ruling, Survey
 from softstep.store.db import meta
-from softstep.store.db.protocol import Batch, Database, Row, batch_of, value
+from softstep.store.db.protocol import Database, Row, Rows, batch_of, value
 
 _SURVEYED_URLS = 20_000
 _SURVEYED_PAGES = 1500
@@ -35,7 +35,7 @@ def save(db: Database, families: Sequence[Family]) -> None:
         """INSERT INTO family (host, number, pattern, fetched, reason, evidence, origin, record)
         SELECT * FROM batch WHERE true ON CONFLICT (host, number) DO UPDATE SET (fetched, reason, evidence, record)
             = (excluded.fetched, excluded.reason, excluded.evidence, excluded.record)""",
-        batch=Batch(
+        batch=Rows(
             "host, number, pattern, fetched, reason, evidence, origin, record", sorted(rows, key=lambda r: r[:2])
         ),
     )

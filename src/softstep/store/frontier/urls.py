@@ -12,7 +12,7 @@ from softstep.model.frontier import LAST_BAND, URGENT_BAND, Found, Outcome
 from softstep.model.states import FIRST_LATE_SKIP, FIRST_SKIP, Flag, Kind, State
 from softstep.model.traps import MIRROR
 from softstep.store.db import meta
-from softstep.store.db.protocol import Batch, Database, batch_of
+from softstep.store.db.protocol import Database, Rows, batch_of
 from softstep.store.db.schema import ERRAND
 
 MAX_SKIPPED_PER_HOST = 200_000
@@ -58,7 +58,7 @@ def offer(db: Database, found: Sequence[Found], max_queue_per_host: int | None =
     hosts = {each.host: each.host_name for each in found}
     db.run(
         "INSERT INTO host (id, name) SELECT * FROM batch WHERE true ON CONFLICT DO NOTHING",
-        batch=Batch("id, name", sorted(hosts.items())),
+        batch=Rows("id, name", sorted(hosts.items())),
     )
     if max_queue_per_host is not None:
         found = _within_caps(db, found, max_queue_per_host)
@@ -67,7 +67,7 @@ def offer(db: Database, found: Sequence[Found], max_queue_per_host: int | None =
 
 def insert(db: Database, found: Sequence[Found]) -> None:
     """As `offer`, for URLs whose hosts are known and which no cap holds back."""
-    db.run(_OFFER, batch=Batch(_OFFERED, [each[:11] + each[12:14] for each in found]))
+    db.run(_OFFER, batch=Rows(_OFFERED, [each[:11] + each[12:14] for each in found]))
 
 
 def _within_caps(db: Database, found: Sequence[Found], max_queued: int) -> Sequence[Found]:
@@ -92,7 +92,7 @@ def _within_caps(db: Database, found: Sequence[Found], max_queued: int) -> Seque
         for host, fp, state in db.all(
             """SELECT url.host, url.fp, state FROM batch CROSS JOIN url
             WHERE url.host = batch.host AND url.fp = batch.fp""",
-            batch=Batch("host, fp", [each[:2] for each in found if each.host in tight]),
+            batch=Rows("host, fp", [each[:2] for each in found if each.host in tight]),
         )
     }
     kept, over = [], Counter[int]()
@@ -110,7 +110,7 @@ def _within_caps(db: Database, found: Sequence[Found], max_queued: int) -> Seque
         kept.append(each)
     db.run(
         "UPDATE host SET over_cap = over_cap + batch.n FROM batch WHERE host.id = batch.id",
-        batch=Batch("id, n", sorted(over.items())),
+        batch=Rows("id, n", sorted(over.items())),
     )
     meta.add(db, {"over_cap": over.total()})
     return kept
@@ -141,7 +141,7 @@ def settle(db: Database, outcomes: list[Outcome], latest: dict[int, int]) -> Non
             flags = url.flags | batch.flags, tries = batch.tries, detail = batch.detail,
             capture = coalesce(batch.capture, url.capture), family = coalesce(batch.family, url.family)
         FROM batch WHERE url.id = batch.id""",
-        batch=Batch(
+        batch=Rows(
             "id, kind, depth, state, flags, tries, detail, capture, becomes, family",
             sorted(rows, key=lambda row: row[0]),
         ),
@@ -150,7 +150,7 @@ def settle(db: Database, outcomes: list[Outcome], latest: dict[int, int]) -> Non
     db.run(
         """INSERT INTO shallower SELECT url.id FROM batch CROSS JOIN url
         WHERE url.id = batch.id AND url.depth < batch.depth ON CONFLICT DO NOTHING""",
-        batch=Batch("id, depth", [(row[0], row[2]) for row in rows if row[3] == State.FETCHED]),
+        batch=Rows("id, depth", [(row[0], row[2]) for row in rows if row[3] == State.FETCHED]),
     )
 
 
@@ -173,7 +173,7 @@ def pass_on_shorter_paths(db: Database, max_depth: int | None) -> bool:
             state = CASE WHEN state = {State.DEPTH} AND batch.depth <= ? THEN {State.QUEUED} ELSE state END
         FROM batch WHERE url.host = batch.host AND url.fp = batch.fp AND url.depth > batch.depth""",
         1 << 30 if max_depth is None else max_depth,
-        batch=Batch("host, fp, depth, source", sorted((*target, *path) for target, path in best.items())),
+        batch=Rows("host, fp, depth, source", sorted((*target, *path) for target, path in best.items())),
     )
     return bool(pages)
 

@@ -17,7 +17,7 @@ from softstep.model.states import State
 from softstep.model.traps import OVERGROWN, Ruling
 from softstep.settings.table import Settings
 from softstep.store.db import meta
-from softstep.store.db.protocol import Batch, Database, batch_of, value
+from softstep.store.db.protocol import Database, Rows, batch_of, value
 from softstep.store.db.schema import ERRAND
 from softstep.store.frontier import urls
 
@@ -124,7 +124,7 @@ class Leases:
             for r in sorted(records)
         ]
         changes = ", ".join(f"{column} = batch.{column}" for column in _RECORD.split(", ")[2:])
-        self._db.run(f"UPDATE host SET {changes} FROM batch WHERE host.id = batch.id", batch=Batch(_RECORD, rows))
+        self._db.run(f"UPDATE host SET {changes} FROM batch WHERE host.id = batch.id", batch=Rows(_RECORD, rows))
 
     def release(self, releases: list[Release], now: float) -> None:
         db, servers = self._db, dict[str, float]()
@@ -138,7 +138,7 @@ class Leases:
         db.run(
             "UPDATE server SET ready_at = greatest(server.ready_at, batch.ready_at), owner = batch.owner "
             "FROM batch WHERE server.name = batch.name",
-            batch=Batch(
+            batch=Rows(
                 "name, ready_at, owner",
                 [(name, at, self.worker if name in self._held else None) for name, at in sorted(servers.items())],
             ),
@@ -233,7 +233,7 @@ class Leases:
             f"""SELECT host.{_RECORD.replace(", ", ", host.")}, coalesce(server.ready_at, 0), seed_scheme,
             weight, lift
             FROM batch CROSS JOIN host LEFT JOIN server ON server.name = host.server WHERE host.id = batch.id""",
-            batch=Batch("id", [(host,) for host in hosts]),
+            batch=Rows("id", [(host,) for host in hosts]),
         )
         if not rows:
             return []
@@ -279,12 +279,12 @@ def _number_siblings(db: Database, hosts: list[int]) -> None:
         counts[domain] += 1
         numbers.append((host, counts[domain]))
     db.run(
-        "UPDATE host SET sibling = batch.n FROM batch WHERE host.id = batch.id", batch=Batch("id, n", sorted(numbers))
+        "UPDATE host SET sibling = batch.n FROM batch WHERE host.id = batch.id", batch=Rows("id, n", sorted(numbers))
     )
     db.run(
         """INSERT INTO domain SELECT * FROM batch WHERE true
         ON CONFLICT (name) DO UPDATE SET subdomains = excluded.subdomains""",
-        batch=Batch("name, n", sorted(counts.items())),
+        batch=Rows("name, n", sorted(counts.items())),
     )
 
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from softstep.model.states import Kind, State
 from softstep.model.url import fingerprint
-from softstep.store.db.protocol import Batch, Database, value
+from softstep.store.db.protocol import Database, Rows, value
 from softstep.store.db.sqlite import Sqlite
 
 _STEP = 1000
@@ -107,7 +107,7 @@ class Requests:
 
     def _fill(self, table: str, columns: str, rows: Iterator[tuple[object, ...]]) -> None:
         while part := list(islice(rows, _STEP)):
-            self._db.run(f"INSERT INTO {table} ({columns}) SELECT * FROM batch", batch=Batch(columns, part))
+            self._db.run(f"INSERT INTO {table} ({columns}) SELECT * FROM batch", batch=Rows(columns, part))
 
     def spans(self) -> Iterator[tuple[float, float]]:
         """Each request's start and length, in order."""

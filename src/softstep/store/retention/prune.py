@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, cast
 
 from softstep.model.errors import LeaseLostError, OutageError
-from softstep.store.archive.storage import Shelf
+from softstep.store.archive.storage import Storage
 from softstep.store.archive.writer import FILES_PER_WORKER, ArchiveWriter, WarcFile, sweep
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database
@@ -26,19 +26,19 @@ _FINISHED = """SELECT id, name, length FROM warc WHERE id = ?1 AND NOT EXISTS (S
     AND NOT EXISTS (SELECT 1 FROM worker WHERE worker.id = ?2 AND open_file <= ?1)"""
 
 
-def prune_before(db: Database, shelf: Shelf, before: float) -> None:
+def prune_before(db: Database, storage: Storage, before: float) -> None:
     """Call it only while no worker runs, and after their files are finished."""
-    sweep(db, shelf)
-    for _ in _steps(db, shelf, Cutoff(before)):
+    sweep(db, storage)
+    for _ in _steps(db, storage, Cutoff(before)):
         pass
 
 
-def _steps(db: Database, shelf: Shelf, cutoff: Cutoff) -> Generator[None, None, None]:
+def _steps(db: Database, storage: Storage, cutoff: Cutoff) -> Generator[None, None, None]:
     """A file that may still grow is left for a later round."""
     for is_due in (expiry.has_orphans, expiry.has_expired):
         for number in [file.id for file in lookup.warc_files(db)]:
             if is_due(db, number, cutoff) and (row := db.one(_FINISHED, number, number // FILES_PER_WORKER)):
-                yield from Rewrite(db, shelf, WarcFile(*row), cutoff).steps()
+                yield from Rewrite(db, storage, WarcFile(*row), cutoff).steps()
             yield
     after: int | None = 0
     while after is not None:
@@ -62,7 +62,7 @@ class _Fenced:
             yield
 
 
-class Keeper:
+class Pruner:
     """Prunes between a worker's commits, in steps that are short beside its lease. Only one worker's does.
 
     A round may rewrite every file that has a revisit, so rounds are rare beside the age that is kept. Every worker
@@ -92,8 +92,8 @@ class Keeper:
             if not self._is_ours():
                 self._due = now + min(self._rest_s, 60.0)
                 return False
-            sweep(self._db, self._writer.shelf)
-            self._round = _steps(self._db, self._writer.shelf, Cutoff(max(now - self._keep_s, 0), running=True))
+            sweep(self._db, self._writer.storage)
+            self._round = _steps(self._db, self._writer.storage, Cutoff(max(now - self._keep_s, 0), running=True))
         deadline = time.monotonic() + _STEP_S
         for _ in self._round:
             if time.monotonic() >= deadline:
@@ -104,8 +104,8 @@ class Keeper:
     def _is_ours(self) -> bool:
         db = self._db
         with db.transaction():
-            keeper = meta.recall(db, "keeper")
-            if keeper != self._worker and db.one("SELECT 1 FROM worker WHERE id = ?", keeper):
+            pruner = meta.recall(db, "keeper")
+            if pruner != self._worker and db.one("SELECT 1 FROM worker WHERE id = ?", pruner):
                 return False
             meta.remember(db, "keeper", self._worker)
         return True

@@ -14,10 +14,10 @@ from softstep.model.errors import StorageError, storage_failure
 from softstep.model.http import CHUNK_BYTES
 from softstep.model.states import Kind
 from softstep.store.archive import warc
-from softstep.store.archive.storage import Draft, Shelf
+from softstep.store.archive.storage import OpenFile, Storage
 from softstep.store.archive.writer import WarcFile, sweep
 from softstep.store.db import meta
-from softstep.store.db.protocol import Batch, Database, value
+from softstep.store.db.protocol import Database, Rows, value
 from softstep.store.queries import lookup
 from softstep.store.retention import expiry
 from softstep.store.retention.expiry import Cutoff
@@ -52,15 +52,15 @@ class _Heir(NamedTuple):
 
 
 class Rewrite:
-    def __init__(self, db: Database, shelf: Shelf, file: WarcFile, cutoff: Cutoff) -> None:
-        self._db, self._shelf, self._file, self._cutoff = db, shelf, file, cutoff
+    def __init__(self, db: Database, storage: Storage, file: WarcFile, cutoff: Cutoff) -> None:
+        self._db, self._storage, self._file, self._cutoff = db, storage, file, cutoff
         self._name = ""
         self._unstaged_heirs: dict[int, _Heir] = {}
         self._length = self._synced = 0
 
     def steps(self) -> Iterator[None]:
         """Yields often, and never inside a transaction."""
-        db, shelf, path = self._db, self._shelf, f"{self._shelf}/{self._file.name}"
+        db, storage, path = self._db, self._storage, f"{self._storage}/{self._file.name}"
         with db.transaction():
             # No name is used twice, so that what was once litter never comes to count.
             stem = re.sub(r"(-p\d+)?\.warc\.gz$", "", self._file.name)
@@ -68,12 +68,12 @@ class Rewrite:
             db.run("DELETE FROM fate")
             db.run("INSERT INTO litter VALUES (?)", self._name)
         try:
-            with shelf.open(self._file.name) as old, closing(shelf.create(self._name)) as new:
+            with storage.open(self._file.name) as old, closing(storage.create(self._name)) as new:
                 yield from self._write(new, [warc.renamed_warcinfo(warc.read_record(old), self._name)])
                 yield from self._carry_all(old, new)
                 self._sync(new)
             with ThreadPoolExecutor(1) as thread:
-                finishing = thread.submit(shelf.finish, self._name, self._length)
+                finishing = thread.submit(storage.finish, self._name, self._length)
                 while not wait([finishing], 0.05).done:
                     yield
                 finishing.result()
@@ -85,7 +85,7 @@ class Rewrite:
         except OSError as error:
             raise storage_failure(error.filename or path, error) from error
         finally:
-            sweep(db, shelf)
+            sweep(db, storage)
 
     def _replace(self, length: int) -> None:
         db = self._db
@@ -101,7 +101,7 @@ class Rewrite:
             expiry.settle(db, self._cutoff)
             meta.add(db, {"rewrites": 1})
 
-    def _carry_all(self, old: IO[bytes], new: Draft) -> Iterator[None]:
+    def _carry_all(self, old: IO[bytes], new: OpenFile) -> Iterator[None]:
         start = 0
         while start < self._file.length and (page := self._held_from(start)):
             ends = [*(held.offset for held in page[1:]), self._file.length]
@@ -123,7 +123,7 @@ class Rewrite:
                 fates.append((held.id, offset, self._length - offset, original, heir_of, *keys))
                 yield from self._write(new, _bytes_of(old, held.offset + held.length, start))  # its request
             with self._db.transaction():
-                self._db.run("INSERT INTO fate SELECT * FROM batch", batch=Batch(_FATE, fates))
+                self._db.run("INSERT INTO fate SELECT * FROM batch", batch=Rows(_FATE, fates))
             self._unstaged_heirs.clear()
             yield
 
@@ -170,11 +170,11 @@ class Rewrite:
     def _record(self, capture: int) -> Iterator[warc.Record]:
         if (stored := lookup.stored(self._db, capture)) is None:
             raise warc.DamagedRecordError("it is missing")
-        with self._shelf.open(stored.file) as file:
+        with self._storage.open(stored.file) as file:
             file.seek(stored.offset)
             yield warc.read_record(file)
 
-    def _write(self, new: Draft, chunks: Iterable[bytes]) -> Iterator[None]:
+    def _write(self, new: OpenFile, chunks: Iterable[bytes]) -> Iterator[None]:
         for chunk in chunks:
             new.write(chunk)
             self._length += len(chunk)
@@ -182,7 +182,7 @@ class Rewrite:
                 self._sync(new)
             yield
 
-    def _sync(self, new: Draft) -> None:
+    def _sync(self, new: OpenFile) -> None:
         new.sync()
         self._synced = self._length
 

@@ -21,7 +21,7 @@ from softstep.settings.locations import without_password
 from softstep.store.db import schema
 from softstep.store.db.postgres import dialect
 from softstep.store.db.postgres.schema import adapted
-from softstep.store.db.protocol import Batch, Row, value
+from softstep.store.db.protocol import Row, Rows, value
 
 SCHEMA = "softstep"
 _WRITING, _OPENING = 0x53535401, 0x53535402
@@ -203,7 +203,7 @@ class Postgres:
                 link.close()
 
     def _statements(
-        self, sql: str, parameters: Sequence[object], batch: Batch | None
+        self, sql: str, parameters: Sequence[object], batch: Rows | None
     ) -> Iterator[tuple[str, list[Any]]]:
         given = list(map(dialect.plain, parameters))
         if batch is None:
@@ -211,11 +211,11 @@ class Postgres:
         else:
             yield from ((statement, arrays + given) for statement, arrays in dialect.with_batch(sql, batch))
 
-    def run(self, sql: str, *parameters: object, batch: Batch | None = None) -> None:
+    def run(self, sql: str, *parameters: object, batch: Rows | None = None) -> None:
         for statement in self._statements(sql, parameters, batch):
             self._execute(*statement)
 
-    def all(self, sql: str, *parameters: object, batch: Batch | None = None) -> list[Row]:
+    def all(self, sql: str, *parameters: object, batch: Rows | None = None) -> list[Row]:
         return [
             row for statement in self._statements(sql, parameters, batch) for row in self._read(*statement).fetchall()
         ]

@@ -9,7 +9,7 @@ from operator import itemgetter
 from typing import Any
 
 from softstep.store.db.postgres.schema import nullable_types
-from softstep.store.db.protocol import Batch, Row
+from softstep.store.db.protocol import Row, Rows
 
 _UPSERT = re.compile(r"ON CONFLICT \(([\w, ]+)\)\s+DO UPDATE")
 _PROBE = re.compile(r"\b(IN|EXISTS) \(")
@@ -61,7 +61,7 @@ def _probing(sql: str) -> str:
     return f"{before}IN ({_probing(inner)}){after}"
 
 
-def with_batch(sql: str, batch: Batch) -> Iterator[tuple[str, list[object]]]:
+def with_batch(sql: str, batch: Rows) -> Iterator[tuple[str, list[object]]]:
     """Statements and their first parameters: an array for each column."""
     names = batch.columns.split(", ")
     for rows in _rounds(sql, names, batch.rows):
