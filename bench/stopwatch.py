@@ -16,16 +16,20 @@ from typing import Any
 START_UP, REST = "start-up", "the rest"
 STAGES = {
     "fetch": ["net.fetch:Fetcher.start", "net.fetch:Fetcher._act"],
-    "parse": ["crawl.steps.extract:Extractor._page"],  # which also frees the tree
-    "links": [f"crawl.steps.links:LinkFilter.{name}" for name in ("resolve", "count_unseen", "follow")],
+    "parse": ["crawl.steps.extract:Extractor.extract"],
+    "links": [
+        "crawl.steps.resolve:LinkResolver.resolve",
+        "crawl.steps.links:LinkFilter.count_unseen",
+        "crawl.steps.links:LinkFilter.offer_all",
+    ],
     "judge": ["crawl.steps.extract:glance", "crawl.steps.traps:TrapDetector.examine"],
     "digest and WARC": [
-        "crawl.steps.outcome:OutcomeRecorder.read",
+        "crawl.steps.capture:BodyReader._read",
         "store.captures.write:CaptureWriter.archive",
         "store.archive.writer:ArchiveWriter.make_durable",
     ],
     "commit": ["store.session:Session.sync"],
-    REST: ["crawl.pipeline:Pipeline.land", "crawl.scheduler:Scheduler.pump"],  # called from inside the fetcher
+    REST: [f"crawl.scheduler:Scheduler.{name}" for name in ("_replied", "_pump")],  # called from inside the fetcher
 }
 
 

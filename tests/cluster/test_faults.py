@@ -25,7 +25,7 @@ PLACES = pytest.mark.parametrize("where", ["anywhere", "in a transaction"])
 # No signal from outside can be aimed at a moment so short.
 FREEZER = """
 import os, signal
-from softstep.store.leases import Leases
+from softstep.store.leases.hosts import Leases
 
 def setup(crawler):
     save = Leases.save

@@ -196,7 +196,7 @@ def test_a_file_is_rewritten_in_steps(softstep, site, cutoff, monkeypatch):
 
 @pytest.mark.parametrize("lookup", [1, 2], ids=["revisit", "original"])
 def test_a_reader_follows_a_record_that_a_prune_moves(softstep, site, cutoff, monkeypatch, lookup):
-    stored, lookups = lookup.stored, itertools.count(1)
+    stored, lookups = queries.stored, itertools.count(1)
 
     def overtaken(db, capture):
         found = stored(db, capture)
@@ -204,6 +204,6 @@ def test_a_reader_follows_a_record_that_a_prune_moves(softstep, site, cutoff, mo
             prune(softstep.folder, cutoff)
         return found
 
-    monkeypatch.setattr(lookup, "stored", overtaken)
+    monkeypatch.setattr(queries, "stored", overtaken)
     assert open_crawl(softstep.folder).body(site.url("/tagged")).decode() == BODIES["/tagged"]
     assert ids(softstep.folder) == ids(softstep.folder, cutoff)

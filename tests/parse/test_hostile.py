@@ -9,7 +9,7 @@ READER = """
 import resource, sys
 resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
 resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
-from softstep.parse.assets import css_references
+from softstep.parse.css import css_references
 from softstep.parse.html import Markup
 from softstep.parse.robots import Robots
 from softstep.parse.sitemap import read_sitemap

@@ -64,13 +64,13 @@ class Reprocessing:
 
     async def _process(self, pages: Iterable[StoredPage]) -> None:
         commit = Commit()
-        for task, head, body, capture, record_id in pages:
+        for page, record_id in pages:
             if self._stopped():
                 break
             draft = Commit()
             async with self._run.hooks.unless_stopped():
-                await self._runner.run(task, head, body, capture, draft, record_id)
-                draft.labels = [label for label in _firsts(draft.labels) if self._may_label(task.id, label)]
+                await self._runner.run(page, record_id, draft)
+                draft.labels = [label for label in _firsts(draft.labels) if self._may_label(page.task.id, label)]
                 commit.absorb(draft)
                 self.pages += 1
             if len(commit.rows) >= _PAGES_AT_ONCE:
@@ -83,10 +83,10 @@ class Reprocessing:
         """As in a crawl the first page wins, but it may think again when its own label has changed."""
         if self._labellers is None:
             return True
-        first, times = self._labellers.get(label[:2], (page, 0))
+        first, times = self._labellers.get(label.target, (page, 0))
         if first != page or times == _MAX_RELABELS:
             return False
-        self._labellers[label[:2]] = (page, times + 1)
+        self._labellers[label.target] = (page, times + 1)
         return True
 
     def _save(self, commit: Commit) -> None:
@@ -100,4 +100,4 @@ class Reprocessing:
 
 
 def _firsts(labels: list[Label]) -> Iterable[Label]:
-    return {label[:2]: label for label in reversed(labels)}.values()
+    return {label.target: label for label in reversed(labels)}.values()

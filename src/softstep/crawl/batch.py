@@ -1,6 +1,6 @@
-"""What has this worker done that is not committed yet, and may it do more?
+"""The batch is what this worker has done and not committed yet.
 
-Work is bounded in age, bytes and links, so that a kill repeats little and a slow disk cannot fill the memory.
+It is bounded in age, bytes and links, so that a kill repeats little and a slow disk cannot fill the memory.
 """
 
 import math
@@ -58,10 +58,12 @@ class Batch:
         return too_old or commit.record_bytes > MAX_BYTES or len(commit.found) > MAX_FOUND
 
     def charge(self, pages: int) -> None:
+        """Count pages against this worker's share of `--max-pages`."""
         self._allowance -= pages
         self._charged += pages
 
     def touch(self, now: float) -> None:
+        """There is something to commit."""
         if self._since == math.inf:
             self._since = now
             self._commit_by(now + COMMIT_EVERY_S)
@@ -93,8 +95,7 @@ class Batch:
         family: int | None = None,
     ) -> None:
         self.touch(now)
-        host.busy.add(task.id)
-        host.more_queued = True
+        host.queue.settled(task)
         self.commit.outcomes.append(
             Outcome(task, state, flags, task.tries if tries is None else tries, detail, kind, family)
         )
@@ -105,6 +106,7 @@ class Batch:
         return self.commit.judgements
 
     def hand_over(self) -> Commit:
+        """Gives what there is to commit, and starts afresh. `committed` must follow."""
         commit, self.commit = self.commit, Commit()
         self.commits_begun += 1
         self._handed_since, self._since = self._since, math.inf

@@ -1,97 +1,62 @@
-"""Where is a reply read? At once if that is quick; on a thread if it is large; in a task if hooks want to see it.
+"""The life of a page, from its reply to the batch that will be committed.
 
-Its host keeps its ticket until that is done, so slow work slows the crawl and does not pile up pages.
+Before this, the scheduler has selected the URL (steps/select.py), had a ticket from the gate, built the request
+(steps/request.py) and sent it. After it, the worker commits the batch (store/session.py).
+
+To do something more for each page, write a module in steps/ and call it in `Pipeline.process`.
 """
 
-import asyncio
-import threading
-from collections.abc import Callable, Coroutine
-from concurrent.futures import Future
-from contextlib import closing
-from typing import TYPE_CHECKING
+import time
 
 from softstep.crawl.batch import Batch
-from softstep.crawl.steps.outcome import Exchange, OutcomeRecorder
+from softstep.crawl.context import Run
+from softstep.crawl.steps.aliases import AliasDetector
+from softstep.crawl.steps.capture import BodyReader, is_large
+from softstep.crawl.steps.exchange import Exchange
+from softstep.crawl.steps.extract import Extractor
+from softstep.crawl.steps.links import LinkFilter
+from softstep.crawl.steps.outcome import OutcomeRecorder
+from softstep.crawl.steps.traps import TrapDetector
 from softstep.model.commit import Commit
-from softstep.model.errors import storage_failure
-from softstep.model.states import Kind
-
-if TYPE_CHECKING:
-    from softstep.crawl.steps.run_hooks import HookRunner
-
-_SLOW_TO_READ_BYTES = 16_000_000
+from softstep.policy.pace import Gap
 
 
 class Pipeline:
-    def __init__(
-        self,
-        outcomes: OutcomeRecorder,
-        batch: Batch,
-        hooks: "HookRunner | None",
-        spool: str,
-        *,
-        landed: Callable[[Exchange], None],
-        freed: Callable[[], None],
-        failed: Callable[[BaseException], None],
-    ) -> None:
-        self._outcomes, self._batch, self._hooks, self._spool = outcomes, batch, hooks, spool
-        self._landed, self._freed, self._failed = landed, freed, failed
-        self._tasks: set[asyncio.Task[None]] = set()
+    def __init__(self, run: Run, batch: Batch, links: LinkFilter, traps: TrapDetector, aliases: AliasDetector) -> None:
+        self._outcomes = OutcomeRecorder(run.settings, batch)
+        self._bodies = BodyReader(str(run.folder.path), keep_all=bool(run.hooks.page))
+        self._extractor = Extractor(run.settings, run.scope, recrawling=run.recrawl is not None)
+        self._links, self._traps, self._aliases = links, traps, aliases
+        self._hooks = None
+        if run.hooks.page or run.hooks.link:
+            from softstep.crawl.steps.run_hooks import HookRunner
 
-    def land(self, exchange: Exchange) -> None:
-        if self._hooks or exchange.reply.payload.size > _SLOW_TO_READ_BYTES:
-            self._start(self._land_later(exchange))
-            return
-        self._read(exchange)
-        self._outcomes.visit(exchange, self._batch.commit)
-        self._landed(exchange)
+            self._hooks = HookRunner(run.hooks, links)
 
-    def close(self) -> None:
-        """Drop what is not done. Those pages are still queued."""
-        for task in self._tasks:
-            task.cancel()
+    async def process(self, exchange: Exchange) -> Gap:
+        """Take a reply through every step. Gives the rest that its host is to have.
 
-    def _start(self, work: Coroutine[None, None, None]) -> None:
-        self._tasks.add(task := asyncio.create_task(work))
-        task.add_done_callback(self._tasks.discard)
+        What the page leads to is gathered in a draft, which joins the batch only in the last step. So a commit that is
+        made while a hook waits never holds half a page.
+        """
+        draft, capture = Commit(), exchange.capture
+        self._outcomes.triage(exchange)  # Is this the URL's answer, or is it tried again?
+        await self._bodies.read(exchange)  # Decode, digest, make WARC records, compare with the last visit.
+        page = exchange.fetched  # None for a robots.txt, a retry, or no answer.
+        if page and not capture.same:
+            extracted = self._extractor.extract(page, draft)  # Parse: title, noise, links.
+            lineage = self._traps.examine(page, extracted)  # Weigh the page as evidence of a trap.
+            self._links.offer_all(page, extracted, lineage, draft)  # Check its links against the scope.
+            del extracted  # Its HTML tree is large, and a hook may be slow.
+        if exchange.task and not (capture.retried or capture.same):
+            self._traps.steer(exchange.task, draft.found)  # If this is a dive into a suspected trap, go on with it.
+        if page and self._hooks and capture.records and not capture.same:
+            await self._hooks.run(page, capture.records.record_id, draft)  # The user's hooks edit the draft.
+        if page:
+            self._aliases.observe(exchange.host, page)  # Is its origin another name of a known site?
+        self._outcomes.record(exchange, draft, time.monotonic())  # Done, failed or queued again.
+        return self._outcomes.host_gap(exchange)
 
-    async def _land_later(self, exchange: Exchange) -> None:
-        try:
-            if exchange.reply.payload.size > _SLOW_TO_READ_BYTES:
-                await self._read_aside(exchange)
-            else:
-                self._read(exchange)
-            draft = Commit()
-            self._outcomes.visit(exchange, draft)
-            task, head, body, capture = exchange.selection.task, exchange.reply.head, exchange.body, exchange.capture
-            is_news = capture.records and not capture.same and exchange.selection.kind is not Kind.ROBOTS
-            if self._hooks and task and head and body and is_news:
-                await self._hooks.run(task, head, body, capture, draft)
-            self._batch.commit.absorb(draft)
-            self._landed(exchange)
-            self._freed()
-        except Exception as error:
-            self._failed(error)
-
-    def _read(self, exchange: Exchange) -> None:
-        try:
-            with closing(exchange.reply.payload):
-                self._outcomes.read(exchange)
-        except OSError as error:
-            raise storage_failure(self._spool, error) from error
-
-    async def _read_aside(self, exchange: Exchange) -> None:
-        """Not in an executor, whose threads a stop would have to wait for."""
-        done: Future[None] = Future()
-        done.set_running_or_notify_cancel()
-
-        def read() -> None:
-            try:
-                self._read(exchange)
-            except Exception as error:
-                done.set_exception(error)
-            else:
-                done.set_result(None)
-
-        threading.Thread(target=read, daemon=True).start()
-        await asyncio.wrap_future(done)
+    def may_wait(self, exchange: Exchange) -> bool:
+        """Whether `process` needs a task of its own. If not, it runs to its end without giving way."""
+        return self._hooks is not None or is_large(exchange.reply)

@@ -2,22 +2,18 @@
 
 import asyncio
 import time
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable
-from itertools import islice
 
 from softstep.crawl.batch import Batch
-from softstep.crawl.hosts.host import LeasedHost
 from softstep.crawl.scheduler import Scheduler
 from softstep.model.commit import Grant
 from softstep.model.progress import Progress, Watcher
 from softstep.model.states import State, Wait, explain_wait
-from softstep.policy.pace import Gap
 from softstep.settings.table import Settings
 
 EVERY_S = 0.25
 WINDOW_S = 15.0
-SAMPLED_HOSTS = 200
 
 
 class Meter:
@@ -78,19 +74,10 @@ class Meter:
     def _waiting_for(self, grant: Grant, now: float) -> str:
         if self._batch.is_full(now):
             return explain_wait(Wait.STORE, "", 0)
-        hosts = (host for host in self._scheduler.hosts.values() if host.queue or host.busy or host.looking_up)
-        waits = [(host.name, self._wait_of(host, now)) for host in islice(hosts, SAMPLED_HOSTS)]
-        if waits:
-            commonest = Counter(gap.reason for _, gap in waits).most_common(1)[0][0]
-            name, gap = next(wait for wait in waits if wait[1].reason is commonest)
-            return explain_wait(gap.reason, name, gap.seconds)
+        if words := self._scheduler.waiting_for(now):
+            return words
         if grant.next_visit_s is not None and not grant.pending:
             return explain_wait(Wait.SCHEDULE, "", max(grant.next_visit_s, 0))
         if due := grant.next_due:
             return explain_wait(Wait(due.waiting), due.host, due.gap_s)
         return explain_wait(Wait.STORE, "", 0)
-
-    def _wait_of(self, host: LeasedHost, now: float) -> Gap:
-        if host.awaits_address or not host.lane:
-            return Gap(0, Wait.DNS)
-        return Gap(0, Wait.ROBOTS) if host.awaits_robots else self._scheduler.gate.holding_up(host.lane, now)

@@ -1,72 +1,68 @@
-"""The life of a request: gate, fetch, parse, settle.
+"""Decides which request goes next, sends it, and takes its reply through the pipeline.
 
-This is the only caller of the fetcher, and it calls it only with a ticket from the gate.
+This is the only caller of the fetcher, and it calls it only with a ticket from the gate. A host keeps its ticket until
+its reply has been through the pipeline, so slow hooks slow the crawl and do not pile up pages.
 """
 
 import asyncio
 import math
 import time
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Coroutine
 from functools import partial
+from itertools import islice
 
 from softstep.crawl.batch import Batch
 from softstep.crawl.context import Run
-from softstep.crawl.deadline import Deadline
-from softstep.crawl.hosts.cookies import Cookies
-from softstep.crawl.hosts.dns import Addresses
-from softstep.crawl.hosts.host import LeasedHost
+from softstep.crawl.deadline import Deadline, steady_time
+from softstep.crawl.host_table import HostTable
+from softstep.crawl.hosts.dns import AddressChooser
+from softstep.crawl.hosts.host import HostState, LeasedHost
 from softstep.crawl.pipeline import Pipeline
 from softstep.crawl.steps.aliases import AliasDetector
 from softstep.crawl.steps.capture import bare_capture
-from softstep.crawl.steps.extract import Extractor
+from softstep.crawl.steps.exchange import Exchange, Selection
 from softstep.crawl.steps.links import LinkFilter
-from softstep.crawl.steps.outcome import Exchange, OutcomeRecorder
 from softstep.crawl.steps.request import RequestBuilder
-from softstep.crawl.steps.select import Selection, Selector
+from softstep.crawl.steps.select import Selector
 from softstep.crawl.steps.traps import TrapDetector
-from softstep.model.commit import Grant
-from softstep.model.domains import registered_domain
+from softstep.model.commit import Ask, Commit, Grant
 from softstep.model.http import Fault, Reply
-from softstep.model.lease import HostLease, Release, SlotChooser
+from softstep.model.lease import SlotChooser
 from softstep.model.states import Kind, Wait, explain_wait
+from softstep.net.dns import Answer, Resolver
 from softstep.net.fetch import Fetcher, fit_concurrency
 from softstep.net.proxy import Proxies
-from softstep.parse import headers
 from softstep.policy import pace, slots
 from softstep.policy.gate import Gate, Ticket
-from softstep.policy.pace import Blame, Gap, Signs
+from softstep.policy.guard import is_public
+from softstep.policy.pace import Gap
+
+MAX_LOOKUPS = 512
+SENDING_SHARE, AWAITING_SHARE = 2 / 3, 0.9
+"""Of a lease: how long requests may start, and how long they may last where another worker could take over."""
+_SAMPLED_HOSTS = 200
+_NOTHING = Ask(refills={}, hosts=0, hosts_per_server=0, unresolved=0, tasks_per_host=0, robots=[], pages=0)
 
 
 class Scheduler:
     def __init__(
-        self, run: Run, batch: Batch, *, hungry: Callable[[], None], failed: Callable[[BaseException], None]
+        self, run: Run, batch: Batch, *, commit_soon: Callable[[], None], failed: Callable[[BaseException], None]
     ) -> None:
+        """`commit_soon` is called when a host needs the store, and `failed` with any exception from the event loop."""
         self._settings = settings = run.settings
-        self._spool = str(run.folder.path)
-        self._batch, self._hungry, self._failed = batch, hungry, failed
+        self._shared, self._batch = run.membership.shared, batch
+        self._commit_soon, self._failed = commit_soon, failed
         self._loop = asyncio.get_running_loop()
-        self.link_filter = link_filter = LinkFilter(settings, run.scope)
-        self.trap_detector = trap_detector = TrapDetector(settings, batch)
-        alias_detector = AliasDetector(settings, batch, link_filter, trap_detector)
         proxies = Proxies(settings.proxy)
+        self._links = links = LinkFilter(settings, run.scope)
+        self._traps = traps = TrapDetector(settings, batch, links)
+        aliases = AliasDetector(settings, batch, links, traps)
+        self._selector = Selector(settings, batch, links, proxies, traps, aliases)
         self._requests = RequestBuilder(settings, run.identity, proxies)
-        extractor = Extractor(settings, link_filter, trap_detector, recrawling=run.recrawl is not None)
-        self._outcomes = OutcomeRecorder(settings, batch, extractor, alias_detector, self._spool, run.hooks)
-        hooks = None
-        if run.hooks.page or run.hooks.link:
-            from softstep.crawl.steps.run_hooks import HookRunner
-
-            hooks = HookRunner(run.hooks, link_filter)
-        self._pipeline = Pipeline(
-            self._outcomes, batch, hooks, self._spool, landed=self._take, freed=self.pump, failed=failed
-        )
-        self._cookies = Cookies()
-        self.selector = Selector(settings, batch, link_filter, proxies, trap_detector, alias_detector)
-        self.hosts: dict[int, LeasedHost] = {}
-        self.send_until = Deadline()
-        """The end of our leases, less a margin."""
+        self._pipeline = Pipeline(run, batch, links, traps, aliases)
         concurrency, connections = fit_concurrency(settings.concurrency)
-        self.gate = Gate(
+        self._gate = Gate(
             ip_gap_s=settings.ip_gap_s,
             per_host=settings.per_host,
             concurrency=concurrency,
@@ -74,109 +70,225 @@ class Scheduler:
             now=time.monotonic(),
             max_pages=settings.max_pages,
             delay_s=settings.delay,
-            shares_rate=run.membership.shared,
+            shares_rate=self._shared,
         )
+        self._hosts = HostTable(settings, self._gate)
         self._fetcher = Fetcher(
             timeout_s=settings.timeout,
             ca_file=settings.ca_file,
             connections=connections,
-            spool=self._spool,
-            freed=self.pump,
+            spool=str(run.folder.path),
+            freed=self._pump,
             failed=failed,
         )
-        self.addresses = Addresses(
-            settings,
-            proxies,
-            resolved=self._resolved,
-            trust=lambda found: batch.commit.trusted.extend(found),
-            failed=failed,
-        )
+        self._resolver = Resolver(settings.dns, settings.resolve)
+        self._addresses = AddressChooser(proxies, allow_private=settings.allow_private)
+        self._send_until = Deadline()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._lookups = 0
         self._timer: asyncio.TimerHandle | None = None
         self._timer_at = math.inf
+        self._lapse_timer: asyncio.TimerHandle | None = None
 
-    def hold(self, grant: Grant, now: float) -> list[LeasedHost]:
-        restored = self._cookies.restore(grant.cookies)
-        hosts = [self._hold(lease, now) for lease in grant.hosts]
-        restored.clear()  # from here on, the hosts keep their jars alive
-        for alias in grant.aliases:
-            self.hosts[alias.host].aliases[alias.origin] = alias
-        return hosts
+    # What the worker calls
 
-    def _hold(self, lease: HostLease, now: float) -> LeasedHost:
-        record = lease.record
-        self.hosts[record.id] = host = LeasedHost(
-            lease, self._settings.token, now, by_priority=self._settings.order == "priority"
-        )
-        if record.server:
-            host.jars = self._cookies.jars_of(host.name)
-            gap = Gap(self._settings.delay, Wait.DELAY)
-            if record.waiting != Wait.DELAY and record.gap_s > gap.seconds:
-                gap = Gap(record.gap_s, Wait(record.waiting))
-            host.lane = self.gate.join(
-                host.id,
-                record.server,
-                gap,
-                ready_at=now + record.wait_s,
-                server_ready_at=now + lease.server_wait_s,
-                domain=registered_domain(host.name, platforms=False),
-            )
-        return host
+    @property
+    def host_count(self) -> int:
+        return len(self._hosts)
 
-    def let_go(self, host: LeasedHost, now: float) -> Release:
-        del self.hosts[host.id]
-        self.trap_detector.let_go(host.id)
-        return Release(host.id, self.gate.leave(host.lane) - now if host.lane else 0.0)
+    @property
+    def in_flight(self) -> int:
+        return self._gate.in_flight
 
-    def review(self, host: LeasedHost, now: float) -> None:
-        """The host has new URLs, new rules or a new address."""
-        self.addresses.keep_fresh(host, now)
-        if not (host.awaits_address or host.leaving):
-            self.selector.screen(host, now)
-            if host.lane and host.robots.crawl_delay_s > host.lane.gap.seconds:
-                self._keep_crawl_delay(host, now)
-        self.line_up(host)
+    def request(self, commit: Commit, now: float, *, last: bool) -> Ask:
+        """Finish the commit with what has been learned of the hosts, and say what we want from the store."""
+        settings, slice_size = self._settings, self._hosts.slice_size()
+        commit.raises = self._links.take_raises()
+        self._hosts.report(commit, now, last=last)
+        for release in commit.releases:
+            self._traps.let_go(release.host)
+        commit.judgements.families = self._traps.changes(everything=last)
+        if last:
+            return _NOTHING
+        ask = self._hosts.ask(commit, now, slice_size=slice_size, lookups=MAX_LOOKUPS - self._lookups)
+        if self._shared and settings.max_pages is not None:
+            queued = sum(len(host.queue) for host in self._hosts)
+            ask = ask._replace(pages_kept=self._batch.keep_allowance(queued, commit))
+        if self._shared and settings.rate:
+            ask = ask._replace(slots=self._slot_chooser(now))
+        return ask
 
-    def line_up(self, host: LeasedHost) -> None:
-        if host.queue and host.lane:
-            self.gate.line_up(host.lane, host.turn_cost)
-        if host.is_starving or (host.leaving and not host.looking_up and not (host.lane and host.lane.in_flight)):
-            self._hungry()
+    def accept(self, grant: Grant, commit: Commit, ask: Ask, now: float, *, renewed_at: float) -> None:
+        """Take in the store's answer, and go on sending. `renewed_at` is the steady time at which the commit began."""
+        self._renew(renewed_at)
+        to_review = self._hosts.accept(grant, commit, ask, now) | self._traps.take(grant)
+        if grant.slots:
+            self._gate.add_slots(grant.slots)
+        for move in grant.moved_roots:
+            self._links.move_root(*move)
+        raised = {task.host for task in grant.raised}
+        for host in self._hosts:
+            if host.id in to_review:
+                self._review(host, now)
+            elif host.id in raised or host.leaving or host.is_starving or not (host.lane and host.lane.in_line):
+                self._line_up(host)
+        self._pump()
 
-    def pump(self) -> None:
+    def waiting_for(self, now: float) -> str | None:
+        """In words, what most of the hosts with work are waiting for."""
+        busy = (host for host in self._hosts if host.queue or host.queue.uncommitted or not host.is_idle)
+        waits = [(host.name, self._wait_of(host, now)) for host in islice(busy, _SAMPLED_HOSTS)]
+        if not waits:
+            return None
+        ((commonest, _),) = Counter(gap.reason for _, gap in waits).most_common(1)
+        return next(explain_wait(gap.reason, name, gap.seconds) for name, gap in waits if gap.reason is commonest)
+
+    def stop_sending(self) -> None:
+        self._send_until.expire()
+
+    async def close(self) -> None:
+        """Drop what is under way. Those URLs are still queued in the store."""
+        self.stop_sending()
+        for pending in (self._timer, self._lapse_timer, *self._tasks):
+            if pending:
+                pending.cancel()
+        self._fetcher.close()
+        await self._resolver.close()
+
+    # Sending
+
+    def _pump(self) -> None:
         """Send whatever the gate lets through."""
-        gate, now = self.gate, time.monotonic()
-        if self.send_until.passed:
+        gate, now = self._gate, time.monotonic()
+        if self._send_until.passed:
             return
         if self._batch.is_full(now):
-            self._hungry()
+            self._commit_soon()
             return
         while lane := gate.next_lane(now):
-            host = self.hosts[lane.host]
-            self.addresses.keep_fresh(host, now)
-            if host.leaving or host.awaits_address or host.robots_in_flight or not self._is_open(host, now):
+            host = self._hosts[lane.host]
+            self._keep_address_fresh(host, now)
+            if not host.may_send(now):
                 continue
-            awaited = host.awaits_robots
-            if selection := self.selector.select(host, now):
-                self._send(host, selection, gate.admit(lane, now, page=selection.charged))
-                self.line_up(host)
-            elif not host.queue or host.awaits_robots != awaited or (host.poison_check.careful and host.changed):
-                self._hungry()
+            awaited = host.awaited_robots
+            if selection := self._selector.select(host, now):
+                self._send(host, selection, gate.admit(lane, now, page=selection.new_page))
+                self._line_up(host)
+            elif not host.queue or host.awaited_robots != awaited or (host.poison_check.careful and host.changed):
+                self._commit_soon()
         self._wake_at(gate.next_at(), now)
 
-    def slot_chooser(self, now: float) -> SlotChooser:
-        demands = [
-            self.gate.demand(host.lane, requests, now)
-            for host in self.hosts.values()
-            if host.lane and not host.leaving and (requests := len(host.queue) + bool(host.busy))
-        ]
-        return partial(slots.usable, demands, self.gate.server_period_s)
+    def _send(self, host: LeasedHost, selection: Selection, ticket: Ticket) -> None:
+        host.request_sent(selection.kind, selection.task, new_page=selection.new_page)
+        self._batch.charge(selection.new_page)
+        request = self._requests.build(host, selection)
+        self._fetcher.start(request, partial(self._may_send, ticket), partial(self._replied, host, selection, ticket))
 
-    def break_off(self) -> None:
-        """Our leases are ending, and a host's next owner must not find a request of ours still under way."""
-        try:
-            self._fetcher.withdraw()
-        except Exception as error:
-            self._failed(error)
+    def _may_send(self, ticket: Ticket) -> bool:
+        """The connection is made, and the request is about to go on the wire."""
+        now = time.monotonic()
+        self._gate.sent(ticket, now)
+        self._wake_at(self._gate.next_at(), now)
+        return not self._send_until.passed
+
+    def _replied(self, host: LeasedHost, selection: Selection, ticket: Ticket, reply: Reply) -> None:
+        if reply.fault is Fault.WITHDRAWN:
+            host.request_ended(selection.kind, new_page=selection.new_page)
+            self._batch.charge(-selection.new_page)
+            if selection.task:
+                host.queue.withdrawn(selection.task)
+            self._gate.ended(ticket, ticket.lane.gap, time.monotonic())
+            return
+        reply.at += self._batch.clock_offset_s
+        exchange = Exchange(host, selection, reply, bare_capture(reply, selection))
+        run = self._in_background if self._pipeline.may_wait(exchange) else _at_once
+        run(self._finish(exchange, ticket))
+
+    async def _finish(self, exchange: Exchange, ticket: Ticket) -> None:
+        gap = await self._pipeline.process(exchange)
+        host, now = exchange.host, time.monotonic()
+        self._gate.ended(ticket, gap, now)
+        self._rest_if_long(host, gap, now)
+        if exchange.pause_s:
+            self._commit_soon()  # a kill must not make us forget it
+        if exchange.selection.kind is Kind.ROBOTS or host.state(now) is HostState.RESTING:
+            self._review(host, now)
+        else:
+            self._line_up(host)
+
+    # Keeping hosts in line
+
+    def _review(self, host: LeasedHost, now: float) -> None:
+        """The host has new URLs, new rules or a new address."""
+        self._keep_address_fresh(host, now)
+        if not host.leaving and host.state(now) is not HostState.RESOLVING:
+            self._selector.screen(host, now)
+            if host.lane and host.robots.crawl_delay_s > host.lane.gap.seconds:
+                gap = Gap(host.robots.crawl_delay_s, Wait.CRAWL_DELAY)
+                self._gate.lengthen(host.lane, gap)
+                host.gap_lengthened()
+                self._batch.touch(now)
+                self._rest_if_long(host, gap, now)
+                self._selector.screen(host, now)
+        self._line_up(host)
+
+    def _line_up(self, host: LeasedHost) -> None:
+        if host.queue and host.lane:
+            self._gate.line_up(host.lane, host.turn_cost)
+        if host.is_starving or (host.leaving and host.is_idle):
+            self._commit_soon()
+
+    def _rest_if_long(self, host: LeasedHost, gap: Gap, now: float) -> None:
+        assert host.lane is not None
+        if gap.reason in (Wait.RETRY_AFTER, Wait.CRAWL_DELAY) and (left_s := host.lane.ready_at - now) > pace.REST_S:
+            host.rest(left_s, explain_wait(gap.reason, host.name, gap.seconds), now)
+
+    def _wait_of(self, host: LeasedHost, now: float) -> Gap:
+        if not host.lane or host.state(now) is HostState.RESOLVING:
+            return Gap(0, Wait.DNS)
+        return Gap(0, Wait.ROBOTS) if host.awaited_robots else self._gate.holding_up(host.lane, now)
+
+    def _slot_chooser(self, now: float) -> SlotChooser:
+        demands = [
+            self._gate.demand(host.lane, requests, now)
+            for host in self._hosts
+            if host.lane and not host.leaving and (requests := len(host.queue) + bool(host.queue.uncommitted))
+        ]
+        return partial(slots.usable, demands, self._gate.server_period_s)
+
+    # Addresses
+
+    def _keep_address_fresh(self, host: LeasedHost, now: float) -> None:
+        if not host.begin_lookup(now):
+            return
+        if answer := self._resolver.known(host.name):
+            self._pin(host, answer, now)
+        else:
+            self._lookups += 1
+            self._in_background(self._look_up(host))
+
+    async def _look_up(self, host: LeasedHost) -> None:
+        answer = await self._resolver.look_up(host.name)
+        self._lookups, now = self._lookups - 1, time.monotonic()
+        self._pin(host, answer, now)
+        self._review(host, now)
+
+    def _pin(self, host: LeasedHost, answer: Answer, now: float) -> None:
+        if host.resolution.typed:
+            self._batch.commit.trusted += [address for address in answer.addresses if not is_public(address)]
+        in_use = host.state(now) is not HostState.RESOLVING
+        host.resolved(self._addresses.after(answer, host.name, host.resolution, now, in_use=in_use))
+
+    # Timers and tasks
+
+    def _renew(self, since: float) -> None:
+        lease_s = self._settings.lease
+        self._send_until.move_to(since + SENDING_SHARE * lease_s)
+        if self._lapse_timer:
+            self._lapse_timer.cancel()
+        if self._shared:  # a host's next owner must not find a request of ours still under way
+            left_s = max(since + AWAITING_SHARE * lease_s - steady_time(), 0)
+            self._lapse_timer = self._loop.call_later(left_s, self._guarded, self._fetcher.withdraw)
 
     def _wake_at(self, at: float, now: float) -> None:
         if at < self._timer_at:
@@ -184,99 +296,33 @@ class Scheduler:
                 self._timer.cancel()
             self._timer_at, self._timer = at, self._loop.call_later(max(at - now, 0.001), self._time_up)
 
-    def _is_open(self, host: LeasedHost, now: float) -> bool:
-        return not host.dns_error and host.rest_until <= now and bool(self.selector.may_connect(host))
-
     def _time_up(self) -> None:
         self._timer, self._timer_at = None, math.inf
+        self._guarded(self._pump)
+
+    def _guarded(self, call: Callable[[], None]) -> None:
         try:
-            self.pump()
+            call()
         except Exception as error:
             self._failed(error)
 
-    def _resolved(self, host: LeasedHost) -> None:
-        self.review(host, time.monotonic())
-        self.pump()
+    def _in_background(self, work: Coroutine[None, None, None]) -> None:
+        async def then_pump() -> None:
+            try:
+                await work
+                self._pump()
+            except Exception as error:
+                self._failed(error)
 
-    def _send(self, host: LeasedHost, selection: Selection, ticket: Ticket) -> None:
-        host.robots_in_flight = selection.kind is Kind.ROBOTS
-        if selection.task:
-            host.busy.add(selection.task.id)
-        self._batch.charge(selection.charged)
-        host.pages_in_flight += selection.charged
-        request = self._requests.request_for(host, selection)
-        self._fetcher.start(request, partial(self._may_send, ticket), partial(self._replied, host, selection, ticket))
+        self._tasks.add(task := asyncio.create_task(then_pump()))
+        task.add_done_callback(self._tasks.discard)
+        task.add_done_callback(lambda _: work.close())  # it may have been cancelled before it began
 
-    def _may_send(self, ticket: Ticket) -> bool:
-        now = time.monotonic()
-        self.gate.sent(ticket, now)
-        self._wake_at(self.gate.next_at(), now)
-        return not self.send_until.passed
 
-    def _replied(self, host: LeasedHost, selection: Selection, ticket: Ticket, reply: Reply) -> None:
-        if reply.fault is Fault.WITHDRAWN:
-            self._landed(host, selection)
-            self._batch.charge(-selection.charged)
-            if selection.task:
-                host.busy.remove(selection.task.id)
-                host.queue.appendleft(selection.task)
-            self.gate.ended(ticket, ticket.lane.gap, time.monotonic())
-            return
-        reply.at += self._batch.clock_offset_s
-        capture = bare_capture(reply, None, selection.kind)
-        self._pipeline.land(Exchange(host, selection, ticket, reply, pace.blame(reply), capture))
-
-    def _landed(self, host: LeasedHost, selection: Selection) -> None:
-        host.pages_in_flight -= selection.charged
-        host.changed = True
-        if selection.kind is Kind.ROBOTS:
-            host.robots_in_flight = False
-
-    def _take(self, exchange: Exchange) -> None:
-        host, selection, reply = exchange.host, exchange.selection, exchange.reply
-        now = time.monotonic()
-        self._landed(host, selection)
-        if reply.fault is Fault.CONNECT:
-            self.addresses.try_next(host)
-        self._outcomes.take(exchange, now)
-        if selection.task and host.poison_check.careful:
-            host.poison_check.passed(selection.task.id)
-
-        pause_s = 0.0
-        if reply.head and "retry-after" in reply.head.headers and reply.head.status >= 300:
-            pause_s = headers.retry_after_s(reply.head, now=self._batch.wall_time())
-        # An address that is passed over for another has not shown the host to be unwell.
-        failures = 0 if reply.fault is Fault.CONNECT and host.failures < len(host.addresses) else host.failures
-        elapsed_s = reply.elapsed_s if reply.sent else 0.0
-        signs = Signs(host.robots.crawl_delay_s, pause_s, failures, exchange.blamed is Blame.PAGE, elapsed_s)
-        gap = pace.host_gap(self._settings.delay, signs)
-        self.gate.ended(exchange.ticket, gap, now)
-        self._rest_if_long(host, gap, now)
-        if pause_s:
-            self._hungry()  # a kill must not make us forget it
-        if selection.kind is Kind.ROBOTS or host.rest_until > now:
-            self.review(host, now)
-        else:
-            self.line_up(host)
-
-    def _keep_crawl_delay(self, host: LeasedHost, now: float) -> None:
-        assert host.lane is not None
-        gap = Gap(host.robots.crawl_delay_s, Wait.CRAWL_DELAY)
-        self.gate.lengthen(host.lane, gap)
-        host.changed = True
-        self._batch.touch(now)
-        self._rest_if_long(host, gap, now)
-        self.selector.screen(host, now)
-
-    def _rest_if_long(self, host: LeasedHost, gap: Gap, now: float) -> None:
-        assert host.lane is not None
-        if gap.reason in (Wait.RETRY_AFTER, Wait.CRAWL_DELAY) and (left_s := host.lane.ready_at - now) > pace.REST_S:
-            host.rest(left_s, explain_wait(gap.reason, host.name, gap.seconds), now)
-
-    async def close(self) -> None:
-        self.send_until.expire()
-        if self._timer:
-            self._timer.cancel()
-        self._pipeline.close()
-        self._fetcher.close()
-        await self.addresses.close()
+def _at_once(work: Coroutine[None, None, None]) -> None:
+    """Run a coroutine that never waits. Most pages go this way, which saves a task and a round of the event loop."""
+    try:
+        work.send(None)
+    except StopIteration:
+        return
+    raise AssertionError("a step waited, and Pipeline.may_wait did not say that it might")

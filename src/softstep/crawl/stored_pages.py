@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from softstep.crawl.steps.capture import MAX_PARSED_BYTES, Body
+from softstep.crawl.steps.capture import MAX_PARSED_BYTES
+from softstep.crawl.steps.exchange import Body, Fetched
 from softstep.crawl.steps.extract import Extractor
 from softstep.crawl.steps.links import LinkFilter
 from softstep.model import media
 from softstep.model.capture import Capture
 from softstep.model.commit import Commit
-from softstep.model.frontier import Task
-from softstep.model.http import Head
 from softstep.model.states import Kind
 from softstep.model.url import stored_url
 from softstep.parse.content_encoding import Decoding
@@ -23,10 +22,7 @@ from softstep.store.frontier import urls
 
 
 class StoredPage(NamedTuple):
-    task: Task
-    head: Head
-    body: Body
-    capture: Capture
+    fetched: Fetched
     record_id: str
 
 
@@ -40,15 +36,15 @@ def stored_pages(
                 data = b"".join(Decoding(payload, head.joined("content-encoding"), min(size, MAX_PARSED_BYTES)))
             body = Body(data, media_type, media.declared_type(head.joined("content-type"))[1])
             capture = Capture(task.id, task.host, task.url, Kind(task.kind), at, digest=digest, truncated=truncated)
-            yield StoredPage(task, head, body, capture, replay.record_id(db, archive, number))
+            yield StoredPage(
+                Fetched(task, stored_url(task.url), head, body, capture), replay.record_id(db, archive, number)
+            )
 
 
 def find_assets(db: Database, archive: Storage, settings: Settings, scope: Scope) -> None:
     """`--assets` has been turned on for a crawl that already has pages."""
-    extractor = Extractor(settings, LinkFilter(settings, scope), None)
-    for task, head, body, capture, _ in stored_pages(db, archive, lambda _, kind: kind in (*media.HTML, "text/css")):
-        commit = Commit()
-        extractor.visit(task, stored_url(task.url), head, body, capture, commit)
-        if assets := [found for found in commit.found if found.kind == Kind.ASSET]:
+    extractor, link_filter = Extractor(settings, scope), LinkFilter(settings, scope)
+    for page, _ in stored_pages(db, archive, lambda _, kind: kind in (*media.HTML, "text/css")):
+        if assets := link_filter.assets(page.task, extractor.extract(page, Commit()).assets):
             with db.transaction():
                 urls.offer(db, assets, settings.max_queue_per_host)

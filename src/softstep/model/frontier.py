@@ -92,9 +92,15 @@ class Modified(NamedTuple):
 
 
 class Label(NamedTuple):
+    """The tag and data that a hook gave a URL, as JSON."""
+
     host: int
     fp: int
     label: str
+
+    @property
+    def target(self) -> tuple[int, int]:
+        return self.host, self.fp
 
 
 class Outcome(NamedTuple):

@@ -1,7 +1,7 @@
 """Which cookies might a host be sent?
 
 libcurl applies the cookie rules (RFC 6265, with the public suffix list). This only keeps the cookies between
-requests, in a jar for each domain that they name, for as long as a held host can see that jar.
+requests, in a jar for each domain that they name, for as long as a leased host can see that jar.
 """
 
 from collections.abc import Iterable

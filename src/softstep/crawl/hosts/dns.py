@@ -1,106 +1,67 @@
-"""Which address is a held host pinned to?
+"""Which address is a host pinned to?
 
 A lease is for one address. When the pinned address changes, the host is given back and leased again under its new
-server, so that it is paced, and judged by the address guard, there.
+server, so that it is paced, and checked by the address guard, there.
 """
 
-import asyncio
-import time
-from collections.abc import Callable
+from typing import NamedTuple
 
-from softstep.crawl.hosts.host import LeasedHost
 from softstep.model.domains import registered_domain
-from softstep.net.dns import Answer, Resolver
+from softstep.net.dns import Answer
 from softstep.net.proxy import Proxies
 from softstep.policy.guard import is_local_name, is_public
-from softstep.settings.table import Settings
 
 UNSEEN = "~"
 """Starts the stand-in address of a name that only the proxy can resolve. Such hosts are paced by their domain."""
-MAX_LOOKUPS = 512
 MAX_ADDRESSES = 4
 STALE_S = 30.0
 """For this long after its TTL, an address is still used while the next look-up runs."""
 
 
-class Addresses:
-    def __init__(
-        self,
-        settings: Settings,
-        proxies: Proxies,
-        *,
-        resolved: Callable[[LeasedHost], None],
-        trust: Callable[[list[str]], None],
-        failed: Callable[[BaseException], None],
-    ) -> None:
-        self._resolver = Resolver(settings.dns, settings.resolve)
-        self._proxies = proxies
-        self._allow_private = settings.allow_private
-        self._resolved, self._trust, self._failed = resolved, trust, failed
-        self._lookups: set[asyncio.Task[None]] = set()
+class Resolution(NamedTuple):
+    """What DNS last said of a host."""
 
-    @property
-    def room(self) -> int:
-        return MAX_LOOKUPS - len(self._lookups)
+    addresses: tuple[str, ...]
+    """The first is pinned."""
+    fresh_until: float
+    error: str | None
+    domain: str | None
+    typed: bool
+    """The user typed a seed on this host, so its next addresses are to be trusted."""
+    trusted: bool | None
+    """Whether a typed seed has its address. None while that cannot be known yet."""
 
-    def keep_fresh(self, host: LeasedHost, now: float) -> None:
-        if now < host.resolved_until or host.looking_up:
-            return
-        host.awaits_address = bool(host.dns_error) or now > host.resolved_until + STALE_S or not host.address
-        if answer := self._resolver.known(host.name):
-            self._pin(host, answer)
-        else:
-            host.looking_up = True
-            lookup = asyncio.create_task(self._look_up(host))
-            self._lookups.add(lookup)
-            lookup.add_done_callback(self._lookups.discard)
 
-    def try_next(self, host: LeasedHost) -> None:
-        """The pinned address is dead."""
-        if len(host.addresses) > 1 and not host.leaving:
-            host.addresses.append(host.addresses.pop(0))
-            host.leaving = True
+class AddressChooser:
+    def __init__(self, proxies: Proxies, *, allow_private: bool) -> None:
+        self._proxies, self._allow_private = proxies, allow_private
 
-    async def _look_up(self, host: LeasedHost) -> None:
-        try:
-            answer = await self._resolver.look_up(host.name)
-            host.looking_up = False
-            self._pin(host, answer)
-            self._resolved(host)
-        except Exception as error:
-            self._failed(error)
+    def after(self, answer: Answer, name: str, before: Resolution, now: float, *, in_use: bool) -> Resolution:
+        """`in_use`: requests went on to the earlier address during the look-up."""
+        fresh = before._replace(fresh_until=now + answer.ttl_s)
+        if not answer.error:
+            return fresh._replace(
+                addresses=self._ordered(answer.addresses, before),
+                error=None,
+                domain=before.domain or registered_domain(name),
+                typed=False,
+                trusted=before.typed or before.trusted,
+            )
+        if in_use:  # one lost look-up does not stop a host that works
+            return before._replace(fresh_until=now + STALE_S)
+        if self._proxies.covers(name) and self._may_go_unseen(name, before):
+            return fresh._replace(addresses=(UNSEEN + registered_domain(name),), typed=False, error=None)
+        return fresh._replace(error=answer.error)
 
-    def _pin(self, host: LeasedHost, answer: Answer) -> None:
-        in_background, host.awaits_address, host.changed = not host.awaits_address, False, True
-        host.resolved_until = time.monotonic() + answer.ttl_s
-        if answer.error:
-            if in_background:  # one lost look-up does not stop a host that works
-                host.resolved_until = time.monotonic() + STALE_S
-            elif self._proxies.covers(host.name) and self._may_go_unseen(host):
-                host.addresses, host.typed, host.dns_error = [UNSEEN + registered_domain(host.name)], False, None
-                host.leaving |= host.addresses[0] != host.address
-            else:
-                host.dns_error = answer.error
-            return
-        addresses = answer.addresses
-        if host.typed:
-            self._trust([address for address in addresses if not is_public(address)])
-            host.typed, host.trusted = False, True
-        elif not self._allow_private:
+    def _ordered(self, addresses: list[str], before: Resolution) -> tuple[str, ...]:
+        if not (before.typed or self._allow_private):
             addresses = [address for address in addresses if is_public(address)] or addresses
-        pinned = host.addresses[0] if host.addresses and host.addresses[0] in addresses else addresses[0]
+        pinned = before.addresses[0] if before.addresses and before.addresses[0] in addresses else addresses[0]
         others = [address for address in addresses if address != pinned]
         # If the pinned address is dead, its whole family may be.
         others.sort(key=lambda address: (":" in address) == (":" in pinned))
-        host.addresses = [pinned, *others][:MAX_ADDRESSES]
-        host.domain = host.domain or registered_domain(host.name)
-        host.dns_error = None
-        host.leaving |= pinned != host.address
+        return (pinned, *others)[:MAX_ADDRESSES]
 
-    def _may_go_unseen(self, host: LeasedHost) -> bool:
-        return self._allow_private or host.typed or host.address.startswith(UNSEEN) or not is_local_name(host.name)
-
-    async def close(self) -> None:
-        for lookup in self._lookups:
-            lookup.cancel()
-        await self._resolver.close()
+    def _may_go_unseen(self, name: str, before: Resolution) -> bool:
+        was_unseen = any(address.startswith(UNSEEN) for address in before.addresses)
+        return self._allow_private or before.typed or was_unseen or not is_local_name(name)

@@ -1,132 +1,310 @@
-"""What does a worker know of a host while it holds the lease?
+"""What a worker knows of a host while it holds the lease.
 
-The queue is a copy of the host's best URLs. `busy` names those taken from it whose outcome is not committed yet, so
-that a fresh copy never brings one back.
+Only this class changes that state. Other modules read its properties, and tell it what has happened by calling a
+method. Its queue, its robots.txt files and its poison check each keep their own part in the same way.
+
+    RESOLVING --> UNRESOLVED, FORBIDDEN     its URLs are settled with no request
+        |  ^
+        v  | its address is long out of date
+      OPEN --> RESTING                      its URLs are deferred
+
+In any state it may start `leaving`: it then sends nothing more, and is given back once nothing is under way.
 """
 
 import math
-from collections import deque
+from collections.abc import Mapping
+from enum import Enum, auto
+from typing import Final
 
 from softstep.crawl.hosts.cookies import Jar
-from softstep.crawl.hosts.poison_pages import PoisonCheck
+from softstep.crawl.hosts.dns import STALE_S, UNSEEN, Resolution
+from softstep.crawl.hosts.poison_pages import PoisonCheck, PoisonChecks
+from softstep.crawl.hosts.queue import HostQueue
 from softstep.crawl.hosts.robots import RobotsCache
 from softstep.model.domains import server_of
-from softstep.model.frontier import LOW_TURN_EVERY, URGENT_BAND, Task
-from softstep.model.lease import HostLease, HostRecord
+from softstep.model.frontier import Task
+from softstep.model.lease import HostLease, HostRecord, RobotsFile
 from softstep.model.states import Kind, Wait
 from softstep.model.traps import Alias
-from softstep.policy import priority
+from softstep.policy import pace, priority
 from softstep.policy.gate import Lane
+from softstep.policy.guard import is_public
+from softstep.settings.table import Settings
+
+
+class HostState(Enum):
+    """What can be done with a host. The first that applies counts."""
+
+    RESOLVING = auto()
+    """It has no usable address until a look-up ends."""
+    UNRESOLVED = auto()
+    """The look-up failed."""
+    FORBIDDEN = auto()
+    """The address guard refuses its address."""
+    RESTING = auto()
+    """It keeps failing, or has asked for a long pause."""
+    UNVETTED = auto()
+    """The guard cannot decide yet: it waits for this host's address, or for a typed seed's that may be the same."""
+    OPEN = auto()
+    """It may be asked, at its pace."""
+
+    @property
+    def is_closed(self) -> bool:
+        """Its URLs are settled with no request."""
+        return self in (HostState.UNRESOLVED, HostState.FORBIDDEN, HostState.RESTING)
+
+
+class _Lookup(Enum):
+    NONE = auto()
+    BACKGROUND = auto()
+    """The earlier address is still in use."""
+    AWAITED = auto()
 
 
 class LeasedHost:
-    def __init__(self, lease: HostLease, token: str, now: float, *, by_priority: bool = True) -> None:
-        self._by_priority, self._slice = by_priority, 0
-        self._lift = max(lease.lift, priority.seed_lift(lease.weight))
-        self.overgrown = False
-        self._record = record = lease.record
-        self.id, self.name, self.domain = record.id, record.name, record.domain
-        self.seed_scheme = lease.seed_scheme
-        self.leased_at = now
-        self.lane: Lane | None = None
-        """None while it has no address."""
-
-        self.addresses = record.addresses.split()
-        self.address = self.addresses[0] if self.addresses else ""
+    def __init__(
+        self, lease: HostLease, settings: Settings, lane: Lane | None, jars: dict[str, Jar], now: float
+    ) -> None:
+        record, addresses = lease.record, tuple(lease.record.addresses.split())
+        self.id: Final = record.id
+        self.name: Final = record.name
+        self.address: Final = addresses[0] if addresses else ""
         """The one address that this lease is for."""
-        self.resolved_until = now + record.resolved_s
-        self.dns_error = record.dns_error
-        self.typed, self.trusted = bool(record.typed), lease.trusted
-        self.looking_up = False
-        self.awaits_address = False
+        self.lane: Final = lane
+        """Its place at the gate. None without an address."""
+        self.seed_scheme: Final = lease.seed_scheme
+        self.leased_at: Final = now
+        self.queue: Final = HostQueue(by_priority=settings.order == "priority")
+        self.robots: Final = RobotsCache(settings.token)
+        self.poison_check: Final = PoisonCheck.of(record)
+        self.jars: Final = jars
 
-        self.failures, self.pages, self.answered = record.failures, record.pages, record.answered
-        self.failed_at = -math.inf
-        self.pages_in_flight = 0
-        self.rest_until, self.trouble = now + record.rest_s, record.trouble
-        self.poison_check = PoisonCheck.of(record)
-        self.robots = RobotsCache(token)
-        self.jars: dict[str, Jar] = {}
-        self.aliases: dict[str, Alias] = {}
-        self.robots_in_flight = False
-        self.awaits_robots: str | None = None
+        self._as_leased, self._by_priority = record, settings.order == "priority"
+        self._changed = self._leaving = False
+        self._resolution = Resolution(
+            addresses, now + record.resolved_s, record.dns_error, record.domain, bool(record.typed), lease.trusted
+        )
+        self._lookup = _Lookup.NONE
+        self._needs_no_trust = bool(addresses) and (
+            settings.allow_private or self.address.startswith(UNSEEN) or is_public(self.address)
+        )
+        self._failures, self._failed_at, self._answered = record.failures, -math.inf, record.answered
+        self._rest_until, self._trouble = now + record.rest_s, record.trouble
+        self._pages, self._pages_in_flight = record.pages, 0
+        self._robots_in_flight = False
+        self._awaited_robots: str | None = None
+        self._aliases: dict[str, Alias] = {}
+        self._lift, self._overgrown = max(lease.lift, priority.seed_lift(lease.weight)), False
 
-        self.queue: deque[Task] = deque()
-        self.busy: set[int] = set()
-        self.more_queued = True
-        """The store may have URLs that the queue lacks."""
-        self.low_water = 0
-        self.changed = False
-        self.leaving = False
+    # Where it stands
 
-    def refill(self, tasks: list[Task], asked: int) -> None:
-        full = len(tasks) >= asked
-        self.more_queued = full or bool(self.busy)
-        self.low_water = asked // 4 if full else 0
-        self._slice = asked
-        self._arrange(tasks)
+    def state(self, now: float) -> HostState:
+        resolution = self._resolution
+        if self._lookup is _Lookup.AWAITED:
+            return HostState.RESOLVING
+        if resolution.error:
+            return HostState.UNRESOLVED
+        permitted = (self._needs_no_trust or resolution.trusted) if self.address else None
+        if permitted is False:
+            return HostState.FORBIDDEN
+        if self._rest_until > now:
+            return HostState.RESTING
+        return HostState.OPEN if permitted else HostState.UNVETTED
 
-    def move_up(self, raised: list[Task]) -> None:
-        """These have better bands now, whether or not the queue has them."""
-        tasks = {task.id: task for task in self.queue}
-        for task in raised:
-            if task.id in tasks or len(tasks) < 2 * self._slice:
-                tasks[task.id] = task
-        self._arrange(list(tasks.values()))
-
-    def _arrange(self, tasks: list[Task]) -> None:
-        # Retries go last, which spaces them out.
-        tasks.sort(key=lambda task: (task.tries, task.band, task.depth, task.id))
-        self.queue = queue = deque(task for task in tasks if task.id not in self.busy)
-        if not self._by_priority:
-            return
-        # Counted by the host's pages, so that the low bands' share is the same however often the queue is refilled.
-        last = len(queue) - 1
-        for turn in range(-(self.pages + self.pages_in_flight + 1) % LOW_TURN_EVERY, last, LOW_TURN_EVERY):
-            while last > turn and (queue[last].tries or queue[last].kind != Kind.PAGE):
-                last -= 1
-            if last > turn and (low := queue[last]).band > queue[turn].band > URGENT_BAND:
-                del queue[last]
-                queue.insert(turn, low)
+    def may_send(self, now: float) -> bool:
+        return not (self._leaving or self._robots_in_flight) and self.state(now) is HostState.OPEN
 
     @property
-    def turn_cost(self) -> float:
-        if not self._by_priority:
-            return 1.0
-        # A low band's turn is paid for at the rate of the URL that it overtook, or it would hold that one up.
-        band = min(self.queue[0].band, self.queue[len(self.queue) > 1].band)
-        return priority.turn_cost(band, -priority.OVERGROWN_DROP if self.overgrown else self._lift)
+    def leaving(self) -> bool:
+        return self._leaving
+
+    @property
+    def in_flight(self) -> int:
+        return self.lane.in_flight if self.lane else 0
+
+    @property
+    def is_idle(self) -> bool:
+        """No request and no look-up is under way."""
+        return self._lookup is _Lookup.NONE and not self.in_flight
 
     @property
     def is_starving(self) -> bool:
         """A commit would probably bring it work, and it is about to need some."""
-        if not self.more_queued or len(self.queue) > self.low_water or self.awaits_address:
+        queue = self.queue
+        if not queue.is_low() or self._lookup is _Lookup.AWAITED:
             return False
-        return bool(self.low_water) or not self.lane or len(self.busy) > self.lane.in_flight
+        return queue.was_full or not self.lane or queue.uncommitted > self.lane.in_flight
+
+    def leave(self) -> None:
+        self._leaving = True
+
+    # Its address
+
+    @property
+    def resolution(self) -> Resolution:
+        return self._resolution
+
+    def begin_lookup(self, now: float) -> bool:
+        """Returns whether one was due. If so, `resolved` must follow."""
+        resolution = self._resolution
+        if now < resolution.fresh_until or self._lookup is not _Lookup.NONE:
+            return False
+        usable = self.address and not resolution.error and now <= resolution.fresh_until + STALE_S
+        self._lookup = _Lookup.BACKGROUND if usable else _Lookup.AWAITED
+        return True
+
+    def resolved(self, resolution: Resolution) -> None:
+        self._resolution, self._lookup, self._changed = resolution, _Lookup.NONE, True
+        if resolution.addresses and resolution.addresses[0] != self.address:
+            self.leave()
+
+    def address_failed(self) -> None:
+        """Its next lease is for its next address, if it has another."""
+        dead, *others = self._resolution.addresses
+        if others and not self._leaving:
+            self._resolution = self._resolution._replace(addresses=(*others, dead))
+            self.leave()
+
+    # Its requests
+
+    @property
+    def pages(self) -> int:
+        """Those that count towards its limit."""
+        return self._pages
+
+    @property
+    def pages_begun(self) -> int:
+        return self._pages + self._pages_in_flight
+
+    def request_sent(self, kind: Kind, task: Task | None, *, new_page: bool) -> None:
+        self._robots_in_flight = kind is Kind.ROBOTS
+        self._pages_in_flight += new_page
+        if task:
+            self.queue.sent(task)
+
+    def request_ended(self, kind: Kind, *, new_page: bool) -> None:
+        self._pages_in_flight -= new_page
+        self._changed = True
+        if kind is Kind.ROBOTS:
+            self._robots_in_flight = False
+
+    def count_page(self) -> None:
+        self._pages += 1
+
+    # Its health
+
+    @property
+    def failures(self) -> int:
+        """Replies in a row that say that the host is unwell."""
+        return self._failures
+
+    @property
+    def has_answered(self) -> bool:
+        return self._answered > 0
+
+    @property
+    def trouble(self) -> str | None:
+        """Why it rests."""
+        return self._trouble
+
+    def count_failure(self, blamed: pace.Blame, tries: int, problem: str, sent_at: float, now: float) -> None:
+        """Take in any reply for a page that had failed `tries` times. A good one ends the run of failures."""
+        self._answered += blamed is pace.Blame.NOTHING
+        if sent_at >= self._failed_at:  # requests that were in flight together fail as one
+            self._failures = pace.count_failures(self._failures, blamed, tries)
+            if self._failures:
+                self._failed_at = now
+        if pace.is_hopeless(self._failures, self._answered):
+            self.rest(pace.REST_S, f"gave up after {self._failures} failures in a row: {problem}", now)
 
     def rest(self, seconds: float, trouble: str, now: float) -> None:
-        self.rest_until, self.trouble, self.changed = now + seconds, trouble, True
+        self._rest_until, self._trouble, self._changed = now + seconds, trouble, True
 
-    def record(self, now: float) -> HostRecord:
-        lane, before = self.lane, self._record
+    def gap_lengthened(self) -> None:
+        self._changed = True
+
+    # Its robots.txt
+
+    @property
+    def awaited_robots(self) -> str | None:
+        """The URL on another host that its robots.txt redirects to, until that has been fetched."""
+        return self._awaited_robots
+
+    def await_robots(self, href: str) -> None:
+        self._awaited_robots = href
+
+    def robots_answered(self, file: RobotsFile, now: float) -> None:
+        self.robots.add(file, now)
+        self._failures = file.tries
+
+    def robots_fetched_elsewhere(self, files: Mapping[str, RobotsFile], now: float) -> None:
+        if self._awaited_robots and self._awaited_robots in files:
+            self.robots.add(files[self._awaited_robots], now)
+            self._awaited_robots = None
+
+    # What has been learned of it
+
+    @property
+    def aliases(self) -> Mapping[str, Alias]:
+        """By origin."""
+        return self._aliases
+
+    def learn_alias(self, alias: Alias) -> None:
+        self._aliases[alias.origin] = alias
+
+    def judge_size(self, *, overgrown: bool) -> None:
+        self._overgrown = overgrown
+
+    @property
+    def turn_cost(self) -> float:
+        """What its next request takes from its domain's share at the gate."""
+        if not self._by_priority:
+            return 1.0
+        return priority.turn_cost(self.queue.next_band, -priority.OVERGROWN_DROP if self._overgrown else self._lift)
+
+    # The search for a page that kills workers
+
+    def begin_careful_try(self, checks: PoisonChecks, task: Task, next_commit: int) -> bool:
+        """Returns whether it may have one now. The next commit then records it, before it is made."""
+        begun = not self.in_flight and checks.begin(self.poison_check, task.id, next_commit)
+        self._changed |= begun
+        return begun
+
+    def end_careful_try(self, task: Task) -> None:
+        self.poison_check.passed(task.id)
+        self._changed = True
+
+    def withdraw_careful_try(self) -> None:
+        self._changed |= self.poison_check.withdraw()
+
+    # What the store keeps of it
+
+    @property
+    def changed(self) -> bool:
+        """Since `take_record`."""
+        return self._changed
+
+    def take_record(self, now: float) -> HostRecord:
+        lane, before, resolution, check = self.lane, self._as_leased, self._resolution, self.poison_check
+        self._changed = False
         return HostRecord(
-            self.id,
-            self.name,
-            self.domain,
-            " ".join(self.addresses),
-            server_of(self.addresses[0]) if self.addresses else None,
-            self.resolved_until - now,
-            self.dns_error,
-            +self.typed,
-            lane.ready_at - now if lane else before.wait_s - (now - self.leased_at),
-            (lane.gap.reason if lane else Wait(before.waiting)).value,
-            lane.gap.seconds if lane else before.gap_s,
-            self.failures,
-            self.pages,
-            self.answered,
-            self.rest_until - now,
-            self.trouble,
-            self.poison_check.careful,
-            self.poison_check.suspect,
-            self.poison_check.strikes,
+            id=self.id,
+            name=self.name,
+            domain=resolution.domain,
+            addresses=" ".join(resolution.addresses),
+            server=server_of(resolution.addresses[0]) if resolution.addresses else None,
+            resolved_s=resolution.fresh_until - now,
+            dns_error=resolution.error,
+            typed=+resolution.typed,
+            wait_s=lane.ready_at - now if lane else before.wait_s - (now - self.leased_at),
+            waiting=(lane.gap.reason if lane else Wait(before.waiting)).value,
+            gap_s=lane.gap.seconds if lane else before.gap_s,
+            failures=self._failures,
+            pages=self._pages,
+            answered=self._answered,
+            rest_s=self._rest_until - now,
+            trouble=self._trouble,
+            careful=check.careful,
+            suspect=check.suspect,
+            strikes=check.strikes,
         )

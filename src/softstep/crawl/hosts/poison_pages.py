@@ -1,7 +1,8 @@
 """How is a page that kills its worker found, and set aside?
 
-After a worker is lost, its hosts' next URLs go one at a time, and each try is committed before it is made. Fewer and
-fewer suspects go side by side, so that a bystander is never set aside with the culprit.
+After a worker is lost, its hosts' next URLs go one at a time, and each try is committed before it is made. A URL that
+was in flight when a worker died gets a *strike*. It is tried again with fewer other suspects in flight each time, and
+at last alone, so that a harmless page is never set aside with the one that kills.
 """
 
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from softstep.model.lease import HostRecord
 MOST_STRIKES = 3
 SET_ASIDE = f"its worker died on each of {MOST_STRIKES} tries, so it was set aside"
 _SIDE_BY_SIDE = {1: 16, 2: 1}
-"""By the strikes that they have."""
+"""How many suspects may be in flight at once, by the strikes that they have."""
 
 
 @dataclass(slots=True, eq=False)

@@ -1,15 +1,15 @@
-"""Which of a held host's URLs are better asked of another name of the same site?"""
+"""Learns which origins are other names of one site, and sends their URLs to the main name instead."""
 
 from softstep.crawl.batch import Batch
 from softstep.crawl.hosts.host import LeasedHost
+from softstep.crawl.steps.exchange import Fetched
 from softstep.crawl.steps.links import LinkFilter
 from softstep.crawl.steps.traps import TrapDetector
 from softstep.model import media
-from softstep.model.capture import Capture
 from softstep.model.frontier import Task
 from softstep.model.states import Flag, Kind, State
 from softstep.model.traps import MIRROR, Likeness
-from softstep.model.url import Url, fingerprint, stored_url
+from softstep.model.url import fingerprint, stored_url
 from softstep.policy import aliases
 from softstep.settings.table import Settings
 
@@ -19,8 +19,9 @@ class AliasDetector:
         self._batch, self._link_filter, self._trap_detector = batch, link_filter, trap_detector
         self._seeks_mirrors = settings.traps != "off"
 
-    def observe(self, host: LeasedHost, task: Task, url: Url, capture: Capture, body: bytes) -> None:
+    def observe(self, host: LeasedHost, page: Fetched) -> None:
         """Call it before the page is counted."""
+        task, url, capture, body = page.task, page.url, page.capture, page.body.data
         if task.kind != Kind.PAGE:
             return
         known = host.aliases.get(url.origin)
@@ -29,7 +30,7 @@ class AliasDetector:
             earlier = host.pages - bool(task.flags & Flag.COUNTED)
             has_pages = earlier > 0 and not any(map(aliases.leads_away, host.aliases.values()))
             if (alias := aliases.observe(known, url, target, has_pages=has_pages)) and alias != known:
-                host.aliases[url.origin] = alias
+                host.learn_alias(alias)
                 self._batch.commit.judgements.aliases.append(alias)
         is_content = capture.status == 200 and capture.content_type in media.HTML and not capture.noise
         if self._seeks_mirrors and is_content and host.pages < aliases.LIKENESSES_PER_HOST:

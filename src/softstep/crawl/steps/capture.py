@@ -1,12 +1,18 @@
-"""What does a reply become? A capture with its digests and archive records, and a body that can be parsed."""
+"""Makes a reply a capture: its decoded body, its digests, its WARC records, and whether it is as it was last time."""
 
+import asyncio
+import threading
+from concurrent.futures import Future
+from contextlib import closing
 from hashlib import sha256
-from typing import NamedTuple
 
+from softstep.crawl.steps.exchange import Body, Exchange, Selection
 from softstep.model import media
 from softstep.model.capture import Capture
+from softstep.model.errors import storage_failure
 from softstep.model.http import Cut, Reply
-from softstep.model.states import Kind
+from softstep.model.recrawl import Earlier
+from softstep.model.states import Flag, Kind
 from softstep.model.units import show_size
 from softstep.parse.content_encoding import Decoding
 from softstep.store.archive import warc
@@ -14,20 +20,15 @@ from softstep.store.archive import warc
 MAX_PARSED_BYTES = 52_428_800
 """As much as a sitemap may hold."""
 
+_SLOW_TO_READ_BYTES = 16_000_000
 _CUTS = {Cut.TIME: "cut at the time limit (--timeout)", Cut.DISCONNECT: "the connection dropped before its end"}
 
 
-class Body(NamedTuple):
-    data: bytes
-    """Decoded. Empty if it was not kept."""
-    media_type: str
-    charset: str | None
-
-
-def bare_capture(reply: Reply, page: int | None, kind: Kind) -> Capture:
-    request = reply.request
+def bare_capture(reply: Reply, selection: Selection) -> Capture:
+    """What can be said without reading the body."""
+    request, kind, task = reply.request, selection.kind, selection.task
     capture = Capture(
-        page,
+        None,
         request.url.host_id,
         request.url.href,
         kind,
@@ -37,6 +38,9 @@ def bare_capture(reply: Reply, page: int | None, kind: Kind) -> Capture:
         request.address or None,
         error=reply.error,
     )
+    if task and kind is not Kind.ROBOTS:
+        capture.page, capture.previous = task.id, task.previous
+        capture.basis = task.earlier.capture if task.earlier else None
     if head := reply.head:
         capture.status = head.status
         capture.server = _tidy(head.first("server"))
@@ -45,11 +49,56 @@ def bare_capture(reply: Reply, page: int | None, kind: Kind) -> Capture:
     return capture
 
 
-def read_body(reply: Reply, capture: Capture, spool: str, *, keep: bool = False) -> Body:
-    """Fill in the rest of an answered request's capture. Raises OSError if a large body cannot be spooled.
+def is_large(reply: Reply) -> bool:
+    """Reading it would hold up the event loop."""
+    return reply.payload.size > _SLOW_TO_READ_BYTES
 
-    The body is kept if its type can be parsed, or if `keep` says so.
-    """
+
+class BodyReader:
+    def __init__(self, spool: str, *, keep_all: bool) -> None:
+        """Only bodies of the types that we parse are kept in memory, unless `keep_all`."""
+        self._spool, self._keep_all = spool, keep_all
+
+    async def read(self, exchange: Exchange) -> None:
+        """Sets the exchange's body and fills in its capture. It waits only if the reply `is_large`."""
+        if not is_large(exchange.reply):
+            self._read(exchange)
+            return
+        done: Future[None] = Future()
+        done.set_running_or_notify_cancel()
+
+        def read() -> None:
+            try:
+                self._read(exchange)
+            except Exception as error:
+                done.set_exception(error)
+            else:
+                done.set_result(None)
+
+        threading.Thread(target=read, daemon=True).start()  # not an executor, whose threads a stop would wait for
+        await asyncio.wrap_future(done)
+
+    def _read(self, exchange: Exchange) -> None:
+        try:
+            with closing(exchange.reply.payload):
+                if exchange.reply.head and not exchange.capture.retried:
+                    exchange.body = self._body(exchange)
+        except OSError as error:
+            raise storage_failure(self._spool, error) from error
+
+    def _body(self, exchange: Exchange) -> Body:
+        reply, capture, task = exchange.reply, exchange.capture, exchange.selection.task
+        if capture.kind is Kind.CHECK:  # an answer without its body would replay as an empty page
+            capture.note = "only checked, so it is not in the archive"
+            return Body(b"", "", None)
+        keep = self._keep_all or not capture.kind.is_page or bool(task and task.flags & Flag.SEED)
+        body = _decode(reply, capture, self._spool, keep=keep)
+        if task and task.earlier:
+            _compare(task.earlier, reply, capture, body)
+        return body
+
+
+def _decode(reply: Reply, capture: Capture, spool: str, *, keep: bool) -> Body:
     assert reply.head is not None
     head, payload, max_bytes = reply.head, reply.payload, reply.request.max_bytes
     media_type, charset = media.declared_type(head.joined("content-type"))
@@ -78,6 +127,21 @@ def read_body(reply: Reply, capture: Capture, spool: str, *, keep: bool = False)
     reply.at = capture.at
     capture.records = warc.exchange(reply, capture.payload_digest, spool)
     return Body(b"".join(kept), media_type, charset)
+
+
+def _compare(earlier: Earlier, reply: Reply, capture: Capture, body: Body) -> None:
+    if capture.status == 304 and reply.request.validators:
+        capture.status, capture.digest, capture.revalidated = earlier.status, earlier.digest, True
+        capture.etag, capture.last_modified = (
+            capture.etag or earlier.etag,
+            capture.last_modified or earlier.last_modified,
+        )
+    whole = capture.status == earlier.status == 200 and not (capture.truncated or capture.error)
+    capture.same = whole and capture.digest == earlier.digest
+    if whole and len(body.data) == capture.size and not capture.same:
+        from softstep.parse.change_digest import gist_of
+
+        capture.gist = gist_of(body.data, body.media_type, body.charset, capture.url, capture.at)
 
 
 def _tidy(header: str | None) -> str | None:

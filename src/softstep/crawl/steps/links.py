@@ -1,41 +1,28 @@
-"""Which of a page's links are news to the frontier?
+"""Which of a page's links are news to the frontier? Each is checked against the scope, and given its band.
 
-Most links on a page were on the page before it too. Two bounded caches keep those from being parsed, judged and sent
-to the store again. Forgetting costs time only: the store's unique key is what keeps a URL from entering twice.
+Most links on a page were on the page before it too. A bounded cache keeps those from being checked and sent to the
+store again. Forgetting costs time only: the store's unique key is what keeps a URL from entering twice.
 """
 
-from collections import Counter, defaultdict
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from softstep.crawl.steps.exchange import Extracted, Fetched, Listed, Targets
 from softstep.model.capture import Capture, pack
+from softstep.model.commit import Commit
 from softstep.model.frontier import USUAL_BAND, Found, Raise, Task
 from softstep.model.states import Flag, Kind, State
-from softstep.model.url import Url, parse_url, plain_url, stored_url
-from softstep.policy.priority import DEEP, INLINK_BANDS, band_of, sitemap_lift
+from softstep.model.url import Url, stored_url
+from softstep.policy.priority import DEEP, FROM_NOISE, INLINK_BANDS, band_of
 from softstep.policy.scope import MAX_URL_CHARS, Scope
 from softstep.settings.table import Settings
 
-if TYPE_CHECKING:
-    from softstep.parse.sitemap import Entry
-
-_PARSED_LINKS = 30_000
 _COUNTED_LINKS = 150_000
 _SEEN_LINKS = 400_000
 _HOPS_PER_STYLESHEET = 4
-_CACHED_CHARS = 500
-_CHARS_PER_PAGE = 8_000_000
-"""A long base makes every short link long."""
 _STORED_CHARS = MAX_URL_CHARS + 1
 """Enough to stay over the limit."""
 _PAGE, _IN_SCOPE = Kind.PAGE, (State.QUEUED, State.DEPTH)  # an enum's members are slow to look up
-
-
-class Base(NamedTuple):
-    """What a page's links are resolved against."""
-
-    href: str
-    encoding: str = "utf-8"
 
 
 class Lineage(NamedTuple):
@@ -47,18 +34,18 @@ class Lineage(NamedTuple):
 
 
 _VOUCHED = Lineage()
-_FAMILY = 0x7F << 2
-_LINEAGE = _FAMILY | 2
+# What is remembered of a link is packed into one number, its *mark*, since there are hundreds of thousands.
+_IN_SCOPE_BIT, _DOUBTFUL_BIT, _FAMILY_SHIFT, _DEPTH_SHIFT = 1, 2, 2, 9
+_FAMILY = 0x7F << _FAMILY_SHIFT
+_LINEAGE = _FAMILY | _DOUBTFUL_BIT
 
 
 class LinkFilter:
     def __init__(self, settings: Settings, scope: Scope) -> None:
         self._surveying, self._by_priority = settings.scope == "survey", settings.order == "priority"
-        self.scope = scope
-        self._parsed = defaultdict[str, dict[str, Url]](dict)
-        self._parsed_count = 0
+        self.scope, self._has_roots_to_move = scope, settings.scope == "prefix"
         self._seen: dict[int, int] = {}
-        """By fingerprint: the least depth offered, then 7 bits of family, one for doubtful and one for in scope."""
+        """Marks by fingerprint: the least depth offered, the family, and whether it is doubtful and in scope."""
         self._inlinks: dict[int, int] = {}
         """By fingerprint, for queued pages alone."""
         self._raises: dict[int, Raise] = {}
@@ -68,48 +55,40 @@ class LinkFilter:
         return list(raises.values())
 
     def move_root(self, old: int, new: int) -> None:
-        self.scope.move_root(old, new)
-        self._seen.clear()
+        if self._has_roots_to_move:
+            self.scope.move_root(old, new)
+            self._seen.clear()
 
-    def resolve(self, hrefs: Iterable[str], base: Base) -> list[tuple[Url, int]]:
-        """The http(s) targets, each with how often the page names it."""
-        if self._parsed_count > _PARSED_LINKS:
-            self._parsed.clear()
-            self._parsed_count = 0
-        origin = base.href[: base.href.index("/", 8)]
-        folder = base.href.partition("?")[0].rpartition("/")[0] + "/"
-        nearby, on_origin, directory = self._parsed[folder], self._parsed[origin], folder[len(origin) :]
-        counts = Counter([href.partition("#")[0] for href in hrefs])
-        targets, room, added = [], _CHARS_PER_PAGE, 1
-        for href, times in counts.items():
-            url = nearby.get(href) or on_origin.get(href)
-            if url is None:
-                if len(href) > 4 * MAX_URL_CHARS:
-                    continue
-                if (url := plain_url(href, origin, directory) or parse_url(href, *base)) is None:
-                    continue
-                if (room := room - len(url.href)) < 0:
-                    break
-                # What an href means may depend on the base's origin, its directory, or the page and its encoding.
-                first = href[:1]
-                if first > " " and first != "?" and len(href) + len(url.href) < _CACHED_CHARS and href.isascii():
-                    if first == "/" or href.startswith(("http://", "https://")):
-                        on_origin[href] = url
-                    elif ":" not in href:
-                        nearby[href] = url
-                    added += 1
-            targets.append((url, times))
-        self._parsed_count += added
-        return targets
+    def offer_all(self, page: Fetched, extracted: Extracted, lineage: Lineage, draft: Commit) -> None:
+        """Put all that the page leads to in the draft, each as queued or as skipped with a reason."""
+        task, capture = page.task, page.capture
+        if extracted.moved_root:
+            draft.moved_roots.append(extracted.moved_root)
+            self.move_root(*extracted.moved_root)
+        found = self.assets(task, extracted.assets) + self.sitemaps(extracted.feeds, task.id)
+        if extracted.redirect:
+            found.append(self._redirect(task, extracted.redirect, capture))
+        elif extracted.listed:
+            found += self._listed(page, extracted.listed)
+        elif extracted.links is not None:
+            is_copy = capture.canonical not in (None, page.url.href)  # it says so, and so its links may be too
+            penalty = lineage.penalty + is_copy + FROM_NOISE * bool(capture.noise)
+            found += self._follow(task, page.url, extracted.links, capture, lineage._replace(penalty=penalty))
+        draft.found += found
+        draft.record_bytes += sum([len(each.url) for each in found])
 
-    def count_unseen(self, page: Url, targets: list[tuple[Url, int]]) -> tuple[int, int]:
+    def count_unseen(self, page: Url, targets: Targets) -> tuple[int, int]:
         """How many of the page's links on its own host have not been offered yet, and how many are so or doubtful."""
         seen, host, own = self._seen.get, page.host_id, page.fp
-        marks = [mark for url, _ in targets if (mark := seen(url.fp, -1)) & 2 and url.host_id == host and url.fp != own]
+        marks = [
+            mark
+            for url, _ in targets
+            if (mark := seen(url.fp, -1)) & _DOUBTFUL_BIT and url.host_id == host and url.fp != own
+        ]
         return marks.count(-1), len(marks)
 
-    def follow(
-        self, task: Task, page: Url, targets: list[tuple[Url, int]], capture: Capture, lineage: Lineage = _VOUCHED
+    def _follow(
+        self, task: Task, page: Url, targets: Targets, capture: Capture, lineage: Lineage = _VOUCHED
     ) -> list[Found]:
         """Offer a page's links, and record them in its capture."""
         seen, depth = self._seen, task.depth + 1
@@ -119,9 +98,9 @@ class LinkFilter:
             self._forget_least_linked()
         if self._surveying:
             targets = [(url if url.host_id == page.host_id else stored_url(url.origin), n) for url, n in targets]
-        own = (lineage.family or 0) << 2
+        own = (lineage.family or 0) << _FAMILY_SHIFT
         # A link is offered again if its path is shorter, or if this page vouches for it where the last did not.
-        too_deep, vouches = depth + 1 << 9, not lineage.doubtful
+        too_deep, vouches = depth + 1 << _DEPTH_SHIFT, not lineage.doubtful
         found, inner, outer = [], dict[int, None](), dict[int, int]()
         links = crawlable = 0
         host, check, inlinks = page.host_id, self.scope.check, self._inlinks if self._by_priority else {}
@@ -134,25 +113,44 @@ class LinkFilter:
                 in_scope = kind is _PAGE and state in _IN_SCOPE
                 family = lineage.family if inside and in_scope else None
                 doubtful = family is not None and not vouches
-                where = url.host_id, fp, url.href[:_STORED_CHARS], +kind, 0, +state, bands[kind], depth, 0, task.id
-                found.append(Found._make((*where, detail, url.host, family, +doubtful, mark is None)))
+                found.append(
+                    Found(
+                        host=url.host_id,
+                        fp=fp,
+                        url=url.href[:_STORED_CHARS],
+                        kind=+kind,
+                        flags=0,
+                        state=+state,
+                        band=bands[kind],
+                        depth=depth,
+                        hops=0,
+                        source=task.id,
+                        detail=detail,
+                        host_name=url.host,
+                        family=family,
+                        doubtful=+doubtful,
+                        fresh=mark is None,
+                    )
+                )
                 if mark is None:
                     if in_scope:
                         inlinks.setdefault(fp, 0)
-                    mark = depth << 9 | (family or 0) << 2 | doubtful << 1 | in_scope
+                    mark = depth << _DEPTH_SHIFT | (family or 0) << _FAMILY_SHIFT | doubtful * _DOUBTFUL_BIT | in_scope
                 else:
                     kept = mark & _LINEAGE if doubtful else own if mark & _FAMILY == own and family else 0
-                    mark = min(mark >> 9, depth) << 9 | kept | in_scope
+                    mark = min(mark >> _DEPTH_SHIFT, depth) << _DEPTH_SHIFT | kept | in_scope
                 if in_scope or url.href == url.key:  # another spelling may pass where this one did not
                     seen[fp] = mark
             links += times
-            if mark & 1:
+            if mark & _IN_SCOPE_BIT:
                 crawlable += times
             if inside:
                 inner[fp] = None
             else:
                 outer[fp] = url.host_id
-        seen[page.fp] = min(seen.get(page.fp, too_deep) >> 9, task.depth) << 9 | 1  # fetched: nothing to vouch for
+        # The page itself is fetched, so it has no lineage left that another page could clear.
+        own_depth = min(seen.get(page.fp, too_deep) >> _DEPTH_SHIFT, task.depth)
+        seen[page.fp] = own_depth << _DEPTH_SHIFT | _IN_SCOPE_BIT
         inner.pop(page.fp, None)
         self._inlinks.pop(page.fp, None)
         if self._inlinks and vouches and not lineage.penalty:
@@ -177,21 +175,24 @@ class LinkFilter:
             self._seen.pop(fp, None)
             self._raises.pop(fp, None)
 
-    def weigh(self, found: list[Found], entries: "list[Entry]", base: Base) -> list[Found]:
-        """Move what a sitemap led to by the priorities that it gives."""
-        hrefs, lifts = defaultdict[int, list[str]](list), dict[int, int]()
-        for entry in entries if self._by_priority else ():
-            if lift := sitemap_lift(entry.priority):
-                hrefs[lift].append(entry.href)
-        offered = {each.fp for each in found}
-        for lift, group in hrefs.items():
-            for url, _ in self.resolve(group, base):
-                lifts[url.fp] = lift
-                if lift > 0 and url.fp not in offered:
-                    self._raises.setdefault(url.fp, Raise(url.host_id, url.fp, USUAL_BAND - lift))
-        return [each._replace(band=each.band - lifts[each.fp]) if each.fp in lifts else each for each in found]
+    def _listed(self, page: Fetched, listed: Listed) -> list[Found]:
+        task, url, capture = page.task, page.url, page.capture
+        if capture.kind is _PAGE:  # a feed that a page links to
+            return self._follow(task, url, listed.pages, capture) + self.sitemaps(listed.sitemaps, task.id, 1)
+        found = self._follow(task._replace(depth=0), url, listed.pages, capture)
+        return self._lifted(found, listed.lifts) + self.sitemaps(listed.sitemaps, task.id, task.depth + 1)
 
-    def assets(self, task: Task, targets: list[tuple[Url, int]]) -> list[Found]:
+    def _lifted(self, found: list[Found], lifts: list[tuple[Url, int]]) -> list[Found]:
+        """Move what a sitemap led to by the priorities that it gives."""
+        if not self._by_priority:
+            return found
+        offered, by_fp = {each.fp for each in found}, {url.fp: lift for url, lift in lifts}
+        for url, lift in lifts:
+            if lift > 0 and url.fp not in offered:
+                self._raises.setdefault(url.fp, Raise(url.host_id, url.fp, USUAL_BAND - lift))
+        return [each._replace(band=each.band - by_fp[each.fp]) if each.fp in by_fp else each for each in found]
+
+    def assets(self, task: Task, targets: Targets) -> list[Found]:
         """They share their page's depth. Each stylesheet on the way counts as several hops."""
         found, hops = [], task.hops + _HOPS_PER_STYLESHEET if task.kind == Kind.ASSET else 0
         for url, _ in targets:
@@ -204,7 +205,7 @@ class LinkFilter:
         """A sitemap's depth is the number of indexes above it."""
         return [self.offer(url, Kind.SITEMAP, depth=nesting, source=source) for url in urls]
 
-    def redirect(self, task: Task, target: Url, capture: Capture) -> Found:
+    def _redirect(self, task: Task, target: Url, capture: Capture) -> Found:
         """A redirect's target takes the place of its source: same depth, same band, one more hop."""
         if target.host_id == task.host:
             capture.inner_links = pack([target.fp])

@@ -1,4 +1,4 @@
-"""What exactly is sent for a turn, and how much of the answer do we want?"""
+"""What exactly is sent for a selection, and how much of the answer do we want?"""
 
 import sys
 from functools import partial
@@ -7,8 +7,8 @@ from softstep.crawl.hosts import cookies
 from softstep.crawl.hosts.dns import UNSEEN
 from softstep.crawl.hosts.host import LeasedHost
 from softstep.crawl.steps.capture import MAX_PARSED_BYTES
+from softstep.crawl.steps.exchange import Selection
 from softstep.crawl.steps.headers import Identity
-from softstep.crawl.steps.select import Selection
 from softstep.model import media
 from softstep.model.http import Head, Request
 from softstep.model.states import Flag, Kind
@@ -34,7 +34,7 @@ class RequestBuilder:
         self._wanted = partial(_is_wanted, types)
         self._wanted_of_seed = partial(_is_wanted, types + media.LISTINGS)
 
-    def request_for(self, host: LeasedHost, selection: Selection) -> Request:
+    def build(self, host: LeasedHost, selection: Selection) -> Request:
         url, kind, task, _ = selection
         shown, secret = self._identity.headers(url, kind, task.found_on if task else None, host.seed_scheme)
         request = Request(url, host.address, shown, self._max_bytes, secret, cookies=cookies.lines_in(host.jars))

@@ -12,14 +12,13 @@ from datetime import date
 from itertools import product
 from os import PathLike, fspath
 
-from softstep.crawl.steps.capture import Body
+from softstep.crawl.steps.exchange import Fetched
 from softstep.crawl.steps.links import LinkFilter
 from softstep.hooks.page import Event, Follow, Headers, Link, Page, Skip
 from softstep.hooks.registry import Hook, Hooks, call, collect
 from softstep.model.capture import Capture
 from softstep.model.commit import Commit, PageRows
 from softstep.model.frontier import LAST_BAND, URGENT_BAND, USUAL_BAND, Found, Label, Task
-from softstep.model.http import Head
 from softstep.model.states import FIRST_SKIP, Flag, Kind, State
 from softstep.model.units import show_time
 from softstep.model.url import parse_url, stored_url
@@ -28,7 +27,8 @@ _HOOK_ERRORS = (Exception, SystemExit, KeyboardInterrupt, asyncio.CancelledError
 _EVENTS = {State.QUEUED: "retry", State.FAILED: "failed", State.PARKED: "parked", State.DEFERRED: "deferred"}
 
 
-def _page(task: Task, head: Head, body: Body, capture: Capture, record_id: str) -> Page:
+def _page(fetched: Fetched, record_id: str) -> Page:
+    task, _, head, body, capture = fetched
     tag, data = json.loads(task.label) if task.label else (None, None)
     return Page(
         url=task.url,
@@ -51,10 +51,8 @@ class HookRunner:
     def __init__(self, hooks: Hooks, link_filter: LinkFilter) -> None:
         self._hooks, self._link_filter = hooks, link_filter
 
-    async def run(
-        self, task: Task, head: Head, body: Body, capture: Capture, draft: Commit, record_id: str = ""
-    ) -> None:
-        page = _page(task, head, body, capture, capture.records.record_id if capture.records else record_id)
+    async def run(self, fetched: Fetched, record_id: str, draft: Commit) -> None:
+        task, capture, page = fetched.task, fetched.capture, _page(fetched, record_id)
         if task.label and capture.redirect_to:
             target = stored_url(capture.redirect_to)
             draft.labels.append(Label(target.host_id, target.fp, task.label))
@@ -119,8 +117,8 @@ async def tell(hooks: Hooks, commit: Commit, notices: list[str], at_s: float) ->
     now = show_time(at_s)
     captures = {capture.page: capture for capture in commit.captures}
     events = []
-    for task, state, _, _, detail, *_ in commit.outcomes:
-        capture = captures.get(task.id)
+    for outcome in commit.outcomes:
+        task, state, capture = outcome.task, outcome.state, captures.get(outcome.task.id)
         at = show_time(capture.at) if capture else now
         if task.kind >= Kind.SITEMAP:
             continue
@@ -128,7 +126,7 @@ async def tell(hooks: Hooks, commit: Commit, notices: list[str], at_s: float) ->
             events.append(Event("skipped", task.url, at, state.label))
         else:
             answer = capture and (capture.error or str(capture.status))
-            events.append(Event(_EVENTS.get(state, "fetched"), task.url, at, answer or detail))
+            events.append(Event(_EVENTS.get(state, "fetched"), task.url, at, answer or outcome.detail))
         if capture and capture.change:
             events.append(Event(capture.change.value, task.url, at, None))
     refused = [found for found in commit.found if found.state >= FIRST_SKIP and found.fresh]

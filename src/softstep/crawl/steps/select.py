@@ -1,14 +1,18 @@
-"""What should a held host be asked next, and which of its URLs need no request at all?"""
+"""Selects what a host is asked next, and settles the URLs that need no request.
 
-from typing import NamedTuple
+A skip that is decided this late, such as by robots.txt or a host's limit, is in `Selector._settled`. One that follows
+from the link alone is in policy/scope.py.
+"""
 
 from softstep.crawl.batch import Batch
 from softstep.crawl.hosts.dns import UNSEEN
-from softstep.crawl.hosts.host import LeasedHost
+from softstep.crawl.hosts.host import HostState, LeasedHost
 from softstep.crawl.hosts.poison_pages import SET_ASIDE, PoisonChecks
 from softstep.crawl.hosts.robots import Missing, Unreachable
 from softstep.crawl.steps.aliases import AliasDetector
-from softstep.crawl.steps.links import Base, LinkFilter
+from softstep.crawl.steps.exchange import Selection
+from softstep.crawl.steps.links import LinkFilter
+from softstep.crawl.steps.resolve import Base, LinkResolver
 from softstep.crawl.steps.traps import TrapDetector
 from softstep.model.capture import Capture
 from softstep.model.frontier import Task
@@ -18,17 +22,8 @@ from softstep.model.url import Url, stored_url
 from softstep.net.dns import UNKNOWN_HOST
 from softstep.net.proxy import Proxies
 from softstep.parse.robots import Robots
-from softstep.policy.guard import is_public
 from softstep.policy.pace import REST_S, SUSPECT_FAILURES
 from softstep.settings.table import Settings
-
-
-class Selection(NamedTuple):
-    url: Url
-    kind: Kind
-    task: Task | None
-    """None for a robots.txt that the host's own URLs are waiting for."""
-    charged: bool = False
 
 
 def is_new_page(task: Task) -> bool:
@@ -49,60 +44,33 @@ class Selector:
         self._settings, self._batch, self._link_filter, self._proxies = settings, batch, link_filter, proxies
         self._poison_checks = PoisonChecks()
 
-    def may_connect(self, host: LeasedHost) -> bool | None:
-        """The address guard. None while a typed seed's look-up could still allow it."""
-        if self._settings.allow_private or host.trusted or host.address.startswith(UNSEEN):
-            return True
-        return is_public(host.address) or host.trusted
-
-    def closure(self, host: LeasedHost, now: float) -> tuple[State, str] | None:
-        """What becomes of all the host's URLs, if it cannot be asked anything."""
-        if host.dns_error:
-            # A name that used to answer is more likely our resolver's trouble than gone.
-            gone = host.dns_error == UNKNOWN_HOST and not host.answered
-            return State.FAILED if gone else State.DEFERRED, host.dns_error
-        if host.address and self.may_connect(host) is False:
-            return State.PRIVATE_ADDRESS, f"{host.name} is at {host.address}"
-        if host.rest_until > now:
-            return State.DEFERRED, host.trouble or "its host is resting"
-        return None
-
     def screen(self, host: LeasedHost, now: float) -> None:
         """Settle every queued URL whose fate is known without a request."""
-        closure, queue = self.closure(host, now), host.queue
-        for _ in range(len(queue)):
-            task = queue.popleft()
-            if closure:
-                self._close(host, task, *closure, now)
-            elif not self._settled(host, task, now):
-                queue.append(task)
+        if fate := _fate_of_all(host, now):
+            while host.queue:
+                self._close(host, host.queue.pop(), *fate, now)
+        else:
+            host.queue.drop(lambda task: self._settled(host, task, now))
 
     def select(self, host: LeasedHost, now: float) -> Selection | None:
-        queue, limit = host.queue, self._host_limit
-        if host.failures >= SUSPECT_FAILURES and len(queue) > 1:
+        """The host's next request: its best URL, or the robots.txt that must come first. None if it must wait."""
+        queue, limit, check = host.queue, self._host_limit, host.poison_check
+        if host.failures >= SUSPECT_FAILURES:
             # Neighbours fail together. A URL from the far end tells a broken section from a broken host.
-            far = next((each for each in reversed(queue) if not each.tries), queue[0])
-            queue.remove(far)
-            queue.appendleft(far)
-        if host.poison_check.careful and (
-            suspect := next((each for each in queue if each.id == host.poison_check.suspect), None)
-        ):
-            queue.remove(suspect)
-            queue.appendleft(suspect)
+            queue.bring_forward(lambda task: not task.tries, from_end=True)
+        if check.careful:
+            queue.bring_forward(lambda task: task.id == check.suspect)
         while queue:
-            task = queue[0]
+            task = queue.first
             if self._settled(host, task, now):
-                queue.popleft()
+                queue.pop()
                 continue
-            host_full = limit is not None and host.pages + host.pages_in_flight >= limit
-            if not self._batch.has_allowance or host_full:
-                # Retries are paid for, and another host may be waiting for a robots.txt.
-                paid = next((each for each in queue if each.flags & Flag.COUNTED or each.kind == Kind.ROBOTS), None)
-                if paid is None:
+            if not self._batch.has_allowance or (limit is not None and host.pages_begun >= limit):
+                # A retry counts against no limit, and another host may be waiting for a robots.txt.
+                free = queue.bring_forward(lambda each: each.flags & Flag.COUNTED or each.kind == Kind.ROBOTS)
+                if free is None:
                     return None
-                if paid is not task:
-                    queue.remove(paid)
-                    queue.appendleft(paid)
+                if free is not task:
                     continue
             url = stored_url(task.url)
             rules = None if task.kind == Kind.ROBOTS else host.robots.rules(url.origin, now)
@@ -110,44 +78,39 @@ class Selector:
                 robots = stored_url(rules.url)
                 if robots.host_id == host.id:
                     return Selection(robots, Kind.ROBOTS, None)
-                host.awaits_robots = rules.url
+                host.await_robots(rules.url)
                 return self._hop_for_another(host)
             if isinstance(rules, Robots) and rules.sitemaps and task.kind == Kind.PAGE:
                 self._offer_sitemaps(rules, url, now)
-            if host.poison_check.careful and not self._is_counted(host, task, now):
+            if check.careful and not self._is_counted(host, task, now):
                 return None
-            queue.popleft()
-            return Selection(url, Kind(task.kind), task, is_new_page(task))
+            return Selection(url, Kind(task.kind), queue.pop(), is_new_page(task))
         return None
 
     def _is_counted(self, host: LeasedHost, task: Task, now: float) -> bool:
         """Whether a commit has counted this try. If none has, the next one will."""
-        poison_check, batch = host.poison_check, self._batch
-        if poison_check.suspect == task.id and poison_check.counted_in is not None:
-            return poison_check.counted_in <= batch.commits_made
-        assert host.lane is not None
-        if not host.lane.in_flight and self._poison_checks.begin(poison_check, task.id, batch.commits_begun + 1):
-            host.changed = True
+        check, batch = host.poison_check, self._batch
+        if check.suspect == task.id and check.counted_in is not None:
+            return check.counted_in <= batch.commits_made
+        if host.begin_careful_try(self._poison_checks, task, batch.commits_begun + 1):
             batch.touch(now)
         return False
 
     def _offer_sitemaps(self, rules: Robots, page: Url, now: float) -> None:
         """Once for each reading of the rules, and only for a site whose pages we are crawling."""
         if self._settings.scope == "seeds" or self._link_filter.scope.contains(page):
-            sitemaps = self._link_filter.resolve(rules.sitemaps, Base(f"{page.origin}/robots.txt"))
+            sitemaps = LinkResolver().resolve(rules.sitemaps, Base(f"{page.origin}/robots.txt"))
             self._batch.commit.found += self._link_filter.sitemaps((url for url, _ in sitemaps), None)
             self._batch.touch(now)
             rules.sitemaps.clear()
 
     def _hop_for_another(self, host: LeasedHost) -> Selection | None:
         """Two hosts' robots.txt may redirect to each other, so one that waits still serves the other."""
-        for task in host.queue:
-            if task.kind == Kind.ROBOTS:
-                host.queue.remove(task)
-                return Selection(stored_url(task.url), Kind.ROBOTS, task)
-        return None
+        hop = host.queue.bring_forward(lambda task: task.kind == Kind.ROBOTS)
+        return hop and Selection(stored_url(hop.url), Kind.ROBOTS, host.queue.pop())
 
     def _settled(self, host: LeasedHost, task: Task, now: float) -> bool:
+        """Settle the task if it needs no request. Returns whether it did."""
         settle, href = self._batch.settle, task.url
         slash = href.index("/", 8)
         if host.address.startswith(UNSEEN) and not self._proxies.of(href[:slash], host.name):
@@ -156,8 +119,7 @@ class Selector:
         if host.poison_check.careful and host.poison_check.condemns(task.id):
             self._close(host, task, State.FAILED, SET_ASIDE, now)
             self._batch.commit.notices.append(f"{href}: {SET_ASIDE}")
-            host.poison_check.passed(task.id)
-            host.changed = True
+            host.end_careful_try(task)
             return True
         if task.kind == Kind.ROBOTS:
             if fresh := host.robots.is_fresh(href, now):
@@ -167,8 +129,8 @@ class Selector:
         if limit is not None and host.pages >= limit and not task.flags & Flag.COUNTED:
             settle(host, task, State.HOST_LIMIT, now)
             return True
-        if (held := self._trap_detector.holds_back(task)) and not (task.previous and held[0] is State.PARKED):
-            settle(host, task, held[0], now, family=held[1].number)
+        if (held := self._trap_detector.holds_back(task)) and not (task.previous and held.state is State.PARKED):
+            settle(host, task, held.state, now, family=held.family.number)
             return True
         if self._alias_detector.diverted(host, task, now):
             return True
@@ -203,3 +165,17 @@ class Selector:
                 Capture(task.id, host.id, task.url, Kind(task.kind), batch.wall_time(), error=reason), now
             )
         batch.settle(host, task, state, now, reason)
+
+
+def _fate_of_all(host: LeasedHost, now: float) -> tuple[State, str] | None:
+    """What becomes of all the host's URLs, if it cannot be asked anything."""
+    state, dns_error = host.state(now), host.resolution.error
+    if state is HostState.UNRESOLVED and dns_error:
+        # A name that used to answer is more likely our resolver's trouble than gone.
+        gone = dns_error == UNKNOWN_HOST and not host.has_answered
+        return State.FAILED if gone else State.DEFERRED, dns_error
+    if state is HostState.FORBIDDEN:
+        return State.PRIVATE_ADDRESS, f"{host.name} is at {host.address}"
+    if state is HostState.RESTING:
+        return State.DEFERRED, host.trouble or "its host is resting"
+    return None

@@ -1,13 +1,15 @@
-"""How do a held host's pages become evidence, and what happens to the URLs of a family that is held back?
+"""Turns a host's pages into evidence on their families, and holds back the URLs of a family that is a trap.
 
-The verdicts are policy/traps.py's. They take effect when a URL's turn comes, so nothing is ever dropped.
+The verdicts are policy/traps.py's. They take effect when a URL is selected, so nothing is ever dropped.
 """
 
 from copy import copy, deepcopy
 from dataclasses import replace
+from typing import NamedTuple
 
 from softstep.crawl.batch import Batch
-from softstep.crawl.steps.links import Lineage
+from softstep.crawl.steps.exchange import Extracted, Fetched
+from softstep.crawl.steps.links import Lineage, LinkFilter
 from softstep.model.capture import Capture
 from softstep.model.commit import Grant
 from softstep.model.frontier import URGENT_BAND, Found, Task
@@ -35,6 +37,11 @@ PROBE_EVERY = 200
 _SEPARATE_LINEAGES = 2
 _LARGE_BYTES = 20_000
 _SAVE_EVERY = 16
+
+
+class HeldBack(NamedTuple):
+    state: State
+    family: Family
 
 
 class _HostFamilies:
@@ -68,8 +75,8 @@ class _HostFamilies:
 
 
 class TrapDetector:
-    def __init__(self, settings: Settings, batch: Batch) -> None:
-        self._mode, self._batch = settings.traps, batch
+    def __init__(self, settings: Settings, batch: Batch, link_filter: LinkFilter) -> None:
+        self._mode, self._batch, self._link_filter = settings.traps, batch, link_filter
         self._memory = Memory()
         self._hosts: dict[int, _HostFamilies] = {}
         self._changed: set[Family] = set()
@@ -108,7 +115,7 @@ class TrapDetector:
         family = self._hosts[host].by_number.get(MIRROR)
         return family if family and (family.ruling == Ruling.BLOCK or self._parks(family)) else None
 
-    def holds_back(self, task: Task) -> tuple[State, Family] | None:
+    def holds_back(self, task: Task) -> HeldBack | None:
         host = self._hosts[task.host]
         if not host.held_back or task.flags & Flag.SEED or task.kind != Kind.PAGE:
             return None
@@ -116,23 +123,25 @@ class TrapDetector:
         named = host.by_pattern.get(pattern_of(stored_url(task.url).path))
         for family in (bred_by, named, host.by_number.get(MIRROR), host.by_number.get(OVERGROWN)):
             if family and family.ruling == Ruling.BLOCK:
-                return State.BLOCKED, family
+                return HeldBack(State.BLOCKED, family)
         if not bred_by or task.flags & Flag.PROBE or not self._parks(bred_by):
             return None
         held = bred_by.reason == Reason.BREEDING or (bred_by.reason == Reason.BARREN and task.doubtful)
-        return (State.PARKED, bred_by) if held else None
+        return HeldBack(State.PARKED, bred_by) if held else None
 
     def _parks(self, family: Family) -> bool:
         return self._mode == "park" and family.ruling is None
 
-    def examine(self, task: Task, url: Url, markup: Markup | None, capture: Capture, bred: int, onward: int) -> Lineage:
-        """Take a page into account. `bred` and `onward` are as in `traps.Sighting`."""
-        if self._mode == "off" or task.host not in self._hosts:
+    def examine(self, fetched: Fetched, extracted: Extracted) -> Lineage:
+        """Take a page into account, before its links are offered. Gives what they inherit from it."""
+        task, url, capture, markup = fetched.task, fetched.url, fetched.capture, extracted.markup
+        if self._mode == "off" or task.host not in self._hosts or extracted.links is None:
             return Lineage()
+        bred, onward = self._link_filter.count_unseen(url, extracted.links)
         host = self._hosts[task.host]
         family = self._family_of(task, url)
         page, novelty = traps.Sighting(url.path, bool(task.doubtful), bred, onward), None
-        entrance = task.depth < 2 and capture.size > _LARGE_BYTES  # dear to read, and a trap is known by what follows
+        entrance = task.depth < 2 and capture.size > _LARGE_BYTES  # slow to read, and a trap shows in later pages
         if markup and not entrance and (bred or page.doubtful or family.record.alert):
             novelty = self._measure(task, url, markup, capture) if traps.should_examine(family, page) else None
         if novelty and host.is_scattered(family, traps.classify(novelty, page), page.doubtful):

@@ -9,12 +9,11 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from random import Random
 
-from softstep.crawl.hosts.host import LeasedHost
+from softstep.crawl.hosts.queue import HostQueue
 from softstep.lab.simulation.crawling import ANSWER_S, ROBOTS, Design, Step
 from softstep.lab.tree import children, rank
 from softstep.model.frontier import LOW_TURN_EVERY, Task
-from softstep.model.lease import HostLease, HostRecord
-from softstep.model.states import Flag, Kind, Wait
+from softstep.model.states import Flag, Kind
 from softstep.policy import pace, priority
 from softstep.policy.gate import Gate
 from softstep.settings.table import Settings
@@ -28,8 +27,7 @@ class _Queue:
 
     def __init__(self, delay_s: float) -> None:
         self._slice = _QUICK_SLICE if delay_s < _QUICK_DELAY_S else _SLICE
-        record = HostRecord(0, "", None, "", None, 0, None, 0, 0, Wait.DELAY, 0, 0, 0, 0, 0, None)
-        self.host = LeasedHost(HostLease(record, 0, True, None), "softstep", 0)
+        self._queue, self._taken = HostQueue(), 0
         self._bands = defaultdict[int, deque[Task]](deque)
         self.size = self._made = 0
 
@@ -40,15 +38,14 @@ class _Queue:
         self.size, self._made = self.size + 1, self._made + 1
 
     def take(self) -> int:
-        host = self.host
-        if len(host.queue) <= host.low_water:
+        if not self._queue or self._queue.is_low():
             bands = [self._bands[band] for band in sorted(self._bands)]
             best = list(islice(chain(*bands), self._slice))
             lower = chain(*(each for each in bands if each and each[0].band > best[-1].band))
-            host.refill([*best, *islice(lower, self._slice // LOW_TURN_EVERY)], self._slice)
-        task = host.queue.popleft()
+            self._queue.refill([*best, *islice(lower, self._slice // LOW_TURN_EVERY)], self._slice, self._taken)
+        task = self._queue.pop()
         self._bands[task.band].remove(task)
-        host.pages, self.size = host.pages + 1, self.size - 1
+        self._taken, self.size = self._taken + 1, self.size - 1
         return task.fp
 
 

@@ -1,0 +1,113 @@
+"""A leased host's next URLs: a copy of the best that the store has queued for it.
+
+The store does not mark URLs as taken. So the queue remembers those that it has given out until their outcomes are
+committed, and a fresh copy never brings one back.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+
+from softstep.model.frontier import LOW_TURN_EVERY, URGENT_BAND, Task
+from softstep.model.states import Kind
+
+
+class HostQueue:
+    def __init__(self, *, by_priority: bool = True) -> None:
+        self._by_priority = by_priority
+        self._tasks: deque[Task] = deque()
+        self._uncommitted: set[int] = set()
+        self._more_in_store = True
+        self._slice = self._low_water = 0
+
+    def __len__(self) -> int:
+        return len(self._tasks)
+
+    def __iter__(self) -> Iterator[Task]:
+        return iter(self._tasks)
+
+    @property
+    def first(self) -> Task:
+        return self._tasks[0]
+
+    @property
+    def next_band(self) -> int:
+        """A URL from a low band counts as the one that it overtook, or it would hold that one up."""
+        tasks = self._tasks
+        return min(tasks[0].band, tasks[len(tasks) > 1].band)
+
+    @property
+    def uncommitted(self) -> int:
+        """How many URLs were given out, and have no committed outcome yet."""
+        return len(self._uncommitted)
+
+    @property
+    def is_exhausted(self) -> bool:
+        """The store has no more either."""
+        return not (self._tasks or self._more_in_store)
+
+    @property
+    def was_full(self) -> bool:
+        """The store had as many URLs as were last asked for."""
+        return self._low_water > 0
+
+    def is_low(self, least: int = 0) -> bool:
+        """It is down to a quarter of its last refill, or to `least`, and the store may have more."""
+        return self._more_in_store and len(self._tasks) <= max(self._low_water, least)
+
+    def refill(self, tasks: list[Task], asked: int, pages_begun: int) -> None:
+        full = len(tasks) >= asked
+        self._more_in_store = full or bool(self._uncommitted)
+        self._slice, self._low_water = asked, asked // 4 if full else 0
+        self._arrange(tasks, pages_begun)
+
+    def move_up(self, raised: list[Task], pages_begun: int) -> None:
+        """These have better bands now, whether or not the queue has them."""
+        tasks = {task.id: task for task in self._tasks}
+        for task in raised:
+            if task.id in tasks or len(tasks) < 2 * self._slice:
+                tasks[task.id] = task
+        self._arrange(list(tasks.values()), pages_begun)
+
+    def _arrange(self, tasks: list[Task], pages_begun: int) -> None:
+        # Retries go last, which spaces them out.
+        tasks.sort(key=lambda task: (task.tries, task.band, task.depth, task.id))
+        self._tasks = queue = deque(task for task in tasks if task.id not in self._uncommitted)
+        if not self._by_priority:
+            return
+        # Counted by the host's pages, so that the low bands' share is the same however often the queue is refilled.
+        last = len(queue) - 1
+        for turn in range(-(pages_begun + 1) % LOW_TURN_EVERY, last, LOW_TURN_EVERY):
+            while last > turn and (queue[last].tries or queue[last].kind != Kind.PAGE):
+                last -= 1
+            if last > turn and (low := queue[last]).band > queue[turn].band > URGENT_BAND:
+                del queue[last]
+                queue.insert(turn, low)
+
+    def bring_forward(self, wanted: Callable[[Task], object], *, from_end: bool = False) -> Task | None:
+        """Put a wanted URL first, if there is one."""
+        task = next(filter(wanted, reversed(self._tasks) if from_end else self._tasks), None)
+        if task is not None:
+            self._tasks.remove(task)
+            self._tasks.appendleft(task)
+        return task
+
+    def pop(self) -> Task:
+        return self._tasks.popleft()
+
+    def drop(self, unwanted: Callable[[Task], bool]) -> None:
+        self._tasks = deque(task for task in self._tasks if not unwanted(task))
+
+    def sent(self, task: Task) -> None:
+        self._uncommitted.add(task.id)
+
+    def withdrawn(self, task: Task) -> None:
+        self._uncommitted.remove(task.id)
+        self._tasks.appendleft(task)
+
+    def settled(self, task: Task) -> None:
+        """Its outcome waits for the next commit, which may queue it again, and its links."""
+        self._uncommitted.add(task.id)
+        self._more_in_store = True
+
+    def committed(self, task: Task) -> None:
+        self._uncommitted.discard(task.id)

@@ -1,0 +1,93 @@
+"""What the steps pass to each other."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from softstep.crawl.hosts.host import LeasedHost
+from softstep.model.capture import Capture
+from softstep.model.frontier import Task
+from softstep.model.http import Head, Reply
+from softstep.model.states import Kind
+from softstep.model.url import Url
+from softstep.parse.html import Markup
+from softstep.policy.pace import Blame
+
+Targets = list[tuple[Url, int]]
+"""Resolved links, each with how often the page names it."""
+
+
+class Selection(NamedTuple):
+    """What a host is to be asked."""
+
+    url: Url
+    kind: Kind
+    task: Task | None
+    """None for a robots.txt that the host's own URLs are waiting for."""
+    new_page: bool = False
+    """It counts towards the page limits, as a retry or a sitemap does not."""
+
+
+class Body(NamedTuple):
+    data: bytes
+    """Decoded. Empty if it was not kept."""
+    media_type: str
+    charset: str | None
+
+
+class Fetched(NamedTuple):
+    """A URL of the frontier with its answer, from the network or from the archive."""
+
+    task: Task
+    url: Url
+    head: Head
+    body: Body
+    capture: Capture
+
+
+@dataclass(slots=True)
+class Exchange:
+    """One request, from its reply until its outcome is in the batch."""
+
+    host: LeasedHost
+    selection: Selection
+    reply: Reply
+    capture: Capture
+    blamed: Blame = Blame.NOTHING
+    pause_s: float = 0.0
+    """What the reply asks for, by Retry-After."""
+    body: Body | None = None
+    """None if there is no answer, or it is to be tried again."""
+
+    @property
+    def task(self) -> Task | None:
+        """None for a robots.txt."""
+        return None if self.selection.kind is Kind.ROBOTS else self.selection.task
+
+    @property
+    def fetched(self) -> Fetched | None:
+        task, head, body = self.task, self.reply.head, self.body
+        return Fetched(task, self.selection.url, head, body, self.capture) if task and head and body else None
+
+
+class Listed(NamedTuple):
+    """What a sitemap or a feed names."""
+
+    pages: Targets
+    sitemaps: list[Url]
+    lifts: list[tuple[Url, int]]
+    """The pages that it gives an unusual priority, each with how many bands better that is."""
+
+
+@dataclass(slots=True)
+class Extracted:
+    """Where an answer leads."""
+
+    markup: Markup | None = None
+    links: Targets | None = None
+    """None unless it is a page whose links are to be followed."""
+    assets: Targets = field(default_factory=list)
+    feeds: list[Url] = field(default_factory=list)
+    listed: Listed | None = None
+    redirect: Url | None = None
+    moved_root: tuple[int, int] | None = None
+    """If a seed has turned out to stand for another directory: its scope root before and after."""

@@ -1,0 +1,62 @@
+"""Which URLs do a page's hrefs mean?
+
+Most links on a page were on the page before it too, so a bounded cache keeps them from being parsed again.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from softstep.crawl.steps.exchange import Targets
+from softstep.model.url import Url, parse_url, plain_url
+from softstep.policy.scope import MAX_URL_CHARS
+
+_PARSED_LINKS = 30_000
+_CACHED_CHARS = 500
+_CHARS_PER_PAGE = 8_000_000
+"""A long base makes every short link long."""
+
+
+class Base(NamedTuple):
+    """What a page's links are resolved against."""
+
+    href: str
+    encoding: str = "utf-8"
+
+
+class LinkResolver:
+    def __init__(self) -> None:
+        self._parsed = defaultdict[str, dict[str, Url]](dict)
+        """By the origin or the directory that the hrefs were resolved against."""
+        self._parsed_count = 0
+
+    def resolve(self, hrefs: Iterable[str], base: Base) -> Targets:
+        """Only http and https URLs are kept."""
+        if self._parsed_count > _PARSED_LINKS:
+            self._parsed.clear()
+            self._parsed_count = 0
+        origin = base.href[: base.href.index("/", 8)]
+        folder = base.href.partition("?")[0].rpartition("/")[0] + "/"
+        nearby, on_origin, directory = self._parsed[folder], self._parsed[origin], folder[len(origin) :]
+        counts = Counter([href.partition("#")[0] for href in hrefs])
+        targets, room, added = [], _CHARS_PER_PAGE, 1
+        for href, times in counts.items():
+            url = nearby.get(href) or on_origin.get(href)
+            if url is None:
+                if len(href) > 4 * MAX_URL_CHARS:
+                    continue
+                if (url := plain_url(href, origin, directory) or parse_url(href, *base)) is None:
+                    continue
+                if (room := room - len(url.href)) < 0:
+                    break
+                # What an href means may depend on the base's origin, its directory, or the page and its encoding.
+                first = href[:1]
+                if first > " " and first != "?" and len(href) + len(url.href) < _CACHED_CHARS and href.isascii():
+                    if first == "/" or href.startswith(("http://", "https://")):
+                        on_origin[href] = url
+                    elif ":" not in href:
+                        nearby[href] = url
+                    added += 1
+            targets.append((url, times))
+        self._parsed_count += added
+        return targets
