@@ -32,7 +32,7 @@ def warcs(store):
     return found
 
 
-@pytest.mark.parametrize(("shelf", "shared"), [("s3", True), ("s3", False), ("path", True)], indirect=["shelf"])
+@pytest.mark.parametrize(("storage", "shared"), [("s3", True), ("s3", False), ("path", True)], indirect=["shelf"])
 def test_it_is_read_while_it_grows_and_is_whole_after_a_kill(softstep, serve, request, storage, shared):
     (place, store), routes, let_go = storage, star(20), threading.Event()
     routes["/12"] = lambda _: let_go.wait(90) and page(text="at last")
@@ -61,7 +61,7 @@ def test_it_is_read_while_it_grows_and_is_whole_after_a_kill(softstep, serve, re
     assert {problem.partition(":")[0] for problem in problems} == {lost, cut, changed}
 
 
-@pytest.mark.parametrize("shelf", ["s3"], indirect=True)
+@pytest.mark.parametrize("storage", ["s3"], indirect=True)
 @pytest.mark.slow
 def test_a_file_too_large_for_one_upload(softstep, serve, storage):
     (place, store), body = storage, random.Random(0).randbytes(36_000_000)

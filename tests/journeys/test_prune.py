@@ -16,6 +16,7 @@ from warcio.archiveiterator import ArchiveIterator
 from web import Answer, page, plain
 
 from softstep import open_crawl, prune
+from softstep.store.queries import lookup as queries
 
 SAME = page(text="the same on two pages")
 BODIES = {"/tagged": page(text="has an ETag"), "/a": SAME, "/b": SAME}

@@ -70,8 +70,9 @@ class Runner:
     def stop(self) -> None:
         self.stopped = True
         if working := self._working:
+            loop, hooks = working
             with suppress(RuntimeError):  # its loop has just closed
-                working[0].call_soon_threadsafe(self._halt, working[1], Ending.STOPPED)
+                loop.call_soon_threadsafe(self._halt, hooks, Ending.STOPPED)
 
     def _halt(self, hooks: Hooks, ending: Ending) -> None:
         hooks.hurry()

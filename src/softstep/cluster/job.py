@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import cloudpickle
 import uvloop
@@ -98,6 +99,12 @@ class Heartbeat:
     outcome: Ending | SoftstepError | None = None
 
 
+class _Working(NamedTuple):
+    loop: asyncio.AbstractEventLoop
+    pool: LocalPool
+    hooks: Hooks
+
+
 class JobRunner(Watcher):
     """Does a job. Any thread may call `heartbeat` and `stop`."""
 
@@ -107,7 +114,7 @@ class JobRunner(Watcher):
         self._heartbeat, self._lock = Heartbeat(), threading.Lock()
         self._retry = Retry(OUTAGE_LEASES * job.settings.lease, self.noticed)
         self._stopped = False
-        self._working: tuple[asyncio.AbstractEventLoop, LocalPool, Hooks] | None = None
+        self._working: _Working | None = None
 
     def progressed(self, progress: Progress) -> None:
         self._heartbeat.progress = progress
@@ -129,8 +136,8 @@ class JobRunner(Watcher):
             heartbeat = replace(self._heartbeat, wants_stop=stop_wanted.is_set())
             self._heartbeat.notices, self._heartbeat.log = [], []
         if working := self._working:
-            heartbeat.tally = working[1].tally + Tally(hook_errors=working[2].errors.copy().total())
-            heartbeat.stuck_s = working[1].stuck_s
+            heartbeat.tally = working.pool.tally + Tally(hook_errors=working.hooks.errors.copy().total())
+            heartbeat.stuck_s = working.pool.stuck_s
         return heartbeat
 
     def stop(self) -> None:
@@ -138,12 +145,12 @@ class JobRunner(Watcher):
         self._retry.end()
         if working := self._working:
             with suppress(RuntimeError):  # its loop has closed
-                working[0].call_soon_threadsafe(self._halt)
+                working.loop.call_soon_threadsafe(self._halt)
 
     def _halt(self) -> None:
         assert self._working is not None
-        self._working[2].hurry()
-        self._working[1].stop(Ending.STOPPED)
+        self._working.hooks.hurry()
+        self._working.pool.stop(Ending.STOPPED)
 
     def work(self) -> None:
         outcome: Ending | SoftstepError
@@ -158,7 +165,7 @@ class JobRunner(Watcher):
 
     async def _work(self, run: Run) -> Ending:
         pool = LocalPool(run, self, self._enlisted)
-        self._working = (asyncio.get_running_loop(), pool, run.hooks)
+        self._working = _Working(asyncio.get_running_loop(), pool, run.hooks)
         if self._stopped:
             self._halt()
         return await pool.work()

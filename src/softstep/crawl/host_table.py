@@ -77,7 +77,8 @@ class HostTable:
         # A retry, or a redirect that leads back, is queued again by this commit.
         requeued = {outcome.task.host for outcome in commit.outcomes if outcome.state is State.QUEUED}
         requeued.update(capture.host for capture in commit.captures if capture.redirect_to)
-        requeued.update(host for host, *_ in (*commit.judgements.probes, *commit.judgements.releases))
+        requeued.update(probe.host for probe in commit.judgements.probes)
+        requeued.update(family.host for family in commit.judgements.releases)
         for host in self:
             is_owed = self._limit_reached and host.id in self._owed
             if host.queue.is_low(slice_size // 4) or is_owed or host.awaited_robots or host.id in requeued:

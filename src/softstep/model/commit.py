@@ -23,15 +23,29 @@ class PageRows(NamedTuple):
     """Each with its owner, as JSON."""
 
 
+class FamilyKey(NamedTuple):
+    host: int
+    number: int
+
+
+class Probe(NamedTuple):
+    """Let some of a held-back family's URLs through."""
+
+    host: int
+    number: int
+    urls: int
+
+
 @dataclass(slots=True)
 class Judgements:
-    """What a worker has learned of its hosts. A family is named by its host and its number."""
+    """What a worker has learned of its hosts."""
 
     families: list[Family] = field(default_factory=list)
-    releases: list[tuple[int, int]] = field(default_factory=list)
-    probes: list[tuple[int, int, int]] = field(default_factory=list)
-    """Families, each with how many of its URLs to let through."""
-    surveys: list[tuple[int, int]] = field(default_factory=list)
+    releases: list[FamilyKey] = field(default_factory=list)
+    """Families whose parked URLs are to be queued again."""
+    probes: list[Probe] = field(default_factory=list)
+    surveys: list[FamilyKey] = field(default_factory=list)
+    """Families that the store is to survey, for their trials."""
     aliases: list[Alias] = field(default_factory=list)
     likenesses: list[Likeness] = field(default_factory=list)
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from softstep.model.recrawl import Earlier
 from softstep.model.states import Kind, State
+from softstep.model.url import Url
 
 URGENT_BAND = 0
 """Seeds, retries and robots.txt hops."""
@@ -37,6 +38,24 @@ class Found(NamedTuple):
     """It is known only from pages that showed nothing new."""
     fresh: bool = False
     """This worker has not met it before."""
+
+    @classmethod
+    def start(cls, url: Url, kind: Kind, flags: int = 0) -> "Found":
+        """One that no page led to. It is urgent."""
+        return cls(
+            host=url.host_id,
+            fp=url.fp,
+            url=url.href,
+            kind=+kind,
+            flags=flags,
+            state=+State.QUEUED,
+            band=URGENT_BAND,
+            depth=0,
+            hops=0,
+            source=None,
+            detail=None,
+            host_name=url.host,
+        )
 
     def new_in(self, host: int) -> bool:
         return self.fresh and self.host == host and self.state == State.QUEUED and self.kind == Kind.PAGE

@@ -164,6 +164,11 @@ class Cookie(NamedTuple):
     line: str | None
     """None once it is deleted."""
 
+    @property
+    def identity(self) -> tuple[str, str]:
+        """A later cookie with the same one replaces it."""
+        return self.domain, self.key
+
     @classmethod
     def from_line(cls, line: str) -> "Cookie":
         domain, subdomains, path, _, _, name, *_ = line.removeprefix("#HttpOnly_").split("\t")

@@ -48,6 +48,10 @@ class HostRecord(NamedTuple):
     strikes: int = 0
     """How often that one was sent and never reported on."""
 
+    @property
+    def pinned(self) -> str:
+        return self.addresses.partition(" ")[0]
+
 
 class HostLease(NamedTuple):
     record: HostRecord

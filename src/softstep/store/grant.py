@@ -125,14 +125,15 @@ class Granter:
         return [host for (host,) in self._db.all(sql, self._leases.worker)]
 
     def _moved_robots(self, wanted: list[str], now: float) -> list[RobotsFile]:
-        known = self._db.all(
+        rows = self._db.all(
             f"SELECT {_ROBOTS} FROM batch CROSS JOIN robots WHERE robots.url = batch.url AND fresh_until > ?",
             now,
             now,
             batch=batch_of("url", wanted),
         )
-        queue_robots_hops(self._db, sorted(set(wanted) - {row[0] for row in known}))
-        return [RobotsFile(*row) for row in known]
+        known = list(map(RobotsFile._make, rows))
+        queue_robots_hops(self._db, sorted(set(wanted) - {file.url for file in known}))
+        return known
 
     def _best_tasks(self, wanted: dict[int, int]) -> list[Task]:
         """Rows are not marked as taken: the lease on their host is what keeps others away."""

@@ -109,7 +109,7 @@ class Session:
 
     def sync(self, commit: Commit, ask: Ask) -> Grant:
         db, capture_writer, retrying = self._db, CaptureWriter(commit.captures), self._membership.retry.call
-        # Never between filing and recording, when a revisit names an original and the database does not know it yet.
+        # Never between archiving and recording, when a revisit names an original and the database does not know it yet.
         still_pruning = self._pruner is not None and self._pruner.step()
         if self._revisiting:
             read_gist, recrawling = self._revisiting.read_gist, bool(self._recrawl)
@@ -166,28 +166,42 @@ class Session:
         return now
 
     def _record(self, commit: Commit, capture_writer: CaptureWriter, now: float) -> None:
+        """All of it is one transaction. The order matters only where a write reads what an earlier one wrote."""
         db = self._db
+        # Captures come first, because each URL's outcome names its new capture.
         self._writer.commit_lengths(db)
         if self._membership.shared:
             capture_writer.reconcile(db)
         urls.settle(db, commit.outcomes, capture_writer.record(db))
+        # Links come after outcomes. A link can undo a skip or a parking of this same batch, which an outcome that was
+        # written later would put back.
         urls.offer(db, commit.found, self._settings.max_queue_per_host or 1 << 62)
-        hook_rows.replace(db, commit.rows)
+        # These change URLs that the links may only just have added.
         hook_rows.attach(db, commit.labels)
         priority.move_up(db, commit.raises)
         if commit.ranking:
             priority.apply(db, commit.ranking)
+        # These read the new captures and outcomes, and queue some URLs again: out of a redirect loop, or because the
+        # verdict, the alias or the robots.txt that held them back has changed.
         redirect_loops.resolve_loops(db, commit.captures)
         traps.apply(db, commit.judgements)
         aliases.save(db, commit.judgements.aliases)
         aliases.find_mirrors(db, commit.judgements.likenesses)
         aliases.release_what_originals_lack(db, commit.outcomes, commit.captures)
         save_robots(db, commit.robots, now)
+        self._record_in_any_order(commit, now)
+        # Hosts come last. When a released host is next due depends on its saved pace and on the URLs that it has left.
+        self._leases.save(commit.hosts, now)
+        self._leases.release(commit.releases, now)
+
+    def _record_in_any_order(self, commit: Commit, now: float) -> None:
+        db = self._db
+        hook_rows.replace(db, commit.rows)
+        cookies.save(db, commit.cookies)
         db.run(
             "INSERT INTO trusted SELECT * FROM batch WHERE true ON CONFLICT DO NOTHING",
             batch=batch_of("address", commit.trusted),
         )
-        cookies.save(db, commit.cookies)
         if moves := commit.moved_roots:
             numbered = zip(moves, meta.next_ids(db, "root_moves", len(moves)), strict=True)
             db.run(
@@ -196,8 +210,6 @@ class Session:
             )
         meta.add_notices(db, commit.notices)
         meta.add(db, {"pages": commit.pages, "elapsed_ms": self._elapsed_ms(commit, now)})
-        self._leases.save(commit.hosts, now)
-        self._leases.release(commit.releases, now)
 
     def _elapsed_ms(self, commit: Commit, now: float) -> int:
         """Time that several workers spend side by side counts once."""
@@ -213,7 +225,7 @@ class Session:
             return (), self._moves
         found = sorted(self._db.all("SELECT id, worker, old, new FROM root_move WHERE id > ?", self._moves))
         moves = tuple((old, new) for _, worker, old, new in found if worker != self.worker)
-        return moves, found[-1][0] if found else self._moves
+        return moves, max((number for number, *_ in found), default=self._moves)
 
     def close(self) -> None:
         """Give back whatever is still held, and finish the archive's files at what was committed."""

@@ -6,7 +6,7 @@ Call these only while no worker runs. Each works in bounded steps, and can be ki
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from softstep.model.frontier import URGENT_BAND, Found
+from softstep.model.frontier import Found
 from softstep.model.http import Cut
 from softstep.model.states import FIRST_SKIP, Flag, Kind, State
 from softstep.model.url import Url
@@ -70,32 +70,41 @@ def add_seeds(db: Database, seeds: Sequence[SeedRow]) -> None:
                     ELSE excluded.weight END""",
             batch=Rows("id, name, scheme, weight", _hosts_of(new)),
         )
-        urls.insert(db, [_found(s) for s in seeds if s.url.fp not in known or (s.typed and not s.flags)])
+        urls.insert(
+            db,
+            [
+                Found.start(s.url, Kind.PAGE, Flag.SEED | s.flags)
+                for s in seeds
+                if s.url.fp not in known or (s.typed and not s.flags)
+            ],
+        )
         db.run(
             f"""UPDATE url SET state = {State.QUEUED}, tries = 0, detail = NULL FROM batch
             WHERE url.host = batch.host AND url.fp = batch.fp AND (state = {State.FAILED} OR state = {State.NO_HTTPS}
                 AND NOT EXISTS (SELECT 1 FROM host WHERE id = url.host AND answered > 0))""",
-            batch=Rows("host, fp", [key for key in keys.rows if key[1] in known]),
+            batch=Rows("host, fp", [(host, fp) for host, fp in keys.rows if fp in known]),
         )
         typed = batch_of("id", {seed.url.host_id for seed in seeds if seed.typed})
         db.run("UPDATE host SET typed = 1, resolved_until = 0 WHERE id IN (SELECT id FROM batch)", batch=typed)
         urls.requeue(db, [host for (host,) in typed.rows], State.PRIVATE_ADDRESS)
 
 
-def _hosts_of(seeds: Sequence[SeedRow]) -> list[tuple[int, str, str, float | None]]:
+class _SeedHost(NamedTuple):
+    id: int
+    name: str
+    scheme: str
+    weight: float | None
+
+
+def _hosts_of(seeds: Sequence[SeedRow]) -> list[_SeedHost]:
     """Each once, with the weakest scheme and the best weight among its seeds."""
-    hosts: dict[int, tuple[int, str, str, float | None]] = {}
-    for url, *_, weight in seeds:
-        scheme = url.origin.partition(":")[0]
+    hosts: dict[int, _SeedHost] = {}
+    for seed in seeds:
+        url, scheme, weight = seed.url, seed.url.origin.partition(":")[0], seed.weight
         if known := hosts.get(url.host_id):
-            scheme, weight = min(scheme, known[2]), known[3] if (known[3] or 0) > (weight or 0) else weight
-        hosts[url.host_id] = (url.host_id, url.host, scheme, weight)
+            scheme, weight = min(scheme, known.scheme), known.weight if (known.weight or 0) > (weight or 0) else weight
+        hosts[url.host_id] = _SeedHost(url.host_id, url.host, scheme, weight)
     return list(hosts.values())
-
-
-def _found(seed: SeedRow) -> Found:
-    url, flags = seed.url, Flag.SEED | seed.flags
-    return Found(url.host_id, url.fp, url.href, +Kind.PAGE, flags, 0, URGENT_BAND, 0, 0, None, None, url.host)
 
 
 def has_seed(db: Database, url: Url) -> bool:

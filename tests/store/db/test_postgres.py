@@ -11,6 +11,7 @@ from softstep.model.lease import RobotsFile
 from softstep.store import folder
 from softstep.store.db import meta
 from softstep.store.db.protocol import value
+from softstep.store.db.sqlite import Sqlite
 from softstep.store.frontier import priority, urls
 from softstep.store.frontier.robots import save_robots
 from softstep.store.leases.hosts import schedule
@@ -62,3 +63,23 @@ def test_a_long_batch_leads_its_join_in_a_table_without_statistics(pair):
         before = value(db, scans)
         priority.move_up(db, [Raise(each.host, each.fp, 1) for each in links])
         assert value(db, scans) - before >= len(links)  # one probe for each, not one pass against the whole batch
+
+
+def test_it_has_the_columns_indexes_and_triggers_that_sqlite_has(pair, tmp_path):
+    postgres = pair[0]
+    types = {"INTEGER": "bigint", "BIGINT": "bigint", "REAL": "double precision", "BLOB": "bytea", "TEXT": "text C"}
+    with closing(Sqlite(tmp_path / "crawl.db", writable=True)) as sqlite:
+        columns = sqlite.stream(
+            """SELECT m.name, c.name, c.type FROM sqlite_master AS m, pragma_table_info(m.name) AS c
+            WHERE m.type = 'table' ORDER BY m.name, c.cid"""
+        )
+        columns = [(table, column, types[kind]) for table, column, kind in columns]
+        named = dict(sqlite.stream("SELECT name, type FROM sqlite_master WHERE sql IS NOT NULL AND type <> 'table'"))
+    assert columns == postgres.all(
+        """SELECT table_name, column_name, concat_ws(' ', data_type, collation_name) FROM information_schema.columns
+        WHERE table_schema = 'softstep' ORDER BY table_name, ordinal_position"""
+    )
+    # Three triggers do the counting that five do in SQLite.
+    counting = {"url_added", "url_removed", "url_moved", "type_skipped", "type_judged"}
+    there = postgres.all("SELECT indexname FROM pg_indexes UNION SELECT tgname FROM pg_trigger")
+    assert named.keys() - counting <= {name for (name,) in there}

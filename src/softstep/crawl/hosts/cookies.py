@@ -39,9 +39,9 @@ def lines_in(jars: dict[str, Jar]) -> list[str]:
 
 def update(jars: dict[str, Jar], before: list[str], after: list[str]) -> list[Cookie]:
     """Apply what one answer changed, and return those changes."""
-    now = {cookie[:2]: cookie for cookie in map(Cookie.from_line, after)}
+    now = {cookie.identity: cookie for cookie in map(Cookie.from_line, after)}
     changes = [cookie for cookie in now.values() if cookie.line not in before]
-    changes += [cookie._replace(line=None) for cookie in map(Cookie.from_line, before) if cookie[:2] not in now]
+    changes += [cookie._replace(line=None) for cookie in map(Cookie.from_line, before) if cookie.identity not in now]
     changes = [change for change in changes if change.domain in jars]
     for domain, key, line in list(changes):
         jar = jars[domain]

@@ -25,31 +25,41 @@ class Unreachable(NamedTuple):
     reason: str
 
 
+class _KnownFile(NamedTuple):
+    file: RobotsFile
+    fresh_until: float
+
+
+class _KnownRules(NamedTuple):
+    rules: Robots
+    fresh_until: float
+
+
 class RobotsCache:
     """One host's view."""
 
     def __init__(self, token: str) -> None:
         self._token = token
-        self._files: dict[str, tuple[RobotsFile, float]] = {}
-        self._rules: dict[str, tuple[Robots, float]] = {}
+        self._files: dict[str, _KnownFile] = {}
+        self._rules: dict[str, _KnownRules] = {}
         self.crawl_delay_s = 0.0
         """The longest that any of the host's origins asks for."""
 
     def add(self, file: RobotsFile, now: float) -> None:
-        self._files[file.url] = (file, now + file.fresh_s)
+        self._files[file.url] = _KnownFile(file, now + file.fresh_s)
 
     def tries(self, url: str) -> int:
         """Failed tries since it last answered or was given up on."""
         known = self._files.get(url)
-        return known[0].tries if known else 0
+        return known.file.tries if known else 0
 
     def is_fresh(self, url: str, now: float) -> bool:
-        return url in self._files and now < self._files[url][1]
+        return url in self._files and now < self._files[url].fresh_until
 
     def rules(self, origin: str, now: float) -> Robots | Missing | Unreachable:
         known = self._rules.get(origin)
-        if known and now < known[1]:
-            return known[0]
+        if known and now < known.fresh_until:
+            return known.rules
         url, text, until = f"{origin}/robots.txt", "", math.inf
         for _ in range(1 + MAX_HOPS):  # after which the file counts as absent (2.3.1.2)
             if not self.is_fresh(url, now):
@@ -63,7 +73,7 @@ class RobotsCache:
                 break
             url = file.redirect_to
         rules = Robots(text, self._token)
-        self._rules[origin] = (rules, until)
+        self._rules[origin] = _KnownRules(rules, until)
         self.crawl_delay_s = max(each.crawl_delay_s for each, _ in self._rules.values())
         return rules
 

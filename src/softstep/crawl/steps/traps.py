@@ -11,7 +11,7 @@ from softstep.crawl.batch import Batch
 from softstep.crawl.steps.exchange import Extracted, Fetched
 from softstep.crawl.steps.links import Lineage, LinkFilter
 from softstep.model.capture import Capture
-from softstep.model.commit import Grant
+from softstep.model.commit import FamilyKey, Grant, Probe
 from softstep.model.frontier import URGENT_BAND, Found, Task
 from softstep.model.states import Flag, Kind, State
 from softstep.model.traps import (
@@ -96,7 +96,7 @@ class TrapDetector:
                 host.add(known or family).ruling = family.ruling
                 host.held_back = True
                 if family.ruling:  # we may have parked some more since
-                    self._batch.judgements().releases.append((family.host, family.number))
+                    self._batch.judgements().releases.append(FamilyKey(family.host, family.number))
         for survey in grant.surveys:
             self._hear(survey)
         return {each.host for each in grant.family_news} | {each.host for each in grant.surveys}
@@ -150,7 +150,7 @@ class TrapDetector:
         record, before = family.record, family.reason
         doubtful = traps.weigh(family, novelty, page, now=self._batch.wall_time()) if novelty else page.doubtful
         if traps.count_page(family, bred):
-            self._batch.judgements().surveys.append((family.host, family.number))
+            self._batch.judgements().surveys.append(FamilyKey(family.host, family.number))
         if family.reason != before:
             self._verdict_changed(family)
         if record.debt or family.fetched % _SAVE_EVERY == 0:
@@ -207,14 +207,14 @@ class TrapDetector:
     def _start_dives(self, family: Family) -> None:
         family.record.dives.clear()
         wanted = traps.DIVES - len(family.record.landings)
-        self._batch.judgements().probes.append((family.host, family.number, wanted))
+        self._batch.judgements().probes.append(Probe(family.host, family.number, wanted))
 
     def _verdict_changed(self, family: Family) -> None:
         self._changed.add(family)
         self._hosts[family.host].held_back = True
         judgements = self._batch.judgements()
         if not family.reason:
-            judgements.releases.append((family.host, family.number))
+            judgements.releases.append(FamilyKey(family.host, family.number))
 
     def _probe_now_and_then(self, host: _HostFamilies) -> None:
         host.since_probe += 1
@@ -222,7 +222,7 @@ class TrapDetector:
             host.since_probe = 0
             for family in host.by_number.values():
                 if family.reason == Reason.BARREN and self._parks(family):
-                    self._batch.judgements().probes.append((family.host, family.number, 1))
+                    self._batch.judgements().probes.append(Probe(family.host, family.number, 1))
 
 
 def _snapshot(family: Family) -> Family:

@@ -87,7 +87,7 @@ class ArchiveWriter:
     @property
     def first_open(self) -> int:
         """No file before this one will grow, or has yet to be given out by `committed`."""
-        return self._ended[0][0].id if self._ended else self._id + (self._open_file is None)
+        return next((file.id for file, _ in self._ended), self._id + (self._open_file is None))
 
     def end_file(self, *, older_than_s: float = 0.0) -> None:
         if self._open_file and self._clock() - self._began >= older_than_s:

@@ -52,7 +52,7 @@ def with_earlier(db: Database, tasks: list[Task], expired_before: float = 0.0) -
         expired_before,
         batch=batch_of("id", {task.previous for task in tasks if task.previous}),
     )
-    earlier = {latest: Earlier(*rest) for latest, *rest in rows if is_telling(rest[1])}
+    earlier = {latest: each for latest, *fields in rows if is_telling((each := Earlier(*fields)).status)}
     return [task._replace(earlier=earlier.get(task.previous or 0)) for task in tasks] if earlier else tasks
 
 
@@ -65,7 +65,7 @@ def compare(
         FROM batch CROSS JOIN capture WHERE capture.id = batch.id""",
         batch=batch_of("id", {capture.basis for capture in captures if capture.basis and not capture.same}),
     )
-    bases = {row[0]: Basis(*row) for row in rows}
+    bases = {basis.id: basis for basis in map(Basis._make, rows)}
     for capture in captures:
         if capture.same or capture.retried or capture.kind >= Kind.CHECK or not is_telling(capture.status):
             continue
@@ -109,7 +109,8 @@ def version_at(db: Database, latest: int, at: float) -> int | None:
     """The page's last capture in the archive that was made by then."""
     number: int | None = latest
     while row := db.one("SELECT at, warc, previous FROM capture WHERE id = ?", number):
-        if row[0] <= at and row[1] is not None:
+        made_at, file, previous = row
+        if made_at <= at and file is not None:
             return number
-        number = row[2]
+        number = previous
     return None

@@ -32,7 +32,7 @@ def attach(db: Database, labels: Sequence[Label], *, overwrite: bool = False) ->
         f"""UPDATE url SET label = batch.label, flags = flags & ~{Flag.LABELLED} FROM batch
         WHERE url.host = batch.host AND url.fp = batch.fp AND (url.label IS NULL OR ? AND url.label <> batch.label)""",
         overwrite,
-        batch=Rows("host, fp, label", list({label[:2]: label for label in reversed(labels)}.values())),
+        batch=Rows("host, fp, label", list({label.target: label for label in reversed(labels)}.values())),
     )
 
 

@@ -30,14 +30,16 @@ class Answered(NamedTuple):
 
 def answered_pages(db: Database, only: Sequence[int] | None = None) -> Iterator[Answered]:
     """Pages whose latest word is a 2xx in the archive. Read in steps, so the caller may write in between."""
-    found = f"""SELECT {TASK_COLUMNS}, c.id, c.at, coalesce(c.content_type, ''), c.size, c.digest, c.truncated
+    found = f"""SELECT c.id, c.at, coalesce(c.content_type, ''), c.size, c.digest, c.truncated, {TASK_COLUMNS}
         FROM batch CROSS JOIN url CROSS JOIN capture AS latest CROSS JOIN capture AS c
         LEFT JOIN url AS parent ON parent.id = url.source
         WHERE url.id = batch.id AND url.kind < {Kind.CHECK} AND latest.id = url.capture
         AND c.id = coalesce(latest.basis, latest.id) AND c.status >= 200 AND c.status < 300 AND c.warc IS NOT NULL"""
     for pages in _latest_pages(db) if only is None else [only]:
-        for row in sorted(db.all(found, batch=batch_of("id", pages)), key=lambda row: row[-6]):
-            yield Answered(Task(*row[:-6]), *row[-6:])
+        for capture, at, media_type, size, digest, truncated, *task in sorted(
+            db.all(found, batch=batch_of("id", pages))
+        ):
+            yield Answered(Task(*task), capture, at, media_type, size, digest, truncated)
 
 
 def _latest_pages(db: Database) -> Iterator[list[int]]:
@@ -48,7 +50,7 @@ def _latest_pages(db: Database) -> Iterator[list[int]]:
         after,
     ):
         yield [page for _, page in rows]
-        after = max(rows)[0]
+        after = max(capture for capture, _ in rows)
 
 
 def record_id(db: Database, storage: Storage, capture: int) -> str:

@@ -4,6 +4,7 @@ The schedule is worked out from the captures, and only by a recrawl, so a first 
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from softstep.model.frontier import URGENT_BAND, Modified
 from softstep.model.recrawl import History, Planner
@@ -15,6 +16,12 @@ from softstep.store.db.protocol import Database, Rows, batch_of, value
 _STEP_ROWS = 5000
 _CLOCK_SLACK_S = 86400.0
 _HISTORY = "visits, changes, changed_s, unchanged_s"
+
+
+class _Visit(NamedTuple):
+    due: float
+    last_at: float
+    history: History
 
 
 def catch_up(db: Database, plan: Planner) -> bool:
@@ -30,12 +37,12 @@ def catch_up(db: Database, plan: Planner) -> bool:
         after,
         until,
     )
-    known: dict[int, tuple[float, float, History]] = {}
+    known: dict[int, _Visit] = {}
     for _, page, at, status, change, band, depth, last_at, *fields in sorted(rows):
         _, last_at, history = known.get(page) or (0, last_at, History() if last_at is None else History(*fields))
         if last_at is not None and is_telling(status):
             history = history.after(max(at - last_at, 0), changed=change is not None)
-        known[page] = (
+        known[page] = _Visit(
             at + plan(history, band, depth),
             at if last_at is None or is_telling(status) else last_at,
             history,
@@ -44,7 +51,8 @@ def catch_up(db: Database, plan: Planner) -> bool:
         f"""INSERT INTO visit SELECT * FROM batch WHERE true ON CONFLICT (url) DO UPDATE SET (due, last_at, {_HISTORY})
         = (excluded.due, excluded.last_at, excluded.{_HISTORY.replace(", ", ", excluded.")})""",
         batch=Rows(
-            f"url, due, last_at, {_HISTORY}", [(page, *each[:2], *each[2]) for page, each in sorted(known.items())]
+            f"url, due, last_at, {_HISTORY}",
+            [(page, each.due, each.last_at, *each.history) for page, each in sorted(known.items())],
         ),
     )
     meta.add(db, {"scheduled": until - after})

@@ -5,6 +5,7 @@ first page that had it.
 """
 
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import NamedTuple
 
 from softstep.model.capture import Capture
@@ -15,12 +16,44 @@ from softstep.store.captures import changes
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database, Rows, batch_of
 
-_COLUMNS = (
-    "id, page, host, kind, at, elapsed_s, sent, retried, status, size, links, crawlable, warc, warc_offset, "
-    "warc_length, original, duplicate_of, sets_cookie, noindex, url, address, error, note, noise, content_type, "
-    "server, title, digest, payload_digest, truncated, redirect_to, canonical, inner_links, outer_links, "
-    "etag, last_modified, previous, basis, revalidated, gist, change"
+_AS_CAPTURED = (
+    "page, host, at, elapsed_s, status, size, links, crawlable, url, address, error, note, noise, content_type, "
+    "server, title, digest, truncated, redirect_to, canonical, inner_links, outer_links, etag, last_modified, "
+    "previous, gist"
 )
+"""The columns that hold a `Capture`'s field of the same name as it is."""
+
+
+class _Converted(NamedTuple):
+    """The other columns of a capture's row."""
+
+    id: int
+    kind: int
+    sent: int
+    retried: int
+    sets_cookie: int
+    noindex: int
+    revalidated: int
+    warc: int | None
+    warc_offset: int | None
+    warc_length: int | None
+    original: int | None
+    duplicate_of: int | None
+    payload_digest: str | None
+    basis: int | None
+    change: str | None
+
+
+_COLUMNS = f"{_AS_CAPTURED}, {', '.join(_Converted._fields)}"
+_as_captured = attrgetter(*_AS_CAPTURED.split(", "))
+
+
+class _Keys(NamedTuple):
+    """Under which the table `content` files a capture."""
+
+    body: int
+    """Of the decoded body."""
+    payload: int
 
 
 class _Original(NamedTuple):
@@ -87,14 +120,14 @@ class CaptureWriter:
             raise LeaseLostError("a page that these results refer to was pruned meanwhile")
         firsts = _originals(db, {key for key, _ in self._new_content})
         for capture, placement in zip(self._captures, self._placements, strict=True) if firsts else ():
-            first = firsts.get(keys[0]) if (keys := _keys(capture)) and not capture.revalidated else None
+            first = firsts.get(keys.body) if (keys := _keys(capture)) and not capture.revalidated else None
             if first and _is_content(capture) and first.digest == capture.digest and first.page != capture.page:
                 placement.duplicate_of = first.page
 
-    def _match(self, index: int, keys: tuple[int, int], known: dict[int, _Original]) -> _Original | None:
+    def _match(self, index: int, keys: _Keys, known: dict[int, _Original]) -> _Original | None:
         """Mark the capture if it is a copy, and give the capture that already holds its payload."""
         capture = self._captures[index]
-        first, holder = known.get(keys[0]), known.get(keys[1])
+        first, holder = known.get(keys.body), known.get(keys.payload)
         if first and _is_content(capture) and first.digest == capture.digest and first.page != capture.page:
             self._placements[index].duplicate_of = first.page
         if holder and holder.payload_digest == capture.payload_digest:
@@ -118,16 +151,7 @@ class CaptureWriter:
             original = (
                 ids[-1 - placement.original] if placement.original and placement.original < 0 else placement.original
             )
-            payload_digest = None if c.payload_digest == c.digest else c.payload_digest
-            rows.append((
-                number, c.page, c.host, +c.kind, c.at, c.elapsed_s, +c.sent, +c.retried, c.status, c.size, c.links,
-                c.crawlable, *placement.place, original, placement.duplicate_of, +c.sets_cookie, +c.noindex, c.url,
-                c.address,
-                c.error, c.note, c.noise, c.content_type, c.server, c.title, c.digest, payload_digest, c.truncated,
-                c.redirect_to, c.canonical, c.inner_links, c.outer_links, c.etag, c.last_modified, c.previous,
-                None if changes.is_telling(c.status) else c.basis, +c.revalidated, c.gist,
-                c.change and c.change.value,
-            ))  # fmt: skip
+            rows.append(_as_captured(c) + _converted(c, number, placement, original))
             if c.page and not c.retried:
                 latest[c.page] = number
                 size += c.size if c.kind.is_page else 0
@@ -148,6 +172,27 @@ class CaptureWriter:
         fetches = sum(c.kind.is_page and c.status is not None and not c.retried for c in self._captures)
         meta.add(db, {"bytes": size, "duplicates": copies, "fetches": fetches})
         return latest
+
+
+def _converted(capture: Capture, number: int, placement: _Placement, original: int | None) -> _Converted:
+    file, offset, length = placement.place
+    return _Converted(
+        id=number,
+        kind=+capture.kind,
+        sent=+capture.sent,
+        retried=+capture.retried,
+        sets_cookie=+capture.sets_cookie,
+        noindex=+capture.noindex,
+        revalidated=+capture.revalidated,
+        warc=file,
+        warc_offset=offset,
+        warc_length=length,
+        original=original,
+        duplicate_of=placement.duplicate_of,
+        payload_digest=None if capture.payload_digest == capture.digest else capture.payload_digest,
+        basis=None if changes.is_telling(capture.status) else capture.basis,
+        change=capture.change and capture.change.value,
+    )
 
 
 def _originals(db: Database, keys: set[int]) -> dict[int, _Original]:
@@ -176,9 +221,9 @@ def _is_content(capture: Capture) -> bool:
     return capture.status == 200 and capture.kind.is_page
 
 
-def _keys(capture: Capture) -> tuple[int, int] | None:
+def _keys(capture: Capture) -> _Keys | None:
     """Where its decoded body and its payload are filed. Error pages are kept apart: none is a page's original."""
     if not (capture.records and capture.size and capture.digest and capture.payload_digest) or capture.truncated:
         return None
     sign = 1 if _is_content(capture) else -1
-    return sign * int(capture.digest[:15], 16), sign * int(capture.payload_digest[:15], 16)
+    return _Keys(sign * int(capture.digest[:15], 16), sign * int(capture.payload_digest[:15], 16))

@@ -27,7 +27,7 @@ def forget(db: Database, name: str) -> None:
 def add(db: Database, amounts: Mapping[str, int]) -> None:
     db.run(
         "INSERT INTO tally SELECT * FROM batch WHERE true ON CONFLICT (name) DO UPDATE SET n = tally.n + excluded.n",
-        batch=Rows("name, n", sorted(item for item in amounts.items() if item[1])),
+        batch=Rows("name, n", sorted((name, n) for name, n in amounts.items() if n)),
     )
 
 
@@ -40,6 +40,10 @@ def next_ids(db: Database, name: str, count: int) -> range:
     first = tally(db, name) + 1
     add(db, {name: count})
     return range(first, first + count)
+
+
+def next_id(db: Database, name: str) -> int:
+    return next_ids(db, name, 1).start
 
 
 def totals(db: Database) -> dict[int, int]:

@@ -5,8 +5,9 @@ come out a whole batch at a time, because each trip between a busy event loop's 
 Write `least` and `greatest` for the scalar functions, and `?` or `?1` for parameters.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from operator import attrgetter
 from typing import Any, NamedTuple, Protocol
 
 Row = Any
@@ -18,6 +19,11 @@ class Rows(NamedTuple):
 
     columns: str
     rows: Sequence[Row]
+
+    @classmethod
+    def of(cls, columns: str, records: Iterable[object]) -> "Rows":
+        """Each record's fields of these names, of which there are two or more."""
+        return cls(columns, list(map(attrgetter(*columns.split(", ")), records)))
 
 
 def batch_of(column: str, values: "Sequence[Any] | set[Any]") -> Rows:

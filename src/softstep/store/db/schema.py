@@ -1,10 +1,9 @@
 """What is stored, and how does an older crawl become a current one?
 
-`STEPS[n]` takes format n to n + 1, and a new crawl runs them all. A released step never changes.
+`STEPS[n]` takes format n to n + 1, and a new crawl runs them all. A released step never changes. They are
+written for SQLite; postgres/schema.py has PostgreSQL's.
 Times are seconds since 1970 by the store's clock.
 """
-
-from collections.abc import Callable
 
 from softstep.model.errors import UsageError
 from softstep.model.states import Kind, State
@@ -270,10 +269,10 @@ def version_of(db: Database, place: object) -> int:
     return version
 
 
-def upgrade(db: Database, version: int, adapt: Callable[[list[str]], list[str]] = list) -> None:
-    """`adapt` turns a step into what this database runs."""
-    for step in STEPS[version:]:
-        for statement in adapt(step):
+def upgrade(db: Database, version: int, steps: list[list[str]]) -> None:
+    """`steps` are `STEPS`, as this database runs them."""
+    for step in steps[version:]:
+        for statement in step:
             db.run(statement)
     db.run(
         "INSERT INTO meta VALUES ('format', ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value", str(VERSION)

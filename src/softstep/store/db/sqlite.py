@@ -71,7 +71,7 @@ class Sqlite:
         if version < (schema.OLDEST_READ_AS_IT_IS if self._frozen else schema.VERSION):
             with self.transaction():
                 self.run(f"PRAGMA application_id = {APPLICATION_ID}")
-                schema.upgrade(self, version and schema.version_of(self, self._path.parent))
+                schema.upgrade(self, version and schema.version_of(self, self._path.parent), schema.STEPS)
 
     def now(self) -> float:
         return time.time()

@@ -75,19 +75,20 @@ def make_copy(db: Database, copy: Page, original: int) -> None:
 
 
 def release_copies(db: Database, original: int) -> list[int]:
-    copies = [row[0] for row in db.stream("SELECT id FROM page WHERE original = ? ORDER BY capture", original)]
+    copies = [number for (number,) in db.stream("SELECT id FROM page WHERE original = ? ORDER BY capture", original)]
     db.run("UPDATE page SET original = NULL WHERE original = ?", original)
     return copies
 
 
 def naming_as_canonical(db: Database, fp: int) -> list[int]:
-    return [row[0] for row in db.stream("SELECT id FROM page WHERE canonical = ? ORDER BY id", fp)]
+    return [number for (number,) in db.stream("SELECT id FROM page WHERE canonical = ? ORDER BY id", fp)]
 
 
 def candidates(db: Database, new: Page) -> list[Page]:
     """The originals that share the most bands with it. A crowded band gives only its newest."""
     met = Counter[int]()
-    for key in _bands(new)[0]:
+    keys, _ = _bands(new)
+    for key in keys:
         rows = db.stream("SELECT page FROM band WHERE key = ? ORDER BY page DESC LIMIT ?", key, _PER_BAND)
         met.update(number for (number,) in rows if number != new.id)
     return [found for number, _ in met.most_common(_CANDIDATES) if (found := page(db, number))]
@@ -107,7 +108,8 @@ def add_not_found(db: Database, host: int, gist: int, number: int) -> None:
 
 def unread(db: Database, after: int, limit: int) -> list[int]:
     return [
-        row[0] for row in db.stream("SELECT capture FROM unread WHERE capture > ? ORDER BY 1 LIMIT ?", after, limit)
+        number
+        for (number,) in db.stream("SELECT capture FROM unread WHERE capture > ? ORDER BY 1 LIMIT ?", after, limit)
     ]
 
 
@@ -125,5 +127,6 @@ def marks(db: Database, number: int, capture: int) -> Marks | None:
     )
     if row is None:
         return None
-    noise = row[0] or (Noise.SOFT_404.value if row[2] else None)
-    return Marks(noise, None if noise else row[1])
+    noise, original, reads_as_not_found = row
+    noise = noise or (Noise.SOFT_404.value if reads_as_not_found else None)
+    return Marks(noise, None if noise else original)

@@ -5,6 +5,7 @@ mirror's is let through.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from softstep.model.capture import Capture
 from softstep.model.frontier import Outcome
@@ -51,38 +52,67 @@ def find_mirrors(db: Database, likenesses: Sequence[Likeness]) -> None:
         _compare(db, one, other)
 
 
+class _SharedPath(NamedTuple):
+    """A path that was fetched from two hosts."""
+
+    path: int
+    content: int
+    other_content: int
+    origin: str
+    other_origin: str
+
+
+class _Candidate(NamedTuple):
+    """One of two hosts that serve the same pages."""
+
+    id: int
+    is_seed: int
+    first_url: int
+    pages: int
+    is_mirror: int
+    has_mirrors: int
+
+
 def _compare(db: Database, one: int, other: int) -> None:
-    shared = db.all(
+    rows = db.all(
         """SELECT a.path, a.content, b.content, a.origin, b.origin FROM likeness AS a CROSS JOIN likeness AS b
         WHERE a.host = ? AND b.host = ? AND b.path = a.path""",
         one,
         other,
     )
-    same = [row for row in shared if row[1] == row[2]]
-    other_home = any(row[0] == _HOME and row[1] != row[2] for row in shared)
-    if other_home or len({row[1] for row in same}) < SAME_PAGES or len(same) < SAME_SHARE * len(shared):
+    shared = list(map(_SharedPath._make, rows))
+    same = [each for each in shared if each.content == each.other_content]
+    other_home = any(each.path == _HOME and each.content != each.other_content for each in shared)
+    if other_home or len({each.content for each in same}) < SAME_PAGES or len(same) < SAME_SHARE * len(shared):
         return
-    # The original is a seed's host, or else the one that is far ahead, or else the one that the crawl met first.
-    hosts = db.all(
-        f"""SELECT seed_scheme IS NULL, (SELECT min(id) FROM url WHERE host = host.id), id, pages,
+    original, mirror = _original_first(db, one, other)
+    if original.is_mirror or mirror.is_mirror or mirror.has_mirrors:
+        return
+    origins = {one: same[-1].origin, other: same[-1].other_origin}
+    evidence = (
+        f"{len(same)} of {len(shared)} paths fetched from both have the same content as on {origins[original.id]}"
+    )
+    family = Family(mirror.id, MIRROR, ANY, mirror.pages, Reason.MIRROR, evidence, origin=origins[original.id])
+    traps.save(db, [family])
+    traps.announce(db, family)
+    db.run("INSERT INTO mirror VALUES (?, ?)", original.id, origins[mirror.id])
+
+
+def _original_first(db: Database, one: int, other: int) -> list[_Candidate]:
+    """The original is a host that has mirrors already; else a seed's; else one far ahead; else the first met."""
+    rows = db.all(
+        f"""SELECT id, seed_scheme IS NOT NULL, (SELECT min(id) FROM url WHERE host = host.id), pages,
             EXISTS (SELECT 1 FROM family WHERE host = host.id AND number = {MIRROR}),
             EXISTS (SELECT 1 FROM mirror WHERE original = host.id)
         FROM host WHERE id IN (?, ?)""",
         one,
         other,
     )
-    far_ahead = 2 * min(row[3] for row in hosts) + _LEAD_PAGES
-    original, mirror = sorted(hosts, key=lambda row: (not row[5], row[0], row[3] < far_ahead, row[1]))
-    if original[4] or mirror[4] or mirror[5]:
-        return
-    origins = {one: same[-1][3], other: same[-1][4]}
-    evidence = (
-        f"{len(same)} of {len(shared)} paths fetched from both have the same content as on {origins[original[2]]}"
+    hosts = list(map(_Candidate._make, rows))
+    far_ahead = 2 * min(host.pages for host in hosts) + _LEAD_PAGES
+    return sorted(
+        hosts, key=lambda host: (not host.has_mirrors, not host.is_seed, host.pages < far_ahead, host.first_url)
     )
-    family = Family(mirror[2], MIRROR, ANY, mirror[3], Reason.MIRROR, evidence, origin=origins[original[2]])
-    traps.save(db, [family])
-    traps.announce(db, family)
-    db.run("INSERT INTO mirror VALUES (?, ?)", original[2], origins[mirror[2]])
 
 
 def release_what_originals_lack(db: Database, outcomes: Sequence[Outcome], captures: Sequence[Capture]) -> None:

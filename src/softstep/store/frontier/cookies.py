@@ -7,10 +7,10 @@ from softstep.store.db.protocol import Database, Rows, batch_of
 
 
 def save(db: Database, changes: list[Cookie]) -> None:
-    latest = sorted({change[:2]: change for change in changes}.values(), key=lambda change: change[:2])
+    latest = sorted({change.identity: change for change in changes}.values(), key=lambda change: change.identity)
     db.run(
         "DELETE FROM cookie WHERE (domain, key) IN (SELECT * FROM batch)",
-        batch=Rows("domain, key", [change[:2] for change in latest]),
+        batch=Rows.of("domain, key", latest),
     )
     db.run(
         "INSERT INTO cookie SELECT * FROM batch",

@@ -37,7 +37,7 @@ def tasks_of(db: Database, raises: Sequence[Raise]) -> list[Task]:
     rows = db.all(
         f"""SELECT {urls.TASK_COLUMNS} FROM batch CROSS JOIN url LEFT JOIN url AS parent ON parent.id = url.source
         WHERE {_NAMED}""",
-        batch=Rows("host, fp", sorted({each[:2] for each in raises})),
+        batch=Rows("host, fp", sorted({(each.host, each.fp) for each in raises})),
     )
     return [Task(*row) for row in rows]
 

@@ -4,6 +4,8 @@ Not yet, if it asks for another spelling of the page, or if a cookie was set on 
 once more. Otherwise the loop is recorded.
 """
 
+from typing import NamedTuple
+
 from softstep.model.capture import Capture
 from softstep.model.frontier import URGENT_BAND
 from softstep.model.states import Flag, State
@@ -15,6 +17,17 @@ LOOP = "redirect loop"
 _LONGEST_LOOP = 20
 
 
+class _Hop(NamedTuple):
+    """A fetched URL that redirected."""
+
+    page: int
+    capture: int
+    flags: int
+    requested: str
+    sets_cookie: int
+    redirect_to: str
+
+
 def resolve_loops(db: Database, captures: list[Capture]) -> None:
     redirects = [(capture, stored_url(capture.redirect_to)) for capture in captures if capture.redirect_to]
     suspects = db.all(
@@ -23,39 +36,41 @@ def resolve_loops(db: Database, captures: list[Capture]) -> None:
         batch=Rows("at, host, fp", [(at, url.host_id, url.fp) for at, (c, url) in enumerate(redirects) if c.page]),
     )
     for (at,) in suspects:
-        _follow(db, redirects[at][0])
+        capture, _ = redirects[at]
+        _follow(db, capture)
 
 
 def _follow(db: Database, start: Capture) -> None:
     assert start.redirect_to is not None
-    href, steps = start.redirect_to, []
+    href, hops = start.redirect_to, list[_Hop]()
     for _ in range(_LONGEST_LOOP):
         url = stored_url(href)
-        step = db.one(
+        row = db.one(
             f"""SELECT url.id, capture.id, flags, capture.url, sets_cookie, redirect_to
             FROM url JOIN capture ON capture.id = url.capture
             WHERE url.host = ? AND url.fp = ? AND state = {State.FETCHED} AND redirect_to IS NOT NULL""",
             url.host_id,
             url.fp,
         )
-        if step is None:
+        if row is None:
             return
-        steps.append(step)
-        if step[0] == start.page:
+        hops.append(hop := _Hop(*row))
+        if hop.page == start.page:
             break
-        href = step[5]
+        href = hop.redirect_to
     else:
         return
-    page, _, flags, requested, *_ = steps[0]
-    if not flags & Flag.REVIVED and (requested != start.redirect_to or any(step[4] for step in steps)):
+    first = hops[0]
+    may_differ = first.requested != start.redirect_to or any(hop.sets_cookie for hop in hops)
+    if may_differ and not first.flags & Flag.REVIVED:
         db.run(
             f"UPDATE url SET state = {State.QUEUED}, band = {URGENT_BAND}, tries = 0, flags = ?, url = ? WHERE id = ?",
-            flags | Flag.REVIVED,
+            first.flags | Flag.REVIVED,
             start.redirect_to,
-            page,
+            first.page,
         )
     else:
-        for step in steps:
-            db.run("UPDATE capture SET error = ? WHERE id = ?", LOOP, step[1])
-        if flags & Flag.SEED:
-            meta.add_notices(db, [f"the seed {requested} ends in a redirect loop"])
+        for hop in hops:
+            db.run("UPDATE capture SET error = ? WHERE id = ?", LOOP, hop.capture)
+        if first.flags & Flag.SEED:
+            meta.add_notices(db, [f"the seed {first.requested} ends in a redirect loop"])

@@ -27,7 +27,10 @@ def save_robots(db: Database, files: list[RobotsFile], now: float) -> None:
         "INSERT INTO robots (url, host, text, redirect_to, error, tries, fresh_until) SELECT * FROM batch",
         batch=Rows(
             "url, host, text, redirect_to, error, tries, fresh_until",
-            [(*file[:-1], now + file.fresh_s) for _, file in sorted(latest.items())],
+            [
+                (f.url, f.host, f.text, f.redirect_to, f.error, f.tries, now + f.fresh_s)
+                for _, f in sorted(latest.items())
+            ],
         ),
     )
 
@@ -35,14 +38,12 @@ def save_robots(db: Database, files: list[RobotsFile], now: float) -> None:
 def queue_robots_hops(db: Database, hrefs: Sequence[str]) -> None:
     """Have other hosts' workers fetch these robots.txt files, under those hosts' own pace."""
     hops = [
-        Found(
-            url.host_id, fingerprint(f"robots {url.href}"), url.href, +Kind.ROBOTS, 0, 0, 0, 0, 0, None, None, url.host
-        )
+        Found.start(url, Kind.ROBOTS)._replace(fp=fingerprint(f"robots {url.href}"))  # apart from a page of that URL
         for url in map(stored_url, hrefs)
     ]
     offer(db, hops)
     db.run(
         f"""UPDATE url SET state = {State.QUEUED}, tries = 0 FROM batch
         WHERE url.host = batch.host AND url.fp = batch.fp AND state <> {State.QUEUED}""",
-        batch=Rows("host, fp", [hop[:2] for hop in hops]),
+        batch=Rows.of("host, fp", hops),
     )

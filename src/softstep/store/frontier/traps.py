@@ -6,7 +6,7 @@ A host's owner writes its families' evidence. Whoever else changes one leaves a 
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from softstep.model.capture import unpack_links
 from softstep.model.commit import Judgements
@@ -23,21 +23,20 @@ _BLANK = asdict(Record())
 
 
 def _family(row: Row) -> Family:
-    return Family(*row[:-1], Record(**json.loads(row[-1])))  # type: ignore[call-arg]
+    *fields, record = row
+    return replace(Family(*fields), record=Record(**json.loads(record)))
 
 
 def save(db: Database, families: Sequence[Family]) -> None:
     rows = [
         (f.host, f.number, f.pattern, f.fetched, f.reason and str(f.reason), f.evidence, f.origin, _packed(f.record))
-        for f in families
+        for f in sorted(families, key=lambda f: (f.host, f.number))
     ]
     db.run(
         """INSERT INTO family (host, number, pattern, fetched, reason, evidence, origin, record)
         SELECT * FROM batch WHERE true ON CONFLICT (host, number) DO UPDATE SET (fetched, reason, evidence, record)
             = (excluded.fetched, excluded.reason, excluded.evidence, excluded.record)""",
-        batch=Rows(
-            "host, number, pattern, fetched, reason, evidence, origin, record", sorted(rows, key=lambda r: r[:2])
-        ),
+        batch=Rows("host, number, pattern, fetched, reason, evidence, origin, record", rows),
     )
 
 
@@ -52,16 +51,16 @@ def load(db: Database, hosts: Sequence[int]) -> list[Family]:
 
 def announce(db: Database, family: Family) -> None:
     """Tell the host's owner of a family that was made or changed behind its back."""
-    db.run("INSERT INTO family_news VALUES (?, ?, ?)", meta.next_ids(db, "news", 1)[0], family.host, family.number)
+    db.run("INSERT INTO family_news VALUES (?, ?, ?)", meta.next_id(db, "news"), family.host, family.number)
 
 
 def news(db: Database, after: int) -> tuple[list[Family], int]:
     rows = db.all(
-        f"""SELECT {_COLUMNS}, family_news.id FROM family_news CROSS JOIN family
+        f"""SELECT family_news.id, {_COLUMNS} FROM family_news CROSS JOIN family
         WHERE family_news.id > ? AND family.host = family_news.host AND family.number = family_news.number""",
         after,
     )
-    return [_family(row[:-1]) for row in rows], max([after, *(row[-1] for row in rows)])
+    return [_family(fields) for _, *fields in rows], max([after, *(number for number, *_ in rows)])
 
 
 def apply(db: Database, judgements: Judgements) -> None:
@@ -105,9 +104,10 @@ def survey(db: Database, host: int, number: int) -> Survey:
     for page in sorted(parents, reverse=True)[:_SURVEYED_PAGES]:
         row = db.one("SELECT url.url, inner_links FROM url JOIN capture ON capture.id = capture WHERE url.id = ?", page)
         if row:
-            targets = [found_on[fp] for _, fp in unpack_links(host, row[1], None) if fp in found_on]
+            href, inner_links = row
+            targets = [found_on[fp] for _, fp in unpack_links(host, inner_links, None) if fp in found_on]
             shared = [url for url, source in targets if source != page and source != parents[page]]
-            broods.append(Brood(row[0], [url for url, source in targets if source == page], shared))
+            broods.append(Brood(href, [url for url, source in targets if source == page], shared))
     pending = len(rows)
     if pending == _SURVEYED_URLS:  # counting walks the host's whole queue
         pending = value(db, f"SELECT count(*) FROM url WHERE {waiting}", host, number)
@@ -125,7 +125,8 @@ def judged(db: Database) -> Iterator[tuple[Family, str, int]]:
         f"""SELECT {_COLUMNS}, host.name FROM family CROSS JOIN host
         WHERE (reason IS NOT NULL OR ruling IS NOT NULL) AND host.id = family.host"""
     ):
-        yield _family(fields), name, parked[fields[0], fields[1]]
+        family = _family(fields)
+        yield family, name, parked[family.host, family.number]
 
 
 def examples(db: Database, family: Family, limit: int) -> list[str]:

@@ -6,6 +6,8 @@ but never queues a page that was fetched.
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from softstep.model.capture import unpack_links
 from softstep.model.frontier import LAST_BAND, URGENT_BAND, Found, Outcome
@@ -67,24 +69,51 @@ def offer(db: Database, found: Sequence[Found], max_queue_per_host: int | None =
 
 def insert(db: Database, found: Sequence[Found]) -> None:
     """As `offer`, for URLs whose hosts are known and which no cap holds back."""
-    db.run(_OFFER, batch=Rows(_OFFERED, [each[:11] + each[12:14] for each in found]))
+    db.run(_OFFER, batch=Rows.of(_OFFERED, found))
+
+
+@dataclass(slots=True)
+class _Room:
+    """How many more URLs of each sort a host may have."""
+
+    queued: int
+    skipped: int
+    sitemaps: int
+
+    def left_for(self, found: Found) -> int:
+        return self.sitemaps if found.kind == Kind.SITEMAP else self.skipped if _is_skipped(found) else self.queued
+
+    def take(self, found: Found, *, is_new: bool) -> None:
+        """One that is not new was skipped for a full queue, and is counted among the skipped already."""
+        if found.kind == Kind.SITEMAP:
+            self.sitemaps -= is_new
+        elif _is_skipped(found):
+            self.skipped -= is_new
+        else:
+            self.queued -= 1
+
+
+def _is_skipped(found: Found) -> bool:
+    return found.state >= FIRST_SKIP
 
 
 def _within_caps(db: Database, found: Sequence[Found], max_queued: int) -> Sequence[Found]:
     """A new URL is skipped if its host's queue is full, and only counted if its skips are full too."""
     offered = Counter(each.host for each in found)
-    room = {host: [max_queued, MAX_SKIPPED_PER_HOST, MAX_SITEMAPS_PER_HOST] for host in offered}
+    rooms = {host: _Room(max_queued, MAX_SKIPPED_PER_HOST, MAX_SITEMAPS_PER_HOST) for host in offered}
     for host, state, n in db.all(
         "SELECT census.host, state, n FROM batch CROSS JOIN census WHERE census.host = batch.host",
         batch=batch_of("host", list(offered)),
     ):
         if state >= ERRAND:
-            room[host][2] -= n
+            rooms[host].sitemaps -= n
+        elif state >= FIRST_SKIP:
+            rooms[host].skipped -= n
         elif state not in (State.FETCHED, State.FAILED):
-            room[host][state >= FIRST_SKIP] -= n
-    tight = {host for host, n in offered.items() if n > min(room[host][:2])}
+            rooms[host].queued -= n
+    tight = {host for host, n in offered.items() if n > min(rooms[host].queued, rooms[host].skipped)}
     sitemaps = Counter(each.host for each in found if each.kind == Kind.SITEMAP)
-    tight.update(host for host, n in sitemaps.items() if n > room[host][2])
+    tight.update(host for host, n in sitemaps.items() if n > rooms[host].sitemaps)
     if not tight:
         return found
     known = {
@@ -92,21 +121,20 @@ def _within_caps(db: Database, found: Sequence[Found], max_queued: int) -> Seque
         for host, fp, state in db.all(
             """SELECT url.host, url.fp, state FROM batch CROSS JOIN url
             WHERE url.host = batch.host AND url.fp = batch.fp""",
-            batch=Rows("host, fp", [each[:2] for each in found if each.host in tight]),
+            batch=Rows.of("host, fp", (each for each in found if each.host in tight)),
         )
     }
     kept, over = [], Counter[int]()
     for each in found:
-        before, left = known.get(each[:2]), room[each.host]
+        before, room = known.get((each.host, each.fp)), rooms[each.host]
         if each.host in tight and before in (None, State.QUEUE_FULL) and not each.flags & Flag.SEED:
-            if each.state < FIRST_SKIP and left[0] <= 0:
+            if not _is_skipped(each) and room.queued <= 0:
                 each = each._replace(state=+State.QUEUE_FULL)
-            share = 2 if each.kind == Kind.SITEMAP else int(each.state >= FIRST_SKIP)
-            if before is None and left[share] <= 0:
+            if before is None and room.left_for(each) <= 0:
                 over[each.host] += 1
                 continue
-            left[share] -= before is None or not share
-            known[each[:2]] = each.state
+            room.take(each, is_new=before is None)
+            known[each.host, each.fp] = each.state
         kept.append(each)
     db.run(
         "UPDATE host SET over_cap = over_cap + batch.n FROM batch WHERE host.id = batch.id",
@@ -116,22 +144,37 @@ def _within_caps(db: Database, found: Sequence[Found], max_queued: int) -> Seque
     return kept
 
 
+class _Settled(NamedTuple):
+    id: int
+    kind: int
+    """As it was when the task was taken."""
+    depth: int
+    state: int
+    flags: int
+    tries: int
+    detail: str | None
+    capture: int | None
+    becomes: int
+    """The kind that it turned out to be."""
+    family: int | None
+
+
 def settle(db: Database, outcomes: list[Outcome], latest: dict[int, int]) -> None:
     """Record where each task stands. A link check that was asked for as more in the meantime stays queued."""
     rows = [
-        (
-            task.id,
-            task.kind,
-            task.depth,
-            +state,
-            flags,
-            tries,
-            detail,
-            latest.get(task.id),
-            +(kind or task.kind),
-            family,
+        _Settled(
+            id=each.task.id,
+            kind=each.task.kind,
+            depth=each.task.depth,
+            state=+each.state,
+            flags=each.flags,
+            tries=each.tries,
+            detail=each.detail,
+            capture=latest.get(each.task.id),
+            becomes=+(each.kind or each.task.kind),
+            family=each.family,
         )
-        for task, state, flags, tries, detail, kind, family in outcomes
+        for each in outcomes
     ]
     db.run(
         f"""UPDATE url SET
@@ -141,16 +184,13 @@ def settle(db: Database, outcomes: list[Outcome], latest: dict[int, int]) -> Non
             flags = url.flags | batch.flags, tries = batch.tries, detail = batch.detail,
             capture = coalesce(batch.capture, url.capture), family = coalesce(batch.family, url.family)
         FROM batch WHERE url.id = batch.id""",
-        batch=Rows(
-            "id, kind, depth, state, flags, tries, detail, capture, becomes, family",
-            sorted(rows, key=lambda row: row[0]),
-        ),
+        batch=Rows(", ".join(_Settled._fields), sorted(rows, key=lambda row: row.id)),
     )
     # Its depth may have shrunk after its worker took it.
     db.run(
         """INSERT INTO shallower SELECT url.id FROM batch CROSS JOIN url
         WHERE url.id = batch.id AND url.depth < batch.depth ON CONFLICT DO NOTHING""",
-        batch=Rows("id, depth", [(row[0], row[2]) for row in rows if row[3] == State.FETCHED]),
+        batch=Rows.of("id, depth", (row for row in rows if row.state == State.FETCHED)),
     )
 
 
@@ -165,9 +205,10 @@ def pass_on_shorter_paths(db: Database, max_depth: int | None) -> bool:
             FROM url JOIN capture ON capture.id = url.capture WHERE url.id = ?""",
             page,
         )
-        for target in unpack_links(row[0], row[2], row[3]) if row else ():
-            assert row is not None
-            best[target] = min(best.get(target, (row[1], page)), (row[1], page))
+        if row:
+            host, depth, inner_links, outer_links = row
+            for target in unpack_links(host, inner_links, outer_links):
+                best[target] = min(best.get(target, (depth, page)), (depth, page))
     db.run(
         f"""UPDATE url SET depth = batch.depth, source = batch.source,
             state = CASE WHEN state = {State.DEPTH} AND batch.depth <= ? THEN {State.QUEUED} ELSE state END

@@ -37,10 +37,13 @@ _HAS_WORK = f"EXISTS (SELECT 1 FROM census WHERE census.host = host.id AND state
 _OVERGROWN = f"""EXISTS (SELECT 1 FROM family WHERE family.host = host.id AND number = {OVERGROWN}
     AND reason IS NOT NULL AND coalesce(ruling, '') <> '{Ruling.ALLOW}')"""
 _SHARE = "1.0 / (1 + coalesce(sibling, 0))"
-_RECORD = (
-    "id, name, domain, addresses, server, resolved_until, dns_error, typed, ready_at, waiting, gap_s, failures, pages, "
-    "answered, rest_until, trouble, careful, suspect, strikes"
+_RECORD = ", ".join(HostRecord._fields)
+_MOMENTS = {"resolved_s": "resolved_until", "wait_s": "ready_at", "rest_s": "rest_until"}
+"""The fields of a `HostRecord` that count from now, each with the column that holds it as a moment."""
+_SAVED = ", ".join(
+    f"{_MOMENTS.get(name, name)} = batch.{name}" for name in HostRecord._fields if name not in ("id", "name")
 )
+_LOADED = ", ".join(f"host.{_MOMENTS.get(name, name)}" for name in HostRecord._fields)
 
 
 class Standing(NamedTuple):
@@ -53,7 +56,7 @@ class Leases:
 
     def __init__(self, db: Database, lease_s: float = LEASE_S, home: str | None = None) -> None:
         self._db, self._lease_s = db, lease_s
-        self.worker = meta.next_ids(db, "workers", 1)[0]
+        self.worker = meta.next_id(db, "workers")
         now = db.now()
         db.run("DELETE FROM worker WHERE id < 0")  # this row now shows that the crawl is running
         db.run(
@@ -119,12 +122,8 @@ class Leases:
         return int(share - mine if mine <= share or mine > share + share // 8 else 0)
 
     def save(self, records: list[HostRecord], now: float) -> None:
-        rows = [
-            (*r[:5], now + r.resolved_s, r.dns_error, r.typed, now + r.wait_s, *r[9:14], now + r.rest_s, *r[15:])
-            for r in sorted(records)
-        ]
-        changes = ", ".join(f"{column} = batch.{column}" for column in _RECORD.split(", ")[2:])
-        self._db.run(f"UPDATE host SET {changes} FROM batch WHERE host.id = batch.id", batch=Rows(_RECORD, rows))
+        rows = [_shifted(record, now) for record in sorted(records)]
+        self._db.run(f"UPDATE host SET {_SAVED} FROM batch WHERE host.id = batch.id", batch=Rows(_RECORD, rows))
 
     def release(self, releases: list[Release], now: float) -> None:
         db, servers = self._db, dict[str, float]()
@@ -230,27 +229,23 @@ class Leases:
 
     def _load(self, hosts: Iterable[int], now: float) -> list[HostLease]:
         rows = self._db.all(
-            f"""SELECT host.{_RECORD.replace(", ", ", host.")}, coalesce(server.ready_at, 0), seed_scheme,
-            weight, lift
+            f"""SELECT coalesce(server.ready_at, 0), seed_scheme, weight, lift, {_LOADED}
             FROM batch CROSS JOIN host LEFT JOIN server ON server.name = host.server WHERE host.id = batch.id""",
             batch=Rows("id", [(host,) for host in hosts]),
         )
-        if not rows:
+        leases = [
+            HostLease(_shifted(HostRecord(*fields), -now), server_ready_at - now, None, seed_scheme, weight, lift)
+            for server_ready_at, seed_scheme, weight, lift, *fields in rows
+        ]
+        if not leases:
             return []
-        trusted = self._db.all(
+        rows = self._db.all(
             "SELECT address FROM trusted WHERE address IN (SELECT address FROM batch)",
-            batch=batch_of("address", {row[3].partition(" ")[0] for row in rows}),
+            batch=batch_of("address", {lease.record.pinned for lease in leases}),
         )
-        untrusted = None if self._db.one(f"SELECT 1 FROM host WHERE typed = 1 AND {_HAS_WORK}") else False
-        known = {address for (address,) in trusted}
-        leases = []
-        for *fields, server_ready_at, seed_scheme, weight, lift in rows:
-            for moment in (5, 8, 14):
-                fields[moment] = (fields[moment] or 0) - now
-            record = HostRecord(*fields)
-            is_trusted = record.addresses.partition(" ")[0] in known or untrusted
-            leases.append(HostLease(record, server_ready_at - now, is_trusted, seed_scheme, weight, lift))
-        return leases
+        trusted = {address for (address,) in rows}
+        otherwise = None if self._db.one(f"SELECT 1 FROM host WHERE typed = 1 AND {_HAS_WORK}") else False
+        return [lease._replace(trusted=lease.record.pinned in trusted or otherwise) for lease in leases]
 
     def next_due(self, now: float) -> NextDue | None:
         row = self._db.one(
@@ -260,6 +255,12 @@ class Leases:
             now,
         )
         return NextDue(*row) if row else None
+
+
+def _shifted(record: HostRecord, by_s: float) -> HostRecord:
+    return record._replace(
+        resolved_s=record.resolved_s + by_s, wait_s=record.wait_s + by_s, rest_s=(record.rest_s or 0) + by_s
+    )
 
 
 def _number_siblings(db: Database, hosts: list[int]) -> None:

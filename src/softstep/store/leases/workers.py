@@ -34,7 +34,7 @@ def announce(db: Database, home: str | None, lease_s: float) -> None:
     """Show that a run is about to start its workers."""
     db.run(
         "INSERT INTO worker (id, expires_at, home) VALUES (?, ?, ?)",
-        -meta.next_ids(db, "runs", 1)[0],
+        -meta.next_id(db, "runs"),
         db.now() + lease_s,
         home,
     )

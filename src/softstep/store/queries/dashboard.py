@@ -62,8 +62,8 @@ def versions(db: Database, latest: int, limit: int) -> list[Fetch]:
     found: list[Fetch] = []
     number = latest
     while len(found) < limit and (row := db.one(f"SELECT previous, {_FETCH} FROM capture WHERE id = ?", number)):
-        number = row[0]
-        found.append(Fetch(*row[1:]))
+        number, *fields = row
+        found.append(Fetch(*fields))
     return found
 
 

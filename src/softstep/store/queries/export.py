@@ -70,9 +70,18 @@ class Indexed(NamedTuple):
     length: int
 
 
+class _Answers(NamedTuple):
+    """One host's."""
+
+    pages: int = 0
+    total_s: float = 0.0
+    naming_server: int = 0
+    """Its latest capture with a Server header."""
+
+
 def hosts(db: Database) -> Iterator[Host]:
     """Those that were asked, or have pages waiting. One pass over the captures keeps a few numbers for each."""
-    answers: dict[int, tuple[int, float, int]] = {}
+    answers: dict[int, _Answers] = {}
     for start in range(0, last_capture(db), 40 * _STEP):
         for host, count, total_s, named in db.all(
             f"""SELECT host, sum(CASE WHEN kind < {Kind.SITEMAP} THEN 1 ELSE 0 END),
@@ -82,8 +91,8 @@ def hosts(db: Database) -> Iterator[Host]:
             start,
             start + 40 * _STEP,
         ):
-            before = answers.get(host, (0, 0.0, 0))
-            answers[host] = (before[0] + count, before[1] + total_s, named or before[2])
+            before = answers.get(host, _Answers())
+            answers[host] = _Answers(before.pages + count, before.total_s + total_s, named or before.naming_server)
     counted = "(SELECT coalesce(sum(n), 0) FROM census WHERE census.host = host.id AND state IN ({}))".format
     after = -(1 << 63)
     while rows := db.all(
@@ -95,12 +104,12 @@ def hosts(db: Database) -> Iterator[Host]:
         FROM host WHERE id > ? ORDER BY id LIMIT {_STEP}""",
         after,
     ):
-        after = max(row[0] for row in rows)
-        naming = batch_of("id", {answers[row[0]][2] for row in rows if row[0] in answers})
+        ids = [host for host, *_ in rows]
+        after, naming = max(ids), batch_of("id", {answers[host].naming_server for host in ids if host in answers})
         servers = dict(db.all("SELECT host, server FROM batch JOIN capture USING (id)", batch=naming))
         for host, name, domain, addresses, fetched, queued, failed, gap_s, alias, waiting, ready_at, trouble in rows:
             if fetched or queued or failed or host in answers:
-                count, total_s, _ = answers.get(host, (0, 0.0, 0))
+                count, total_s, _ = answers.get(host, _Answers())
                 other = stored_url(alias).host if alias else name
                 yield Host(
                     host=name,
@@ -185,7 +194,7 @@ def skipped(db: Database) -> Iterator[Skipped]:
         WHERE url.id > ? AND url.state >= {FIRST_SKIP} AND url.kind < {Kind.SITEMAP} ORDER BY url.id LIMIT {_STEP}""",
         after,
     ):
-        after = max(row[0] for row in rows)
+        after = max(number for number, *_ in rows)
         yield from (Skipped(url, State(state).label, found_on) for _, url, state, found_on in rows)
 
 
@@ -221,7 +230,7 @@ def changes(db: Database, since: float = 0.0) -> Iterator[tuple[str, str, float]
             after,
         )
     ):
-        after = rows[-1][0]
+        after = max(number for number, *_ in rows)
         yield from ((url, change, at) for _, url, change, at in rows if at >= since)
 
 

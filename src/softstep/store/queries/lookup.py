@@ -121,8 +121,9 @@ def host_row(db: Database, host: int) -> HostRow | None:
 
 
 def robots_file(db: Database, href: str) -> RobotsFile | None:
-    row = db.one("SELECT url, host, text, redirect_to, error, tries, fresh_until FROM robots WHERE url = ?", href)
-    return RobotsFile(*row)._replace(fresh_s=row[-1] - db.now()) if row else None
+    sql = "SELECT url, host, text, redirect_to, error, tries, fresh_until - ? FROM robots WHERE url = ?"
+    row = db.one(sql, db.now(), href)
+    return RobotsFile(*row) if row else None
 
 
 def hosts_asked(db: Database) -> int:

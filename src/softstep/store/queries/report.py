@@ -88,12 +88,17 @@ class Requests:
                 c.links, c.crawlable, c.address, c.url, c.server
             FROM capture AS c LEFT JOIN url ON url.id = c.page"""
         )
-        self._fill("request", _REQUEST, ((*r[:-2], fingerprint(r[-2]), product_of(r[-1]), r[-1]) for r in requests))
+        rows = ((*fields, fingerprint(url), product_of(header), header) for *fields, url, header in requests)
+        self._fill("request", _REQUEST, rows)
         hosts = (
             crawl.one("SELECT id, name, waiting, gap_s FROM host WHERE id = ?", host) or (host, "?", "", 0)
             for (host,) in db.stream("SELECT DISTINCT host FROM request")
         )
-        self._fill("host", "id, name, waiting, gap_s, domain", ((*row, domain_of(row[1])) for row in hosts))
+        self._fill(
+            "host",
+            "id, name, waiting, gap_s, domain",
+            ((host, name, waiting, gap_s, domain_of(name)) for host, name, waiting, gap_s in hosts),
+        )
         # A host runs what most of its pages name, and a domain what most of its hosts run.
         db.run(
             f"""CREATE TABLE vote AS SELECT host, domain, product FROM host JOIN (

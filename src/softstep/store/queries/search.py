@@ -12,7 +12,9 @@ def stamp(db: Database) -> str:
 
 
 def noindex_between(db: Database, after: int, last: int) -> set[int]:
-    return {row[0] for row in db.all("SELECT id FROM capture WHERE id > ? AND id <= ? AND noindex = 1", after, last)}
+    return {
+        number for (number,) in db.all("SELECT id FROM capture WHERE id > ? AND id <= ? AND noindex = 1", after, last)
+    }
 
 
 def last_good_digests(db: Database, after: int, last: int) -> dict[int, str]:

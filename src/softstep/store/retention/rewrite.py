@@ -64,7 +64,7 @@ class Rewrite:
         with db.transaction():
             # No name is used twice, so that what was once litter never comes to count.
             stem = re.sub(r"(-p\d+)?\.warc\.gz$", "", self._file.name)
-            self._name = f"{stem}-p{meta.next_ids(db, 'rewrites', 1)[0]}.warc.gz"
+            self._name = f"{stem}-p{meta.next_id(db, 'rewrites')}.warc.gz"
             db.run("DELETE FROM fate")
             db.run("INSERT INTO litter VALUES (?)", self._name)
         try:

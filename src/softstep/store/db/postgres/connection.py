@@ -20,7 +20,7 @@ from softstep.model.errors import OutageError, StorageError, UsageError
 from softstep.settings.locations import without_password
 from softstep.store.db import schema
 from softstep.store.db.postgres import dialect
-from softstep.store.db.postgres.schema import adapted
+from softstep.store.db.postgres.schema import steps
 from softstep.store.db.protocol import Row, Rows, value
 
 SCHEMA = "softstep"
@@ -96,7 +96,7 @@ class Postgres:
             with self.transaction():
                 if not self.one("SELECT 1 FROM pg_namespace WHERE nspname = ?", SCHEMA):
                     self.run(f"CREATE SCHEMA {SCHEMA}")
-                schema.upgrade(self, self._version(), adapted)
+                schema.upgrade(self, self._version(), steps())
 
     def _version(self) -> int:
         return schema.version_of(self, self._shown) if "meta" in self.tables() else 0
