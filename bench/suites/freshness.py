@@ -2,6 +2,8 @@
 
 Pages change as Poisson processes on a simulated clock. A rule sees only whether a page changed since its last visit.
 Freshness between visits is its exact expectation, so chance enters only through what the rules see.
+
+The target is the same for every case: at an equal number of requests, softstep is at least as fresh as both rivals.
 """
 
 import math
@@ -11,6 +13,7 @@ from statistics import NormalDist
 from typing import NamedTuple
 
 from bench.suites import Options
+from bench.verdicts import Verdicts
 from softstep.model.recrawl import History
 from softstep.policy import freshness
 
@@ -18,15 +21,14 @@ DAY_S = 86400.0
 SPAN_S = 365 * DAY_S
 PAGES = 200
 LEAST_S, GREATEST_S = 3600.0, 30 * DAY_S
+IMPORTANCES = (0.25, 1.0)
 Spread = Callable[[float], float]
 """From a page's quantile to its mean days between changes."""
-SMOOTH: dict[str, Spread] = {
+SPREADS: dict[str, Spread] = {
     "an hour to a year, log-uniform": lambda q: 8760**q / 24,
     "a day to a year, log-uniform": lambda q: 365**q,
     "log-normal about a week": lambda q: 7 * math.exp(1.5 * NormalDist().inv_cdf(q)),
     "log-normal about a month": lambda q: 30 * math.exp(1.5 * NormalDist().inv_cdf(q)),
-}
-HARD: dict[str, Spread] = {
     "a fifth daily, the rest yearly": lambda q: 1 if q < 0.2 else 365,
     "a fifth hourly, the rest monthly": lambda q: 1 / 24 if q < 0.2 else 30,
     "all weekly": lambda q: 7,
@@ -86,18 +88,30 @@ def nutch_within(rates: list[float], requests: float) -> Outcome:
 
 def run(options: Options) -> bool:
     print(f"## Freshness\n\n{PAGES} pages for a year. Nutch's rule gets up to 1% more requests than the others.\n")
-    print("| Time between changes | Importance | Requests a page | softstep | Fixed | Nutch | Leads |")
-    print("|---|---|---|---|---|---|---|")
-    held = True
-    for name, days in (SMOOTH | HARD).items():
+    print("Target: in every case, softstep is at least as fresh as both rivals.\n")
+    print("| Time between changes | Importance | Requests a page | softstep | Fixed | Nutch | Target |")
+    print("|---|--:|--:|--:|--:|--:|---|")
+    cases, equal_requests = {}, True
+    for name, days in SPREADS.items():
         rates = [1 / (DAY_S * days((number + 0.5) / PAGES)) for number in range(PAGES)]
-        for importance in (0.25, 1.0):
+        for importance in IMPORTANCES:
             own = simulate(rates, ours(importance))
-            others = fixed(rates, own.requests), nutch_within(rates, own.requests)
-            leads = all(own.fresh > other.fresh for other in others)
-            held &= all(0.999 < other.requests / own.requests < 1.011 for other in others)
-            held &= leads or name in HARD
-            figures = " | ".join(f"{each.fresh:.1%}" for each in (own, *others))
-            print(f"| {name} | {importance:g} | {own.requests / PAGES:.0f} | {figures} | {'yes' if leads else 'no'} |")
-    print(f"\nTarget, a lead at equal requests on the {len(SMOOTH)} smooth spreads: {'met' if held else 'MISSED'}.")
-    return held
+            rivals = {"a fixed interval": fixed(rates, own.requests), "Nutch's rule": nutch_within(rates, own.requests)}
+            equal_requests &= all(0.999 < rival.requests / own.requests < 1.011 for rival in rivals.values())
+            best_name, best = max(rivals.items(), key=lambda item: item[1].fresh)
+            met = own.fresh >= best.fresh
+            cases[f"{name}, importance {importance:g} ({own.fresh:.2%} against {best.fresh:.2%} for {best_name})"] = met
+            figures = " | ".join(f"{each.fresh:.2%}" for each in (own, *rivals.values()))
+            print(
+                f"| {name} | {importance:g} | {own.requests / PAGES:.0f} | {figures} | {'met' if met else 'MISSED'} |"
+            )
+    print()
+    missed, verdicts = [case for case, met in cases.items() if not met], Verdicts()
+    verdicts.give(
+        {
+            "both rivals made as many requests as softstep, to about 1%": equal_requests,
+            f"at least as fresh as both rivals in all {len(cases)} cases ({len(missed)} missed)": not missed,
+            **dict.fromkeys(missed, False),
+        }
+    )
+    return verdicts.held
