@@ -8,16 +8,17 @@ from typing import NamedTuple
 from softstep.model.url import fingerprint
 
 MAX_FAMILIES = 64
-"""For one host. URLs of any further pattern share the last."""
+"""The most families that one host has. URLs of any further pattern share the family `ANY`."""
 MIRROR = 127
 """The number of the family that is all of a mirror's URLs."""
 OVERGROWN = 126
 """The number of the family that flags a host with more URLs than the links into it justify."""
 ANY = "/*"
+"""The pattern of the family for URLs that have no more specific one."""
 SCATTERED = "/…"
-"""The pattern of the family of what exact copies lead to, and barren pages under many patterns."""
+"""The pattern of the one family that answers for a host's copies, and for barren pages spread over many patterns."""
 ALIAS_SAMPLES = 3
-"""An alias is believed after so many."""
+"""An alias is believed after this many redirects that keep the path."""
 
 _DIGITS = re.compile(r"[0-9]+")
 _NUMBERED = re.compile(r"[A-Za-z_-]{0,12}#(?:\.[a-z]{2,5})?")
@@ -39,26 +40,47 @@ class Ruling(StrEnum):
 
 @dataclass(slots=True)
 class Record:
-    """The running evidence. policy/traps.py says what each figure means."""
+    """The running evidence on a family, which policy/traps.py gathers and judges.
+
+    It is stored as JSON with the names of the fields as keys, so renaming one would break stored crawls.
+    """
 
     fertile_run: int = 0
+    """How many examined pages in a row were rich in new content. After a long run, pages are only sampled."""
     alert: int = 0
+    """How many more pages must show something new before the family may be sampled again."""
     debt: float = 0.0
+    """Rises with each doubtful page that is barren, and falls with each that shows something new."""
     barren: int = 0
+    """How many pages have added to the debt since it was last zero."""
     spawned: int = 0
+    """How many new URLs those pages led to."""
     renewal: float = 0.0
+    """The moving average of new URLs for each of those pages."""
     led_on: bool = False
+    """Whether any of its barren pages has led to a new URL."""
     future_pages: int = 0
+    """How many pages had new text under a URL dated far in the future."""
     largest: int = 0
+    """The highest page number in the last survey, if links are computed from page numbers. Otherwise 0."""
     window_pages: int = 0
+    """Pages fetched since the last check for breeding."""
     window_bred: int = 0
+    """How many new URLs the pages since that check led to."""
     next_trial: int = 0
+    """The value of `Family.fetched` at which to check for breeding again. 0 before the first check."""
     population: float = 0.0
+    """The largest estimate of its size on which a survey has acquitted it. 0 if none has."""
     pending: int = 0
+    """How many of its URLs were waiting at the last survey that was large enough to judge by."""
     uniform: bool = False
+    """Whether, in that survey, its pages had about the same number of children, or computed links."""
     on_trial: bool = False
+    """Whether it is waiting for its dives to end."""
     dives: dict[str, list[float]] = field(default_factory=dict)
+    """Each dive under way, as [steps, width, size], by the fingerprint of the page that it fetches next."""
     landings: list[list[float]] = field(default_factory=list)
+    """Each finished dive of this trial, as [steps, size, bottomless]. policy/traps.py explains both lists."""
 
 
 @dataclass(slots=True, eq=False)
