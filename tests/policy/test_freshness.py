@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from softstep.model.frontier import LAST_BAND, USUAL_BAND
+from softstep.model.frontier import LAST_BAND, URGENT_BAND, USUAL_BAND
 from softstep.model.recrawl import History
 from softstep.policy.freshness import change_rate, importance, interval_s
 
@@ -29,6 +29,59 @@ def test_even_intervals_give_cho_and_garcia_molinas_estimate(n, x, every_s):
 def test_a_change_in_a_short_interval_says_more_than_one_in_a_long():
     quick = History().after(60, changed=True).after(DAY_S, changed=True)
     assert change_rate(quick) > change_rate(seen(2, 2))
+
+
+def test_a_change_in_no_time_gives_no_rate():
+    assert change_rate(seen(1, 1, every_s=0)) == 0
+
+
+IMPORTANCE = {
+    "the usual band at depth 3 is the unit": (USUAL_BAND, 3, 1),
+    "depth 0 doubles it": (USUAL_BAND, 0, 2),
+    "depth 9 halves it": (USUAL_BAND, 9, 0.5),
+    "it falls until depth 12": (USUAL_BAND, 12, 0.4),
+    "and no further": (USUAL_BAND, 99, 0.4),
+    "four bands up double it": (USUAL_BAND - 4, 3, 2),
+    "eight bands down quarter it": (USUAL_BAND + 8, 3, 0.25),
+    "the urgent band counts as the usual one": (URGENT_BAND, 3, 1),
+}
+
+
+@pytest.mark.parametrize(("band", "depth", "weight"), IMPORTANCE.values(), ids=list(IMPORTANCE))
+def test_importance(band, depth, weight):
+    assert importance(band, depth) == pytest.approx(weight)
+
+
+WAITS = {
+    "a new page is due after a day": (History(), 1, 1),
+    "four times the importance halves the wait": (History(), 4, 0.5),
+    "three days without a change double it": (seen(3, 0), 1, 2),
+    "99 days make it ten times as long": (seen(99, 0), 1, 10),
+}
+
+
+@pytest.mark.parametrize(("history", "weight", "days"), WAITS.values(), ids=list(WAITS))
+def test_a_page_that_has_not_changed_waits(history, weight, days):
+    assert wait_s(history, weight) == pytest.approx(days * DAY_S)
+
+
+@pytest.mark.parametrize("changes_per_wait", [0.05, 0.2, 0.5, 1, 1.5])
+def test_the_wait_is_near_the_optimum_for_changes_at_random_times(changes_per_wait):
+    # The optimum solves 1 - (1 + rate * wait) * exp(-rate * wait) = rate * 6 hours. Here it is solved for the rate.
+    rate = (1 - (1 + changes_per_wait) * math.exp(-changes_per_wait)) / (DAY_S / 4)
+    half_life_s = math.log(2) / rate
+    assert wait_s(seen(2000, 1000, half_life_s)) == pytest.approx(changes_per_wait / rate, rel=0.06)
+
+
+def test_a_very_busy_page_is_not_given_up():
+    hourly, by_the_minute = (History(n, n // 2, 50 * DAY_S, 50 * DAY_S) for n in (2400, 144_000))
+    # The optimum above is shortest at 1.8 changes for each wait, where it is 3.35 times 6 hours.
+    assert wait_s(by_the_minute) == wait_s(hourly) == pytest.approx(3.35 * DAY_S / 4, rel=0.02)
+
+
+@pytest.mark.parametrize(("visits", "changes", "stretch"), [(29, 29, 1), (30, 30, 3), (31, 30, 1)])
+def test_the_wait_is_tripled_for_a_page_that_changed_at_each_of_30_visits(visits, changes, stretch):
+    assert wait_s(seen(visits, changes)) == pytest.approx(stretch * wait_s(seen(20, 20)))
 
 
 @pytest.mark.parametrize("weight", [0.05, 1, 30])
