@@ -32,7 +32,7 @@ def warcs(store):
     return found
 
 
-@pytest.mark.parametrize(("storage", "shared"), [("s3", True), ("s3", False), ("path", True)], indirect=["shelf"])
+@pytest.mark.parametrize(("storage", "shared"), [("s3", True), ("s3", False), ("path", True)], indirect=["storage"])
 def test_it_is_read_while_it_grows_and_is_whole_after_a_kill(softstep, serve, request, storage, shared):
     (place, store), routes, let_go = storage, star(20), threading.Event()
     routes["/12"] = lambda _: let_go.wait(90) and page(text="at last")
