@@ -22,7 +22,7 @@ SAME = page(text="the same on two pages")
 BODIES = {"/tagged": page(text="has an ETag"), "/a": SAME, "/b": SAME}
 KILLED = """
 import os, sys, softstep
-from softstep.store.sqlite import Sqlite
+from softstep.store.db.sqlite import Sqlite
 left = int(sys.argv[3])
 def deadly(function):
     def call(*arguments, **options):
