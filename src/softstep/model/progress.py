@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
+from softstep.model.log import warn
+
 
 @dataclass(frozen=True)
 class Start:
@@ -65,4 +67,8 @@ class Watcher:
         """Called a few times a second."""
 
     def noticed(self, message: str) -> None:
-        """Something happened that the user should know. The message may hold text from the web."""
+        """Something happened that the user should know. The message may hold text from the web.
+
+        Unless this is overridden, it is logged as a warning of the logger `softstep`.
+        """
+        warn(message)

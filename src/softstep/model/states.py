@@ -59,6 +59,20 @@ SKIPS = {
 }
 
 
+class Problem(StrEnum):
+    """Why a crawl's result is probably not what the user wanted. These are the kinds of its warnings."""
+
+    BLOCKED = "blocked"
+    DEFERRED = "deferred"
+    NEEDS_LOGIN = "needs_login"
+    NEEDS_BROWSER = "needs_browser"
+    NOFOLLOW = "nofollow"
+    LEFT_SCOPE = "left_scope"
+    ERRORS = "errors"
+    TRUNCATED = "truncated"
+    HOOK_ERRORS = "hook_errors"
+
+
 class Kind(IntEnum):
     """Why a URL is requested."""
 

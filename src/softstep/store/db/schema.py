@@ -6,7 +6,8 @@ Times are seconds since 1970 by the store's clock.
 """
 
 from softstep.model.errors import UsageError
-from softstep.model.states import Kind, State
+from softstep.model.http import Cut
+from softstep.model.states import Flag, Kind, Problem, State
 from softstep.store.db.protocol import Database, value
 
 ERRAND = 100
@@ -210,13 +211,13 @@ CREATE INDEX robots_failed ON robots (host) WHERE error IS NOT NULL
 def _count(row: str, step: int) -> str:
     state = f"{row}.state + {ERRAND} * ({row}.kind >= {Kind.SITEMAP})"
     return f"""
-        INSERT INTO census VALUES ({row}.host, {state}, {step}) ON CONFLICT DO UPDATE SET n = n + {step};
-        INSERT INTO total VALUES ({state}, {step}) ON CONFLICT DO UPDATE SET n = n + {step};"""
+        INSERT INTO census VALUES ({row}.host, {state}, {step}) ON CONFLICT (host, state) DO UPDATE SET n = n + {step};
+        INSERT INTO total VALUES ({state}, {step}) ON CONFLICT (state) DO UPDATE SET n = n + {step};"""
 
 
 def _count_type(row: str, step: int) -> str:
     return f"""INSERT INTO skipped_type SELECT {row}.detail, {step} WHERE {row}.state = {State.TYPE}
-        ON CONFLICT DO UPDATE SET n = n + {step};"""
+        ON CONFLICT (type) DO UPDATE SET n = n + {step};"""
 
 
 _WAKE = "BEGIN INSERT INTO wake VALUES (new.host) ON CONFLICT DO NOTHING; END"
@@ -253,10 +254,50 @@ ALTER TABLE root_move ADD COLUMN worker BIGINT;
 CREATE INDEX root_move_news ON root_move (id) WHERE id IS NOT NULL
 """
 
-STEPS: list[list[str]] = [[*_TABLES.split(";\n"), *_TRIGGERS], _MANY_WORKERS.split(";\n")]
+PROBLEMS_IN_CAPTURES = f"""
+SELECT url.id AS url, url.flags & {Flag.SEED} AS seed,
+    CASE WHEN c.truncated IS NULL OR c.status >= 400 THEN '{Problem.ERRORS}' ELSE '{Problem.TRUNCATED}' END AS kind
+FROM capture AS c CROSS JOIN url WHERE url.id = c.page AND url.capture = c.id AND c.kind < {Kind.SITEMAP}
+AND (c.status IS NULL OR c.status >= 400 OR c.error IS NOT NULL OR c.truncated <> '{Cut.UNWANTED}')"""
+"""What can be told of the problems of a crawl in format 1 or 2."""
+PROBLEM_TOTALS = "SELECT kind, count(*) AS n FROM problem GROUP BY kind"
+
+_HEALTH_AND_PROBLEMS = f"""
+-- policy/health.py says what these three mean. suspects holds ids of URLs, separated by spaces.
+ALTER TABLE host ADD COLUMN standing TEXT NOT NULL DEFAULT 'well';
+ALTER TABLE host ADD COLUMN suspects TEXT NOT NULL DEFAULT '';
+ALTER TABLE host ADD COLUMN control TEXT;
+-- What is wrong with a page as it was last fetched, for the warnings.
+CREATE TABLE problem (url BIGINT, seed INTEGER NOT NULL, kind TEXT, PRIMARY KEY (url, kind)) WITHOUT ROWID;
+CREATE INDEX problem_kind ON problem (kind, seed);
+CREATE TABLE problem_total (kind TEXT PRIMARY KEY, n BIGINT NOT NULL);
+INSERT INTO problem {PROBLEMS_IN_CAPTURES};
+INSERT INTO problem_total {PROBLEM_TOTALS}
+"""
+# Crawls of formats 1 and 2 may spell these triggers' upserts without a target, which SQLite reads only from 3.35 on.
+_TRIGGERS_ANEW = [each for made in _TRIGGERS for each in (f"DROP TRIGGER {made.split()[2]}", made)]
+
+STEPS: list[list[str]] = [
+    [*_TABLES.split(";\n"), *_TRIGGERS],
+    _MANY_WORKERS.split(";\n"),
+    [*_HEALTH_AND_PROBLEMS.split(";\n"), *_TRIGGERS_ANEW],
+]
 VERSION = len(STEPS)
 OLDEST_READ_AS_IT_IS = 1
-"""No reader needs what later steps add, so a crawl on a read-only disk opens without them."""
+"""A crawl on a read-only disk opens without the later steps."""
+_STAND_INS = {
+    3: [
+        f"CREATE TEMP VIEW problem AS {PROBLEMS_IN_CAPTURES}",
+        f"CREATE TEMP VIEW problem_total AS {PROBLEM_TOTALS}",
+        "CREATE TEMP VIEW host AS SELECT *, 'well' AS standing FROM main.host",
+    ]
+}
+"""By format: what its step adds that readers need."""
+
+
+def stand_ins(version: int) -> list[str]:
+    """What lets readers use an older crawl that cannot be upgraded."""
+    return [statement for added_in, statements in _STAND_INS.items() if added_in > version for statement in statements]
 
 
 def version_of(db: Database, place: object) -> int:

@@ -72,6 +72,9 @@ class Sqlite:
             with self.transaction():
                 self.run(f"PRAGMA application_id = {APPLICATION_ID}")
                 schema.upgrade(self, version and schema.version_of(self, self._path.parent), schema.STEPS)
+        else:
+            for statement in schema.stand_ins(version):
+                self.run(statement)
 
     def now(self) -> float:
         return time.time()

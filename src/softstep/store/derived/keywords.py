@@ -39,7 +39,8 @@ def add(db: Database, wording: Wording) -> None:
         db.run("INSERT OR IGNORE INTO keyword SELECT * FROM batch", batch=batch_of("word", set(wording.words)))
         gained = value(db, "SELECT total_changes()") - before
     db.run(
-        "INSERT INTO keyword_gain VALUES (?, ?) ON CONFLICT DO UPDATE SET n = coalesce(n + excluded.n, n, excluded.n)",
+        """INSERT INTO keyword_gain VALUES (?, ?)
+        ON CONFLICT (capture) DO UPDATE SET n = coalesce(n + excluded.n, n, excluded.n)""",
         wording.capture,
         gained,
     )

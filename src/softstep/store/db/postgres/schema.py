@@ -284,7 +284,22 @@ ALTER TABLE root_move ADD COLUMN worker BIGINT;
 CREATE INDEX root_move_news ON root_move (id) WHERE id IS NOT NULL
 """
 
-_OWN_STEPS = {1: [*_TABLES.split(";\n"), *_TRIGGERS_AND_TUNING], 2: _MANY_WORKERS.split(";\n")}
+_HEALTH_AND_PROBLEMS = f"""
+ALTER TABLE host ADD COLUMN standing TEXT COLLATE "C" NOT NULL DEFAULT 'well';
+ALTER TABLE host ADD COLUMN suspects TEXT COLLATE "C" NOT NULL DEFAULT '';
+ALTER TABLE host ADD COLUMN control TEXT COLLATE "C";
+CREATE TABLE problem (url BIGINT, seed BIGINT NOT NULL, kind TEXT COLLATE "C", PRIMARY KEY (url, kind));
+CREATE INDEX problem_kind ON problem (kind, seed);
+CREATE TABLE problem_total (kind TEXT COLLATE "C" PRIMARY KEY, n BIGINT NOT NULL);
+INSERT INTO problem {schema.PROBLEMS_IN_CAPTURES};
+INSERT INTO problem_total {schema.PROBLEM_TOTALS}
+"""
+
+_OWN_STEPS = {
+    1: [*_TABLES.split(";\n"), *_TRIGGERS_AND_TUNING],
+    2: _MANY_WORKERS.split(";\n"),
+    3: _HEALTH_AND_PROBLEMS.split(";\n"),
+}
 """By the format that they lead to."""
 
 
