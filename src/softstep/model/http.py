@@ -127,6 +127,8 @@ class Request:
     """With one, there is no address: the proxy finds its own."""
     cookies: list[str] = field(default_factory=list)
     """Lines of a Netscape cookie file, of which those that apply are sent."""
+    insecure: bool = False
+    """Any certificate is accepted from the site, though not from a proxy."""
 
 
 @dataclass(slots=True)
@@ -144,6 +146,13 @@ class Reply:
     detail: str = ""
     cookies: list[str] | None = None
     """The request's, as the answer has changed them. None if it set none."""
+    mended: bool = False
+    """It failed, but the fetcher has learned something about the origin, so the same request may fare differently.
+
+    An origin gets only a few such replies.
+    """
+    needs: str | None = None
+    """It failed for want of the issuer's certificate at this URL. Give that to `Fetcher.supply`, and ask again."""
 
     @property
     def status(self) -> int | None:

@@ -119,6 +119,7 @@ class Settings:
         _NETWORK, None, "URL", values.proxy, "a proxy, or direct (http_proxy, https_proxy, all_proxy, no_proxy)"
     )
     ca_file: str | None = _option(_NETWORK, None, "FILE", values.path, "the certificate authorities to trust")
+    insecure: tuple[str, ...] = _option(_NETWORK, (), "HOST", values.host, "accept any certificate from this host")
 
     min_interval: float = _option(_KEEPING, 3600.0, "TIME", values.positive_duration, "between visits to a page")
     max_interval: float = _option(_KEEPING, 2592000.0, "TIME", values.positive_duration, "between visits to a page")

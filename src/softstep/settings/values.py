@@ -122,6 +122,17 @@ def name_server(value: object) -> str:
     return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
 
 
+def host(value: object) -> str:
+    """Spelled as in a parsed URL."""
+    written = text(value)
+    if written.count(":") > 1 and not written.startswith("["):
+        written = f"[{written}]"
+    url = parse_url(f"http://{written}/") if re.fullmatch(r"\[[\w:.]+\]|[^:/\\?#@*,]+", written) else None
+    if url is None:
+        raise ValueError("expected one host, such as example.org, without a scheme, a port or a wildcard")
+    return url.host
+
+
 def fixed_address(value: object) -> str:
     host, _, addresses = text(value).partition("=")
     wildcard = "*." if host.startswith("*.") else ""

@@ -30,6 +30,7 @@ class RequestBuilder:
     def __init__(self, settings: Settings, identity: Identity, proxies: Proxies) -> None:
         self._identity, self._proxies = identity, proxies
         self._max_bytes = settings.max_size or sys.maxsize
+        self._insecure = frozenset(settings.insecure)
         types = downloaded_types(settings)
         self._wanted = partial(_is_wanted, types)
         self._wanted_of_seed = partial(_is_wanted, types + media.LISTINGS)
@@ -38,6 +39,8 @@ class RequestBuilder:
         url, kind, task, _ = selection
         shown, secret = self._identity.headers(url, kind, task.found_on if task else None, host.seed_scheme)
         request = Request(url, host.address, shown, self._max_bytes, secret, cookies=cookies.lines_in(host.jars))
+        if url.host in self._insecure:
+            request.insecure = url.origin.startswith("https:")
         if proxy := self._proxies.of(url.origin, url.host):
             request.proxy, request.address = proxy, ""
         elif host.address.startswith(UNSEEN):  # a robots.txt hop to a scheme that has no proxy
