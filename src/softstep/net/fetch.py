@@ -1,7 +1,8 @@
 """How does one request become one reply?
 
 libcurl sends exactly what it is given, once, to the one address that it is given. It follows no redirect, resolves no
-name, decodes no body and repeats no request: all of that goes back through the gate.
+name, decodes no body and repeats no request: all of that goes back through the gate. Where a
+failure shows that an origin must be asked in another way, the reply says so, and the caller asks again.
 """
 
 import asyncio
@@ -15,6 +16,8 @@ import pycurl
 
 from softstep.model.errors import storage_failure
 from softstep.model.http import Cut, Fault, Head, Payload, Reply, Request, read_head
+from softstep.net.quirks import USUAL, Quirks, Sign, Way
+from softstep.net.roots import Roots
 from softstep.net.sockets import Sockets
 
 CONNECT_TIMEOUT_S = 10.0
@@ -26,6 +29,8 @@ _SAMPLE_BYTES = 1024
 _MANY_COOKIES = 20
 _GO_ON: int = pycurl.PREREQFUNC_OK
 _ABORT: int = pycurl.PREREQFUNC_ABORT
+_SOCKET_OK: int = pycurl.SOCKOPT_OK
+_NO_SOCKET: int = pycurl.SOCKOPT_ERROR
 _FAULTS = {
     pycurl.E_COULDNT_CONNECT: Fault.CONNECT,
     97: Fault.PROXY,  # CURLE_PROXY
@@ -38,6 +43,13 @@ _FAULTS = {
     8: Fault.PROTOCOL,  # CURLE_WEIRD_SERVER_REPLY
     100: Fault.PROTOCOL,  # CURLE_TOO_LARGE
 }
+_HTTP2_ERRORS = (16, 92)  # CURLE_HTTP2, CURLE_HTTP2_STREAM
+_ISSUER_ERRORS = (2, 20, 21)
+"""OpenSSL's X509_V_ERR_ codes for a chain that stops short of a root."""
+_UNKNOWN_ROOT = 19
+_CLOSED = (pycurl.E_GOT_NOTHING, pycurl.E_SEND_ERROR, pycurl.E_RECV_ERROR)
+_NO_CLOSE_NOTIFY = ("missing close_notify", "unexpected eof", "closed abruptly", "non-properly terminated")
+"""libcurl has no code for this, and its words depend on its version and its TLS library."""
 
 
 def fit_concurrency(wanted: int) -> tuple[int, int]:
@@ -66,8 +78,10 @@ class _Transfer:
     done: Callable[[Reply], None]
     payload: Payload
 
-    def __init__(self, timeout_s: float | None, ca_file: str | None, spool: str) -> None:
+    def __init__(self, timeout_s: float | None, spool: str) -> None:
         self.spool = spool
+        self.way = USUAL
+        self.has_roots = False
         self.lines: list[bytes] = []
         self.options: dict[int, object] = {}
         self.has_cookies = False
@@ -75,6 +89,7 @@ class _Transfer:
         curl.setopt(pycurl.HEADERFUNCTION, self.lines.append)
         curl.setopt(pycurl.WRITEFUNCTION, self._receive)
         curl.setopt(pycurl.PREREQFUNCTION, self._before_sending)
+        curl.setopt(pycurl.SOCKOPTFUNCTION, self._before_connecting)
         curl.setopt(pycurl.PROTOCOLS, pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS)
         curl.setopt(pycurl.HTTP_CONTENT_DECODING, 0)
         curl.setopt(pycurl.PATH_AS_IS, 1)
@@ -84,10 +99,32 @@ class _Transfer:
         curl.setopt(pycurl.BUFFERSIZE, 1 << 17)
         curl.setopt(pycurl.TIMEOUT_MS, int(min(timeout_s or 0, 2e6) * 1000))
         curl.setopt(pycurl.CONNECTTIMEOUT_MS, int(max(CONNECT_TIMEOUT_S, min(timeout_s or 0, 2e6) / 3) * 1000))
-        if ca_file:
-            curl.setopt(pycurl.CAINFO, ca_file)
+
+    def trust(self, roots: Roots) -> None:
+        self.has_roots = True
+        if source := roots.source:
+            is_file = isinstance(source, str)
+            self.curl.setopt(pycurl.CAINFO if is_file else pycurl.CAINFO_BLOB, source)
+            self.curl.setopt(pycurl.PROXY_CAINFO if is_file else pycurl.PROXY_CAINFO_BLOB, source)
+            self.curl.unsetopt(pycurl.CAPATH)
+
+    def adopt(self, way: Way) -> None:
+        """For a new handle, which then serves one request. libcurl shares no connection between unlike ways."""
+        self.way, curl = way, self.curl
+        if way.http1 or way.peek:
+            curl.setopt(pycurl.HTTP_VERSION, pycurl.CURL_HTTP_VERSION_1_1)
+        if way.insecure or way.peek:
+            curl.setopt(pycurl.SSL_VERIFYPEER, 0)
+            curl.setopt(pycurl.SSL_VERIFYHOST, 0)
+        if way.peek:
+            curl.setopt(pycurl.OPT_CERTINFO, 1)
+            curl.setopt(pycurl.SSL_SESSIONID_CACHE, 0)  # a resumed session shows no certificates
+            curl.setopt(pycurl.FRESH_CONNECT, 1)
+            curl.setopt(pycurl.FORBID_REUSE, 1)
+        elif way.chain:
+            curl.setopt(pycurl.CAINFO_BLOB, way.chain)
             curl.unsetopt(pycurl.CAPATH)
-            curl.setopt(pycurl.PROXY_CAINFO, ca_file)
+            curl.setopt(pycurl.SSL_OPTIONS, pycurl.SSLOPT_NO_PARTIALCHAIN)  # or an intermediate would be an anchor
 
     def begin(self, request: Request, may_send: Callable[[], bool], done: Callable[[Reply], None]) -> None:
         self.request, self.may_send, self.done = request, may_send, done
@@ -96,7 +133,7 @@ class _Transfer:
         self.head: Head | None = None
         self.cut: Cut | None = None
         self.broken: OSError | None = None
-        self.sent = self.withdrawn = False
+        self.sent = self.withdrawn = self.tried_again = False
         self.at, self.began = time.time(), time.monotonic()
         curl = self.curl
         curl.setopt(pycurl.URL, request.url.href)
@@ -124,8 +161,14 @@ class _Transfer:
             curl.setopt(pycurl.COOKIELIST, line.encode("latin-1"))
         self.has_cookies = bool(request.cookies)
 
+    def _before_connecting(self, *_: object) -> int:
+        # A kept connection died or a stream was refused, and libcurl is about to ask again without telling us.
+        self.tried_again = self.sent
+        return _NO_SOCKET if self.sent else _SOCKET_OK
+
     def _before_sending(self, *_: object) -> int:
-        if self.sent:  # a kept connection died, and libcurl is about to ask again without telling us
+        self.tried_again = self.sent  # the same, on another kept connection
+        if self.sent or self.way.peek:
             return _ABORT
         if not self.may_send():
             self.withdrawn = True
@@ -171,9 +214,29 @@ class _Transfer:
                 reply.fault, reply.detail = Fault.CONNECT, "timed out"
         elif code == pycurl.E_OPERATION_TIMEDOUT:
             reply.cut = Cut.TIME
-        elif code and not self.cut:
+        elif code and not self.cut and not _ends_with_connection(head, code, message):
             reply.cut, reply.fault, reply.detail = Cut.DISCONNECT, Fault.DROPPED, message
         return reply
+
+    def sign(self, code: int) -> Sign | None:
+        """What a failure says about the origin."""
+        if code in _HTTP2_ERRORS:
+            return Sign.BAD_HTTP2
+        if self.tried_again:
+            # libcurl does not say why. On a new connection, it is HTTP_1_1_REQUIRED or a refused stream.
+            return Sign.BAD_HTTP2 if self.curl.getinfo(pycurl.NUM_CONNECTS) else Sign.LOST_CONNECTION
+        if code == pycurl.E_PEER_FAILED_VERIFICATION:
+            error = self.curl.getinfo(pycurl.SSL_VERIFYRESULT)
+            # With `chain`, only one root is trusted, and the site may have moved to another.
+            return Sign.NO_ISSUER if error in _ISSUER_ERRORS or (self.way.chain and error == _UNKNOWN_ROOT) else None
+        if self.sent and not self.lines and code in _CLOSED:
+            return Sign.NO_ANSWER
+        return Sign.PEEKED if self.way.peek and code == pycurl.E_ABORTED_BY_CALLBACK else None
+
+    def certificates(self) -> bytes:
+        """Those that the server showed to a peek, in PEM form."""
+        shown = self.curl.getinfo_raw(pycurl.INFO_CERTINFO)
+        return b"\n".join(value for fields in shown for name, value in fields if name == b"Cert")
 
     def _refusal_by_proxy(self, code: int, message: str, head: Head | None) -> str | None:
         if head:
@@ -189,10 +252,25 @@ class _Transfer:
         return "the server closed it without an answer" if code in (0, pycurl.E_ABORTED_BY_CALLBACK) else message
 
 
+def _sets_cookie(line: bytes) -> bool:
+    return line[:11].lower() == b"set-cookie:"
+
+
 def _exact_target(request: Request) -> str:
     """libcurl would put a path's escapes in upper case, and some sites insist on their own spelling."""
     url = request.url
     return url.href if request.proxy.startswith("http") and url.href.startswith("http:") else url.target
+
+
+def _ends_with_connection(head: Head, code: int, message: str) -> bool:
+    """Whether all that is amiss is TLS's closing alert, after a body that has no framing. Browsers accept that."""
+    return (
+        code == pycurl.E_RECV_ERROR
+        and any(words in message.lower() for words in _NO_CLOSE_NOTIFY)
+        and head.lines[0].startswith(b"HTTP/1")
+        and "content-length" not in head.headers
+        and "chunked" not in head.joined("transfer-encoding").lower()
+    )
 
 
 def _final_head(lines: list[bytes]) -> Head | None:
@@ -223,7 +301,9 @@ class Fetcher:
         freed: Callable[[], None],
         failed: Callable[[BaseException], None],
     ) -> None:
-        self._new_transfer = partial(_Transfer, timeout_s, ca_file, spool)
+        self._new_transfer = partial(_Transfer, timeout_s, spool)
+        self._roots = Roots(ca_file)
+        self._quirks = Quirks(self._roots)
         self._freed, self._failed = freed, failed
         self._loop = asyncio.get_running_loop()
         self._idle: list[_Transfer] = []
@@ -239,10 +319,20 @@ class Fetcher:
 
     def start(self, request: Request, may_send: Callable[[], bool], done: Callable[[Reply], None]) -> None:
         """`may_send` is asked once, just before the request goes on the wire."""
-        transfer = self._idle.pop() if self._idle else self._new_transfer()
+        is_https = request.url.origin[4] == "s"
+        way = self._quirks.way_for(request) if is_https else USUAL
+        transfer = self._idle.pop() if self._idle and way is USUAL else self._new_transfer()
+        if not transfer.has_roots and (is_https or request.proxy):
+            transfer.trust(self._roots)
+        if way is not USUAL:
+            transfer.adopt(way)
         transfer.begin(request, may_send, done)
         self._active[transfer.curl] = transfer
         self._multi.add_handle(transfer.curl)
+
+    def supply(self, url: str, pem: str) -> None:
+        """Take the certificates at a URL that a reply `needs`, from `issuers_in`. Empty if it could not be fetched."""
+        self._quirks.supply(url, pem)
 
     def withdraw(self) -> None:
         """Break off what is in flight, as if it had never been sent."""
@@ -263,6 +353,7 @@ class Fetcher:
         self._multi.close()
         self._loop.remove_reader(self._sockets.fileno())
         self._sockets.close()
+        self._roots.close()
         if self._timer:
             self._timer.cancel()
 
@@ -310,7 +401,12 @@ class Fetcher:
         transfer = self._active.pop(curl)
         reply, done = transfer.reply(code, message), transfer.done
         del transfer.payload
-        if transfer.has_cookies and sum(line[:11].lower() == b"set-cookie:" for line in transfer.lines) > _MANY_COOKIES:
+        if transfer.way is not USUAL or (reply.fault and reply.request.url.origin[4] == "s"):
+            sign = transfer.sign(code)
+            self._quirks.learn(reply, transfer.way, sign, transfer.certificates() if sign is Sign.PEEKED else b"")
+        if transfer.way is not USUAL:
+            curl.close()  # so that no other request inherits its options
+        elif transfer.has_cookies and sum(map(_sets_cookie, transfer.lines)) > _MANY_COOKIES:
             curl.close()  # libcurl's count of one answer's cookies outlives the answer, and blocks the next request's
         else:
             self._idle.append(transfer)
