@@ -35,7 +35,7 @@ class Runner:
         self._folder, self._given, self._load_hooks = folder, given, load_hooks
         self.stopped = False
         self._working: tuple[asyncio.AbstractEventLoop, Hooks] | None = None
-        self._worker: WorkerPool | None = None
+        self._pool: WorkerPool | None = None
 
     def run(self, intake: Intake) -> Summary:
         self.stopped = False
@@ -76,8 +76,8 @@ class Runner:
 
     def _halt(self, hooks: Hooks, ending: Ending) -> None:
         hooks.hurry()
-        if self._worker:
-            self._worker.stop(ending)
+        if self._pool:
+            self._pool.stop(ending)
 
     async def _work(self, run: Run, intake: Intake) -> Summary:
         loop = asyncio.get_running_loop()
@@ -98,15 +98,17 @@ class Runner:
 
     async def _rounds(self, run: Run, intake: Intake) -> Summary:
         self._folder = run.folder.path
-        again = None
+        reprocessing = None
         if run.hooks.page:
             from softstep.api.reprocess import Reprocessing
 
-            again = Reprocessing(run, lambda: self.stopped or run.hooks.hurried, intake.watcher.noticed)
+            reprocessing = Reprocessing(run, lambda: self.stopped or run.hooks.hurried, intake.watcher.noticed)
         if intake.offline:
-            assert again is not None
-            ending = Ending.FINISHED if await again.everything() else Ending.STOPPED
-            return Summary(run.folder.path, ending, 0, None, pages=again.pages, hook_errors=run.hooks.errors.total())
+            assert reprocessing is not None
+            ending = Ending.FINISHED if await reprocessing.everything() else Ending.STOPPED
+            return Summary(
+                run.folder.path, ending, 0, None, pages=reprocessing.pages, hook_errors=run.hooks.errors.total()
+            )
         intake.watcher.started(run.start)
         tally = Tally()
         while True:
@@ -122,7 +124,12 @@ class Runner:
             if run.db.shared and not (cut_short or (run.recrawl and run.recrawl.watch)):
                 await self._await_other_machines(run)
             # Hooks that see a label late may propose more links.
-            proposed = not cut_short and again and await again.late_labels() and State.QUEUED in meta.totals(run.db)
+            proposed = (
+                not cut_short
+                and reprocessing
+                and await reprocessing.late_labels()
+                and State.QUEUED in meta.totals(run.db)
+            )
             if cut_short or not (proposed or (run.recrawl and run.recrawl.watch)):
                 break
         if run.hooks.hurried and not cut_short:
@@ -156,14 +163,14 @@ class Runner:
                 return
             await asyncio.sleep(0.1)
 
-    async def _drive(self, worker: WorkerPool, hooks: Hooks) -> Ending:
-        self._worker = worker
+    async def _drive(self, pool: WorkerPool, hooks: Hooks) -> Ending:
+        self._pool = pool
         if self.stopped or hooks.hurried:
             self._halt(hooks, Ending.STOPPED if self.stopped else Ending.MAX_TIME)
         try:
-            return await worker.work()
+            return await pool.work()
         finally:
-            self._worker = None
+            self._pool = None
 
     @contextmanager
     def _stopping_on_signals(self) -> Iterator[None]:

@@ -84,6 +84,7 @@ class HostTable:
             if host.queue.is_low(slice_size // 4) or is_owed or host.awaited_robots or host.id in requeued:
                 closed = host.state(now).is_closed  # its URLs need no request, so it can take many
                 if host.lane or closed:
+                    # Those in flight are still queued in the store, and so take up room in the answer.
                     refills[host.id] = slice_size * (16 if closed else 1) + (host.in_flight and settings.per_host)
         room = 0 if self._limit_reached else MAX_HOSTS - len(self)
         # Enough of a server's hosts to keep it busy, and few enough to leave room for other servers.

@@ -36,8 +36,8 @@ class Pipeline:
     async def process(self, exchange: Exchange) -> Gap:
         """Take a reply through every step. Gives the rest that its host is to have.
 
-        What the page leads to is gathered in a draft, which joins the batch only in the last step. So a commit that is
-        made while a hook waits never holds half a page.
+        The page's links and rows are gathered in a draft, which joins the batch with its capture in the last step. So
+        a commit that is made while a hook waits never holds the one without the other.
         """
         draft, capture = Commit(), exchange.capture
         self._outcomes.triage(exchange)  # Is this the URL's answer, or is it tried again?

@@ -165,13 +165,13 @@ class Worker:
 
     def _decide(self, grant: Grant, began: float, now: float) -> None:
         """End the run, or set the time of the next commit."""
-        quiet = self.batch.clean and not self._scheduler.in_flight
+        quiet = self.batch.clean and not self._scheduler.in_flight  # nothing of ours is under way
         self._idle = quiet and not grant.pending  # a watch's wait for the next visit is no time spent crawling
         # A watch goes on for ever, but for a pause in which hooks see the labels that came late.
         quiet &= self._labelled or not (self._run.recrawl and self._run.recrawl.watch)
         self._done_since = min(self._done_since, now) if quiet and not grant.pending else math.inf
         if quiet and not grant.pending and self._workers > 1 and now < self._done_since + LINGER_S:
-            self._sync_by(now + LINGER_S / 3)
+            self._sync_by(now + LINGER_S / 3)  # done, unless another worker's next commit brings more
         elif quiet and not grant.pending:
             self.stop(Ending.DEFERRED if State.DEFERRED in grant.totals else Ending.FINISHED)
         elif quiet and grant.limit_reached and not (grant.owed or grant.more_to_do):
@@ -180,7 +180,7 @@ class Worker:
             self._sync_soon()
         elif self._scheduler.host_count or not self.batch.clean:
             self._sync_by(began + COMMIT_EVERY_S)
-        else:
+        else:  # it holds nothing, so it sleeps until a host or a revisit is due
             wait_s = grant.next_due.wait_s - HORIZON_S if grant.next_due and not grant.limit_reached else math.inf
             if grant.next_visit_s is not None:
                 wait_s = min(wait_s, grant.next_visit_s)

@@ -1,10 +1,10 @@
 """What passes between a worker and the store?
 
-A worker hands over a `Commit` with an `Ask`, and gets a `Grant`. Times cross as seconds from now, never as
-moments, so that the two sides need not share a clock.
+A worker hands over a `Commit` with an `Ask`, and gets a `Grant`. Waits cross as seconds from now, so that the two
+sides need not share a clock.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import NamedTuple
 
 from softstep.model.capture import Capture
@@ -77,20 +77,24 @@ class Commit:
 
     def absorb(self, draft: "Commit") -> None:
         """Take in what was drafted for one page."""
-        for name in ("found", "modified", "rows", "labels", "moved_roots", "notices"):
-            getattr(self, name).extend(getattr(draft, name))
+        for name in _LISTS:
+            if items := getattr(draft, name):
+                getattr(self, name).extend(items)
         self.record_bytes += draft.record_bytes
+
+
+_LISTS = [each.name for each in fields(Commit) if each.default_factory is list]
 
 
 class Ask(NamedTuple):
     refills: dict[int, int]
-    """For each held host, how many of its best URLs to send."""
+    """For each leased host, how many of its best URLs to send."""
     hosts: int
     hosts_per_server: int
     unresolved: int
     tasks_per_host: int
     robots: list[str]
-    """Files on other hosts that held hosts are waiting for."""
+    """Files on other hosts that leased hosts are waiting for."""
     pages: int
     """How much of the page limit to hold in reserve."""
     needed: tuple[int, ...] = ()
@@ -123,7 +127,7 @@ class Grant(NamedTuple):
     """Once the page limit is reached: hosts with retries or revisits queued, which it does not hold back."""
     next_visit_s: float | None
     raised: list[Task]
-    """URLs that this commit moved up, on held hosts that get no refill."""
+    """URLs that this commit moved up, on leased hosts that get no refill."""
     workers: int = 1
     """In the whole crawl."""
     leads: bool = True

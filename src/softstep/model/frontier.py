@@ -1,4 +1,4 @@
-"""A URL on its way through the frontier: `Found` as a link, queued as a `Task`, and ended by an `Outcome`.
+"""A URL on its way through the frontier: `Found` as a link, queued as a `Task`, and moved on by an `Outcome`.
 
 A queued URL waits in a priority *band*. Lower bands go first.
 """
@@ -123,7 +123,7 @@ class Label(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """Where a task stands after its turn."""
+    """Where a task stands after its request, or after it was settled without one."""
 
     task: Task
     state: State

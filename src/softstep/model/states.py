@@ -11,7 +11,7 @@ class State(IntEnum):
     """Its host is in trouble. It is kept, and queued again later, but no run waits for it."""
     PARKED = 4
 
-    # Skips decided from the link alone. Another link or other settings can bring the URL back.
+    # From 10 to 29: skips that another link to the URL, or other settings, can undo.
     SCOPE = 10
     EXCLUDED = 11
     TYPE = 12
@@ -24,7 +24,7 @@ class State(IntEnum):
     NOISE = 19
     HOOK = 20
 
-    # Skips decided when the URL's turn came.
+    # From 30 on: skips that are decided when the URL is selected. No link undoes them.
     ROBOTS = 30
     PRIVATE_ADDRESS = 31
     HOST_LIMIT = 32

@@ -145,7 +145,11 @@ class Gate:
             heapq.heappush(self._line, (lane.ready_at, next(self._order), lane))
 
     def next_lane(self, now: float) -> Lane | None:
-        """Take a lane that may send right now out of the line."""
+        """Take a lane that may send right now out of the line.
+
+        A lane waits in `_line` for its own gap, and then in its domain's rota for a fair turn. If its server is busy
+        by then, it goes back in line.
+        """
         line = self._line
         while self._slots and self._slots[0] + self._slot_open_s < now:
             self._slots.popleft()

@@ -89,7 +89,8 @@ class Scope:
         Depth comes last, so that a shorter path alone can undo that skip.
         """
         settings, path = self._settings, url.path
-        # Most links are short, lead to a page, and stay on a host that nothing restricts.
+        # A short cut, since most links are short, lead to a page, and stay on a host that nothing restricts.
+        # A new rule below must also be tested here, or in `_find_all_open` if it depends on the host alone.
         usual = kind is _PAGE and not hops and self._is_all_open(url.host)
         if (
             usual
@@ -115,7 +116,7 @@ class Scope:
         if entry := self._listed(url, kind):
             return kind, State.NOISE, entry
         if url.path == "/robots.txt":
-            return kind, State.TYPE, "text/plain"  # the gate asks for it anyway
+            return kind, State.TYPE, "text/plain"  # it is fetched for its rules anyway
         if excess := _excess(url):
             return kind, State.URL_LIMIT, excess
         if kind is not Kind.PAGE:

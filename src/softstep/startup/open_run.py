@@ -21,6 +21,7 @@ from softstep.model.errors import UsageError, missing_extra
 from softstep.model.progress import Start
 from softstep.model.seed import Seed
 from softstep.model.url import Url, stored_url
+from softstep.net.roots import Roots
 from softstep.policy.scope import describe
 from softstep.settings.table import Settings
 from softstep.startup import join
@@ -54,6 +55,7 @@ def open_run(path: str | os.PathLike[str] | None, given: Mapping[str, Any], inta
         by_url = url and (is_new or folder.location().db)
         (connect(url, writable=False) if url and by_url else folder.open_to_read()).close()
     elif is_new:
+        # Before the folder is made. The intervals are checked later, when the remembered ones are known.
         _check(Settings(**{**given, "min_interval": 0.001}), folder)
         if given.get("ray") and not url:
             raise UsageError(_RAY_NEEDS)
@@ -70,6 +72,7 @@ def open_run(path: str | os.PathLike[str] | None, given: Mapping[str, Any], inta
         stack.callback(db.close)
         join.await_turn(db, intake.stopped, intake.watcher.noticed)
         resumed = bool(meta.recall(db, "first_seed"))
+        # A refusal removes what this run made, unless another run stored a crawl there before we had the lock.
         undo.callback(folder.put_back, folder.location(), unmake=is_new and not (resumed and not db.shared))
         first_seed = _first_seed(folder, db, first, may_add=path is not None and not is_new)
         saved = SavedSettings(folder, db, given, offline=intake.offline)
@@ -163,11 +166,4 @@ def _check(settings: Settings, folder: Folder) -> None:
         parent = os.path.dirname(log)
         if os.path.isdir(log) or not (os.path.isdir(parent) or parent == os.path.abspath(folder.path)):
             raise UsageError(f"--log {settings.log}: give the name of a file in a folder that exists")
-    if settings.ca_file:
-        try:
-            with open(settings.ca_file, "rb") as file:
-                readable = b"CERTIFICATE-----" in file.read()
-        except OSError as error:
-            raise UsageError(f"--ca-file {settings.ca_file}: {error.strerror}") from None
-        if not readable:
-            raise UsageError(f"--ca-file {settings.ca_file} holds no certificate in PEM form")
+    Roots(settings.ca_file)

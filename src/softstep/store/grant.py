@@ -113,8 +113,8 @@ class Granter:
         return more or (behind and len(commit.captures) == 0)
 
     def _owed(self) -> list[int]:
-        paid_for = f"state = {State.QUEUED} AND flags & {Flag.COUNTED} <> 0"
-        return [host for (host,) in self._db.all(f"SELECT DISTINCT host FROM url WHERE {paid_for} LIMIT 1000")]
+        counted = f"state = {State.QUEUED} AND flags & {Flag.COUNTED} <> 0"
+        return [host for (host,) in self._db.all(f"SELECT DISTINCT host FROM url WHERE {counted} LIMIT 1000")]
 
     def _awaited_by_others(self) -> list[int]:
         """Hosts on our servers that a robots.txt redirects to. Nobody else can ask them while we hold the server."""

@@ -68,14 +68,14 @@ class Session:
     def __init__(
         self,
         db: Database,
-        archive_folder: Path | Storage,
+        archive: Path | Storage,
         settings: Settings,
         revisiting: Revisiting | None = None,
         membership: Membership | None = None,
     ) -> None:
         self._db, self._settings, self._revisiting = db, settings, revisiting
         self._membership = membership = membership or Membership()
-        self._storage = Directory(archive_folder) if isinstance(archive_folder, Path) else archive_folder
+        self._storage = Directory(archive) if isinstance(archive, Path) else archive
         db.stall_s = settings.lease / 3
         self._recrawl = revisiting and revisiting.recrawl
         self._leases, now, self._news = membership.retry.call(self._enlist)
@@ -132,7 +132,7 @@ class Session:
         with db.transaction():
             standing, now = self._leases.standing(), self._now()
             if self._attempt and standing.commits > self._commits:
-                return self._attempt
+                return self._attempt  # the last try was committed, and only its answer was lost
             if self._tried:
                 go_back()
             self._tried = True

@@ -1,10 +1,10 @@
 """What a worker knows of a host while it holds the lease.
 
-Only this class changes that state. Other modules read its properties, and tell it what has happened by calling a
-method. Its queue, its robots.txt files and its poison check each keep their own part in the same way.
+Other modules read its properties, and tell it what has happened by calling a method. Its queue, its robots.txt files,
+its cookie jars and its poison check each keep their own part in the same way.
 
     RESOLVING --> UNRESOLVED, FORBIDDEN     its URLs are settled with no request
-        |  ^
+        |  ^  `-> UNVETTED                  it is given back until the address guard can decide
         v  | its address is long out of date
       OPEN --> RESTING                      its URLs are deferred
 
@@ -104,6 +104,7 @@ class LeasedHost:
             return HostState.RESOLVING
         if resolution.error:
             return HostState.UNRESOLVED
+        # True or False once the address guard can decide, and None until then.
         permitted = (self._needs_no_trust or resolution.trusted) if self.address else None
         if permitted is False:
             return HostState.FORBIDDEN

@@ -31,7 +31,7 @@ class HostQueue:
 
     @property
     def next_band(self) -> int:
-        """A URL from a low band counts as the one that it overtook, or it would hold that one up."""
+        """The better band of the first two. `_arrange` may put a low URL first, which must not slow the host down."""
         tasks = self._tasks
         return min(tasks[0].band, tasks[len(tasks) > 1].band)
 
@@ -74,7 +74,8 @@ class HostQueue:
         self._tasks = queue = deque(task for task in tasks if task.id not in self._uncommitted)
         if not self._by_priority:
             return
-        # Counted by the host's pages, so that the low bands' share is the same however often the queue is refilled.
+        # So that low bands do not starve, every LOW_TURN_EVERY-th place goes to the worst page in the queue.
+        # Places are counted by the host's pages, so that the share is the same however often the queue is refilled.
         last = len(queue) - 1
         for turn in range(-(pages_begun + 1) % LOW_TURN_EVERY, last, LOW_TURN_EVERY):
             while last > turn and (queue[last].tries or queue[last].kind != Kind.PAGE):

@@ -132,6 +132,7 @@ class LinkFilter:
                         fresh=mark is None,
                     )
                 )
+                # Its mark keeps the least depth, and a family only while no page outside that family links to it.
                 if mark is None:
                     if in_scope:
                         inlinks.setdefault(fp, 0)

@@ -83,6 +83,7 @@ CREATE TABLE url (
     url TEXT NOT NULL,
     UNIQUE (host, fp)
 );
+-- The states are QUEUED (0) and PARKED (4), and the flags COUNTED (4) and LABELLED (32), of model/states.py.
 CREATE INDEX url_queue ON url (host, band, depth) WHERE state = 0;
 CREATE INDEX url_parked ON url (host, family) WHERE state = 4;
 CREATE INDEX url_paid_for ON url (host) WHERE state = 0 AND flags & 4 <> 0;
