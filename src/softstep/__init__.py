@@ -15,12 +15,13 @@ if TYPE_CHECKING:
     from softstep.hooks.page import Event, Follow, Headers, Link, Page, Skip
     from softstep.model.errors import SoftstepError, StorageError, UsageError
     from softstep.model.progress import Ending, Progress, Start, Summary, Watcher
-    from softstep.model.results import Hit, Hits, HostNote, Status, Trap, Verification, Why
+    from softstep.model.results import CrawlWarning, Hit, Hits, HostNote, Status, Trap, Verification, Why
     from softstep.results.crawl import Crawl, open_crawl
     from softstep.results.report.figures import Report
 
 __all__ = [
     "Crawl",
+    "CrawlWarning",
     "Crawler",
     "Ending",
     "Event",
@@ -59,7 +60,7 @@ _HOMES = {
     "api.prune": ("Pruned", "prune"),
     "model.errors": ("SoftstepError", "StorageError", "UsageError"),
     "model.progress": ("Ending", "Progress", "Start", "Summary", "Watcher"),
-    "model.results": ("Hit", "Hits", "HostNote", "Status", "Trap", "Verification", "Why"),
+    "model.results": ("CrawlWarning", "Hit", "Hits", "HostNote", "Status", "Trap", "Verification", "Why"),
     "results.crawl": ("Crawl", "open_crawl"),
     "results.report.figures": ("Report",),
 }

@@ -15,11 +15,13 @@ import uvloop
 from softstep.cluster.local import OUTAGE_LEASES, LocalPool, Tally, WorkerPool
 from softstep.crawl.context import Run
 from softstep.hooks.registry import HookLoader, Hooks
-from softstep.model.errors import StorageError
+from softstep.model.errors import OutageError, StorageError
 from softstep.model.progress import Ending, Summary, Watcher
+from softstep.model.results import CrawlWarning
 from softstep.model.states import SKIPS, State
 from softstep.model.units import show_time
 from softstep.model.url import stored_url
+from softstep.results.warnings import warnings
 from softstep.startup.intake import Intake
 from softstep.startup.open_run import open_run
 from softstep.store.archive.finisher import finish_for, unclaimed
@@ -106,9 +108,9 @@ class Runner:
         if intake.offline:
             assert reprocessing is not None
             ending = Ending.FINISHED if await reprocessing.everything() else Ending.STOPPED
-            return Summary(
-                run.folder.path, ending, 0, None, pages=reprocessing.pages, hook_errors=run.hooks.errors.total()
-            )
+            errors = run.hooks.errors.total()
+            found = _warnings(run, errors)
+            return Summary(run.folder.path, ending, 0, None, reprocessing.pages, errors, warnings=found)
         intake.watcher.started(run.start)
         tally = Tally()
         while True:
@@ -137,15 +139,17 @@ class Runner:
         if run.recrawl and not cut_short:
             meta.remember(run.db, "revisiting_all", False)
         due = revisits.next_due(run.db) if run.recrawl else None
+        errors = run.hooks.errors.total() + tally.hook_errors
         return Summary(
             run.folder.path,
             ending,
             tally.requests,
             None if cut_short or run.recrawl else _failure(run),
             pages=tally.pages,
-            hook_errors=run.hooks.errors.total() + tally.hook_errors,
+            hook_errors=errors,
             changes=dict(tally.changes),
             next_due=show_time(due) if due else None,
+            warnings=_warnings(run, errors),
         )
 
     async def _await_other_machines(self, run: Run) -> None:
@@ -214,6 +218,16 @@ def _see_off_the_dead(run: Run) -> int:
     # Whoever claimed the rest may have died, and the last to leave has nobody to rely on.
     finish_for(db, run.folder.storage, unattended if others else None)
     return others
+
+
+def _warnings(run: Run, hook_errors: int) -> list[CrawlWarning]:
+    try:
+        if hook_errors != (meta.recall(run.db, "hook_errors") or 0):  # those of `on_event` belong to no capture
+            meta.remember(run.db, "hook_errors", hook_errors)
+        with run.db.snapshot():
+            return warnings(run.db)
+    except OutageError:  # the run was stopped during one
+        return []
 
 
 def _failure(run: Run) -> str | None:

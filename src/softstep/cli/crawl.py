@@ -16,17 +16,20 @@ from softstep.inputs.config import Config, read_config
 from softstep.model.errors import UsageError
 from softstep.model.progress import Ending, Summary
 from softstep.model.results import Status
+from softstep.model.units import show_count
+from softstep.model.url import stored_url
+from softstep.results.warnings import unknown_host_advice
 
 _ENDINGS = {
     Ending.FINISHED: "Finished.",
-    Ending.DEFERRED: "Finished, but for hosts in trouble. Their URLs are kept: the same command tries them again.",
+    Ending.DEFERRED: "Incomplete: some hosts are in trouble. Their URLs are kept: the same command tries again.",
     Ending.MAX_PAGES: "Reached --max-pages. To go on: softstep crawl -o {folder} --max-pages none",
     Ending.MAX_TIME: "Reached --max-time. To go on: softstep crawl -o {folder}",
     Ending.STOPPED: "Stopped. Nothing is lost. To go on: softstep crawl -o {folder}",
 }
 _ADVICE = {
-    "unknown host": "Check its spelling, or give --dns or --resolve",
-    "bad certificate": "If you trust its issuer, give that certificate with --ca-file",
+    "bad certificate": "If you trust its issuer, give that certificate with --ca-file, or else --insecure HOST",
+    "challenged": "softstep never takes a challenge. Ask the site's owner to admit it",
     "robots.txt disallows": "softstep always obeys it",
     "non-public": "",
     "": "The same command tries again",
@@ -64,6 +67,8 @@ def crawl(arguments: Namespace) -> int:
         show_json(status)
     if summary.failure:
         advice = next(text for sign, text in _ADVICE.items() if sign in summary.failure)
+        if "unknown host" in summary.failure:
+            advice = "Next, " + unknown_host_advice(stored_url(summary.failure.partition(": ")[0]).host)
         say(f"softstep: no seed could be fetched. {summary.failure}. {advice}".rstrip(". "))
         return 1
     close(summary, status)
@@ -94,10 +99,12 @@ def close(summary: Summary, status: Status, ending: str | None = None, *also: st
     folder = quoted(summary.folder)
     if not ending and summary.ending is Ending.FINISHED and not summary.requests:
         ending = f"This crawl is already finished. To revisit its pages: softstep recrawl {folder}"
+    elif not ending and summary.ending is Ending.FINISHED and status.warnings:
+        ending = f"Finished, with {show_count(len(status.warnings), 'warning')}."
     say(
         ending or _ENDINGS[summary.ending].format(folder=folder),
         *status_lines(status),
-        *[f"  hooks     raised {summary.hook_errors:,} times; their pages are stored"] * bool(summary.hook_errors),
+        *[f"  hooks     raised {summary.hook_errors:,} times in this run"] * bool(summary.hook_errors),
         "Next:",
         *(f"  {command}" for command in also),
         *[f"  softstep traps {folder}"] * bool(status.parked),

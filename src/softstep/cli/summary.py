@@ -1,6 +1,6 @@
 """A crawl's status in words."""
 
-from softstep.model.results import Status
+from softstep.model.results import CrawlWarning, Status
 from softstep.model.units import show_count, show_duration, show_size
 
 
@@ -24,7 +24,17 @@ def status_lines(status: Status) -> list[str]:
     notes = [f"  note      {notice}" for notice in status.notices[:5]]
     if len(status.notices) > 5:
         notes.append("  note      softstep status --json lists more")
-    return [f"  {name:<9} {text}" for name, text in lines.items() if text] + troubles + notes
+    figures = [f"  {name:<9} {text}" for name, text in lines.items() if text]
+    return figures + troubles + notes + warning_lines(status.warnings)
+
+
+def warning_lines(warnings: list[CrawlWarning]) -> list[str]:
+    lines = []
+    for warning in warnings:
+        lines.append(f"  warning   {warning.message}.")
+        if warning.example:
+            lines.append(f"            Example: {warning.example}")
+    return lines
 
 
 def _counts(counts: dict[str, int]) -> str:

@@ -12,11 +12,14 @@ from softstep.crawl.batch import Batch
 from softstep.crawl.context import Run
 from softstep.crawl.steps.aliases import AliasDetector
 from softstep.crawl.steps.capture import BodyReader, is_large
+from softstep.crawl.steps.diagnose import Diagnoser
 from softstep.crawl.steps.exchange import Exchange
 from softstep.crawl.steps.extract import Extractor
 from softstep.crawl.steps.links import LinkFilter
 from softstep.crawl.steps.outcome import OutcomeRecorder
+from softstep.crawl.steps.pauses import PauseKeeper
 from softstep.crawl.steps.traps import TrapDetector
+from softstep.crawl.steps.triage import Triage
 from softstep.model.commit import Commit
 from softstep.policy.pace import Gap
 
@@ -24,6 +27,8 @@ from softstep.policy.pace import Gap
 class Pipeline:
     def __init__(self, run: Run, batch: Batch, links: LinkFilter, traps: TrapDetector, aliases: AliasDetector) -> None:
         self._outcomes = OutcomeRecorder(run.settings, batch)
+        self._pauses, self._triage = PauseKeeper(run.folder.path, batch), Triage(batch)
+        self._diagnoser = Diagnoser(run.settings, run.scope)
         self._bodies = BodyReader(str(run.folder.path), keep_all=bool(run.hooks.page))
         self._extractor = Extractor(run.settings, run.scope, recrawling=run.recrawl is not None)
         self._links, self._traps, self._aliases = links, traps, aliases
@@ -39,14 +44,16 @@ class Pipeline:
         The page's links and rows are gathered in a draft, which joins the batch with its capture in the last step. So
         a commit that is made while a hook waits never holds the one without the other.
         """
-        draft, capture = Commit(), exchange.capture
-        self._outcomes.triage(exchange)  # Is this the URL's answer, or is it tried again?
+        self._pauses.note(exchange)  # If the site asks for a pause, make that durable first.
         await self._bodies.read(exchange)  # Decode, digest, make WARC records, compare with the last visit.
+        self._triage.judge(exchange, time.monotonic())  # Is this the URL's answer, or its host's trouble, or ours?
+        draft, capture = Commit(), exchange.capture
         page = exchange.fetched  # None for a robots.txt, a retry, or no answer.
         if page and not capture.same:
             extracted = self._extractor.extract(page, draft)  # Parse: title, noise, links.
             lineage = self._traps.examine(page, extracted)  # Weigh the page as evidence of a trap.
             self._links.offer_all(page, extracted, lineage, draft)  # Check its links against the scope.
+            self._diagnoser.diagnose(page, extracted)  # Note what the user would want to be warned of.
             del extracted  # Its HTML tree is large, and a hook may be slow.
         if exchange.task and not (capture.retried or capture.same):
             self._traps.steer(exchange.task, draft.found)  # If this is a dive into a suspected trap, go on with it.

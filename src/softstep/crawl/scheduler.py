@@ -19,6 +19,7 @@ from softstep.crawl.host_table import HostTable
 from softstep.crawl.hosts.dns import AddressChooser
 from softstep.crawl.hosts.host import HostState, LeasedHost
 from softstep.crawl.pipeline import Pipeline
+from softstep.crawl.stalls import StallClock
 from softstep.crawl.steps.aliases import AliasDetector
 from softstep.crawl.steps.capture import bare_capture
 from softstep.crawl.steps.exchange import Exchange, Selection
@@ -32,6 +33,7 @@ from softstep.model.lease import SlotChooser
 from softstep.model.states import Kind, Wait, explain_wait
 from softstep.net.dns import Answer, Resolver
 from softstep.net.fetch import Fetcher, fit_concurrency
+from softstep.net.name_service import NameService
 from softstep.net.proxy import Proxies
 from softstep.policy import pace, slots
 from softstep.policy.gate import Gate, Ticket
@@ -82,8 +84,9 @@ class Scheduler:
             failed=failed,
         )
         self._resolver = Resolver(settings.dns, settings.resolve)
+        self._name_service = NameService(self._resolver, settings.delay, noticed=self._notice)
         self._addresses = AddressChooser(proxies, allow_private=settings.allow_private)
-        self._send_until = Deadline()
+        self._send_until, self._stalls = Deadline(), StallClock()
         self._tasks: set[asyncio.Task[None]] = set()
         self._lookups = 0
         self._timer: asyncio.TimerHandle | None = None
@@ -121,6 +124,7 @@ class Scheduler:
     def accept(self, grant: Grant, commit: Commit, ask: Ask, now: float, *, renewed_at: float) -> None:
         """Take in the store's answer, and go on sending. `renewed_at` is the steady time at which the commit began."""
         self._renew(renewed_at)
+        self._name_service.remember(grant.resolved_names)
         to_review = self._hosts.accept(grant, commit, ask, now) | self._traps.take(grant)
         if grant.slots:
             self._gate.add_slots(grant.slots)
@@ -152,8 +156,9 @@ class Scheduler:
         for pending in (self._timer, self._lapse_timer, *self._tasks):
             if pending:
                 pending.cancel()
+        self._stalls.close()
         self._fetcher.close()
-        await self._resolver.close()
+        await self._name_service.close()
 
     # Sending
 
@@ -170,6 +175,9 @@ class Scheduler:
             self._keep_address_fresh(host, now)
             if not host.may_send(now):
                 continue
+            if (href := host.wanted_issuer) and isinstance(issuers := host.robots.issuer(href, now), str):
+                self._fetcher.supply(href, issuers)
+                host.want_issuer(None)
             awaited = host.awaited_robots
             if selection := self._selector.select(host, now):
                 self._send(host, selection, gate.admit(lane, now, page=selection.new_page))
@@ -179,10 +187,11 @@ class Scheduler:
         self._wake_at(gate.next_at(), now)
 
     def _send(self, host: LeasedHost, selection: Selection, ticket: Ticket) -> None:
-        host.request_sent(selection.kind, selection.task, new_page=selection.new_page)
+        host.request_sent(selection.task, alone=selection.goes_alone, new_page=selection.new_page)
         self._batch.charge(selection.new_page)
         request = self._requests.build(host, selection)
-        self._fetcher.start(request, partial(self._may_send, ticket), partial(self._replied, host, selection, ticket))
+        replied = partial(self._replied, host, selection, ticket, self._stalls.total_s())
+        self._fetcher.start(request, partial(self._may_send, ticket), replied)
 
     def _may_send(self, ticket: Ticket) -> bool:
         """The connection is made, and the request is about to go on the wire."""
@@ -191,16 +200,16 @@ class Scheduler:
         self._wake_at(self._gate.next_at(), now)
         return not self._send_until.passed
 
-    def _replied(self, host: LeasedHost, selection: Selection, ticket: Ticket, reply: Reply) -> None:
+    def _replied(self, host: LeasedHost, selection: Selection, ticket: Ticket, stalled_s: float, reply: Reply) -> None:
         if reply.fault is Fault.WITHDRAWN:
-            host.request_ended(selection.kind, new_page=selection.new_page)
+            host.request_ended(alone=selection.goes_alone, new_page=selection.new_page)
             self._batch.charge(-selection.new_page)
             if selection.task:
                 host.queue.withdrawn(selection.task)
             self._gate.ended(ticket, ticket.lane.gap, time.monotonic())
             return
         reply.at += self._batch.clock_offset_s
-        exchange = Exchange(host, selection, reply, bare_capture(reply, selection))
+        exchange = Exchange(host, selection, reply, bare_capture(reply, selection), self._stalls.total_s() - stalled_s)
         run = self._in_background if self._pipeline.may_wait(exchange) else _at_once
         run(self._finish(exchange, ticket))
 
@@ -209,8 +218,8 @@ class Scheduler:
         host, now = exchange.host, time.monotonic()
         self._gate.ended(ticket, gap, now)
         self._rest_if_long(host, gap, now)
-        if exchange.pause_s:
-            self._commit_soon()  # a kill must not make us forget it
+        if exchange.pause_note:
+            self._commit_soon()  # the note outlasts a kill, but not a power cut
         if exchange.selection.kind is Kind.ROBOTS or host.state(now) is HostState.RESTING:
             self._review(host, now)
         else:
@@ -240,7 +249,7 @@ class Scheduler:
 
     def _rest_if_long(self, host: LeasedHost, gap: Gap, now: float) -> None:
         assert host.lane is not None
-        if gap.reason in (Wait.RETRY_AFTER, Wait.CRAWL_DELAY) and (left_s := host.lane.ready_at - now) > pace.REST_S:
+        if gap.reason.is_sites_wish and (left_s := host.lane.ready_at - now) > pace.REST_S:
             host.rest(left_s, explain_wait(gap.reason, host.name, gap.seconds), now)
 
     def _wait_of(self, host: LeasedHost, now: float) -> Gap:
@@ -265,10 +274,10 @@ class Scheduler:
             self._pin(host, answer, now)
         else:
             self._lookups += 1
-            self._in_background(self._look_up(host))
+            self._in_background(self._look_up(host, awaited=host.state(now) is HostState.RESOLVING))
 
-    async def _look_up(self, host: LeasedHost) -> None:
-        answer = await self._resolver.look_up(host.name)
+    async def _look_up(self, host: LeasedHost, *, awaited: bool) -> None:
+        answer = await self._name_service.look_up(host.name, awaited=awaited)
         self._lookups, now = self._lookups - 1, time.monotonic()
         self._pin(host, answer, now)
         self._review(host, now)
@@ -278,6 +287,10 @@ class Scheduler:
             self._batch.commit.trusted += [address for address in answer.addresses if not is_public(address)]
         in_use = host.state(now) is not HostState.RESOLVING
         host.resolved(self._addresses.after(answer, host.name, host.resolution, now, in_use=in_use))
+
+    def _notice(self, message: str) -> None:
+        self._batch.commit.notices.append(message)
+        self._batch.touch(time.monotonic())
 
     # Timers and tasks
 

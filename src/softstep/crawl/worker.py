@@ -74,7 +74,7 @@ class Worker:
         revisiting = Revisiting(read_gist, planner(self._settings), run.recrawl)
         try:
             self._session = await self._aside(
-                Session, run.db, run.folder.storage, self._settings, revisiting, run.membership
+                Session, run.db, run.folder.storage, self._settings, revisiting, run.membership, run.folder.path
             )
             enlisted(self._session.worker)
             while not self._ending:

@@ -9,9 +9,18 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from softstep.model.http import Payload
+from softstep.model.http import Cut, Payload
 from softstep.model.recrawl import Change
-from softstep.model.states import Kind
+from softstep.model.states import Kind, Problem
+
+GONE = (404, 410)
+
+
+class Finding(NamedTuple):
+    problem: Problem
+    cause: str
+    """One of a few, by which findings are counted."""
+    detail: str | None = None
 
 
 class Records(NamedTuple):
@@ -73,6 +82,17 @@ class Capture:
     """The server said so with a 304. `status` is the basis's."""
     gist: str | None = None
     change: Change | None = None
+    findings: tuple[Finding, ...] = ()
+    """What its content gives cause to warn of."""
+
+    @property
+    def is_telling(self) -> bool:
+        return is_telling(self.status, self.truncated)
+
+
+def is_telling(status: int | None, truncated: str | None) -> bool:
+    """Whether a capture says what its page is like. An error does not, nor does a body that the network cut short."""
+    return status is not None and (status < 400 or status in GONE) and truncated not in (Cut.TIME, Cut.DISCONNECT)
 
 
 def pack(numbers: Collection[int]) -> bytes:

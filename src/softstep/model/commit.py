@@ -56,6 +56,8 @@ class Commit:
 
     captures: list[Capture] = field(default_factory=list)
     outcomes: list[Outcome] = field(default_factory=list)
+    reopened: list[int] = field(default_factory=list)
+    """URLs whose errors have turned out to be their host's. They are queued again."""
     found: list[Found] = field(default_factory=list)
     raises: list[Raise] = field(default_factory=list)
     ranking: Ranking | None = None
@@ -71,6 +73,8 @@ class Commit:
     moved_roots: list[tuple[int, int]] = field(default_factory=list)
     """For each seed that turned out to be a directory: its scope root before and after."""
     notices: list[str] = field(default_factory=list)
+    pause_notes: list[str] = field(default_factory=list)
+    """Files that can go once this commit holds their pauses."""
     pages: int = 0
     elapsed_s: float = 0.0
     record_bytes: int = 0
@@ -139,3 +143,5 @@ class Grant(NamedTuple):
     """By other workers."""
     clock_offset_s: float = 0.0
     """What this machine's clock lacks of the store's."""
+    resolved_names: tuple[str, ...] = ()
+    """In a worker's first grant: some names that have resolved in this crawl."""

@@ -100,6 +100,12 @@ class Fault(StrEnum):
     WITHDRAWN = "withdrawn before it was sent"
 
 
+CHALLENGED = "challenged"
+"""Starts the error of a request that got a test for browsers in place of its page."""
+REFUSALS = (402, 403, 999)
+"""The statuses by which a site turns a crawler away."""
+
+
 class Cut(StrEnum):
     """Why a body is incomplete, in the words of WARC-Truncated (WARC 1.1, 5.15)."""
 

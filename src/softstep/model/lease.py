@@ -6,6 +6,11 @@ Times are seconds from now, never moments, so that the two sides need not share 
 from collections.abc import Callable
 from typing import NamedTuple
 
+from softstep.model.states import Health
+
+REFUSED = "# The site refused this file. Any rules below are its earlier ones.\n"
+"""Starts the text of a robots.txt that answered 403, so that it can be asked for again when a block ends."""
+
 
 class RobotsFile(NamedTuple):
     """What one URL in a chain of robots.txt redirects answered."""
@@ -47,6 +52,11 @@ class HostRecord(NamedTuple):
     """The URL that went last of those."""
     strikes: int = 0
     """How often that one was sent and never reported on."""
+    health: str = Health.WELL.value
+    failing: str = ""
+    """The ids of the URLs that have failed since its last good answer, separated by spaces."""
+    control: str | None = None
+    """The page that it last served well."""
 
     @property
     def pinned(self) -> str:

@@ -5,6 +5,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from softstep.model.log import warn
+from softstep.model.results import CrawlWarning
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,8 @@ class Summary:
     """How many pages this run found `new`, `changed` and `gone`."""
     next_due: str | None = None
     """After a recrawl: when the next page is due."""
+    warnings: list[CrawlWarning] = field(default_factory=list)
+    """For the whole crawl, as it stands after this run."""
 
 
 class Watcher:

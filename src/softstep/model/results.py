@@ -3,7 +3,7 @@
 All text is plain, and may come from the web: whoever shows it must escape it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -11,6 +11,21 @@ class HostNote:
     host: str
     urls: int
     reason: str
+
+
+@dataclass(frozen=True)
+class CrawlWarning:
+    """A way in which the crawl's result is probably not what was wanted."""
+
+    kind: str
+    """`errors`, `deferred`, `truncated`, `blocked`, `needs_browser`, `needs_login`, `nofollow`, `left_scope` or
+    `hook_errors`."""
+    count: int
+    """Of URLs."""
+    message: str
+    """The cause and the next step."""
+    example: str
+    """One of the URLs."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +51,7 @@ class Status:
     """The hosts with the longest queues, and what sets their pace."""
     troubled: list[HostNote]
     notices: list[str]
+    warnings: list[CrawlWarning] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

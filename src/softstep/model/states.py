@@ -73,6 +73,18 @@ class Problem(StrEnum):
     HOOK_ERRORS = "hook_errors"
 
 
+class Health(StrEnum):
+    """What a host's latest replies say of it. policy/health.py decides."""
+
+    WELL = "well"
+    DOUBTED = "doubted"
+    """Several requests in a row have failed, and it is not known yet whether their pages are to blame."""
+    CHECKING = "checking"
+    """Its next request is a control, for a page that used to work."""
+    DOWN = "down"
+    REFUSING = "refusing"
+
+
 class Kind(IntEnum):
     """Why a URL is requested."""
 
@@ -114,6 +126,7 @@ class Wait(StrEnum):
     IP_DELAY = "ip_delay"
     CRAWL_DELAY = "crawl_delay"
     RETRY_AFTER = "retry_after"
+    RATE_LIMIT = "rate_limit"
     ERRORS = "errors"
     SLOW = "slow"
     RATE = "rate"
@@ -124,6 +137,10 @@ class Wait(StrEnum):
     STORE = "store"
     SCHEDULE = "schedule"
 
+    @property
+    def is_sites_wish(self) -> bool:
+        return self in (Wait.CRAWL_DELAY, Wait.RETRY_AFTER, Wait.RATE_LIMIT)
+
 
 _WAITS = {
     Wait.DELAY: "{host} gets {gap} of rest after each answer, to be polite; --delay changes that",
@@ -131,6 +148,7 @@ _WAITS = {
     "--ip-delay changes that",
     Wait.CRAWL_DELAY: "robots.txt of {host} asks for {gap} between requests (Crawl-delay); no flag shortens that",
     Wait.RETRY_AFTER: "{host} asked for a pause of {gap} (Retry-After); no flag shortens that",
+    Wait.RATE_LIMIT: "{host} has a quota that asks for {gap} between requests (RateLimit); no flag shortens that",
     Wait.ERRORS: "{host} is failing, so it gets {gap} to recover",
     Wait.SLOW: "{host} answers slowly, so it gets {gap} of rest after each answer",
     Wait.RATE: "the whole crawl sends a request every {gap}; --rate changes that",

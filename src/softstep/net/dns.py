@@ -37,6 +37,10 @@ class Resolver:
             self._fixed.setdefault(host, []).extend(addresses.split(","))
         self._channel: DNSResolver | None = None
 
+    def afresh(self) -> "Resolver":
+        """One that asks the same servers, and has cached nothing."""
+        return Resolver(self._name_servers, ())
+
     def known(self, host: str) -> Answer | None:
         """The answer, if it takes no look-up."""
         if address := literal_address(host):
@@ -52,9 +56,10 @@ class Resolver:
         from aiodns import DNSResolver, error
 
         if self._channel is None:
-            # With a name server of the user's choice, the system's search domains do not apply.
+            # With a name server of the user's choice, the system's search domains do not apply. Otherwise a name with
+            # a dot is tried as it is first, whatever the system's `ndots`.
             own = {"flags": pycares.ARES_FLAG_NOSEARCH | pycares.ARES_FLAG_EDNS} if self._name_servers else {}
-            self._channel = DNSResolver(self._name_servers or None, None, timeout=2.0, tries=3, **own)
+            self._channel = DNSResolver(self._name_servers or None, None, timeout=2.0, tries=3, ndots=1, **own)
         try:
             async with asyncio.timeout(TIMEOUT_S):
                 result = await self._channel.getaddrinfo(host, type=socket.SOCK_STREAM)

@@ -59,6 +59,8 @@ class Markup:
         self.title: str | None = None
         self.base: str | None = None
         self.canonical: str | None = None
+        self.refresh: str | None = None
+        """Where it sends its reader on to."""
         self.directives: set[str] = set()
         """The words of meta robots that are for every robot or for `token`."""
         self.hrefs: list[str] = []
@@ -148,6 +150,7 @@ class Markup:
                 self.directives.update(words)
             elif (element.attr("http-equiv") or "").strip().lower() == "refresh":
                 href = refresh_target(element.attr("content") or "")
+                self.refresh = self.refresh or href
         elif tag == "base":
             if self.base is None:
                 self.base = element.attr("href")

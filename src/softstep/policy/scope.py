@@ -45,17 +45,25 @@ def _root(site: str, directory: str) -> int:
     return whole & ~_LOWER_HALF | fingerprint(site + directory) & _LOWER_HALF if directory else whole
 
 
+def same_site(one: Url, other: Url) -> bool:
+    return without_www(one.host) == without_www(other.host)
+
+
 def is_directory_redirect(seed: Url, target: Url) -> bool:
     """`/docs` has turned out to be `/docs/`, and not a file in `/`."""
-    same_site = without_www(seed.host) == without_www(target.host)
-    return same_site and target.path.startswith(seed.path.partition("?")[0] + "/")
+    return same_site(seed, target) and target.path.startswith(seed.path.partition("?")[0] + "/")
 
 
-def describe(scope: str, seed: Url, others: int) -> str:
+def describe(scope: str, seed: Url, others: int, *, is_folder: bool | None = False) -> str:
+    """`is_folder`: whether a seed such as `/docs` stands for `/docs/`. None while that is not known."""
     path = seed.path.partition("?")[0]
+    parent, _, name = path.rpartition("/")
+    prefix = f"pages under {seed.authority}{path if is_folder and name else parent}/"
+    if is_folder is None and name and "." not in name:
+        prefix += f", or only under {path}/ if the seed redirects there"
     first = {
         "seeds": "the seeds and their redirects alone",
-        "prefix": f"pages under {seed.host}{path[: path.rindex('/') + 1]}",
+        "prefix": prefix,
         "host": f"all pages of {seed.host}",
         "domain": f"all hosts of {registered_domain(seed.host) if scope == 'domain' else ''}",
         "survey": "any host anywhere, entered at its home page",
@@ -75,6 +83,10 @@ class Scope:
         self._types = wanted_types(settings.types)
         self._include = compile_patterns(settings.include)
         self._exclude = compile_patterns(settings.exclude)
+
+    def has_narrowed(self, seed: Url) -> bool:
+        """Whether the seed has turned out to be a directory."""
+        return self._moved[root_of(seed._replace(path=seed.path.partition("?")[0] + "/"), "prefix")] > 0
 
     def move_root(self, old: int, new: int) -> None:
         if self._is_root(old):

@@ -2,6 +2,7 @@
 
 from softstep.model.results import HostNote, Status
 from softstep.model.states import FIRST_SKIP, State, Wait, explain_wait
+from softstep.results.warnings import warnings
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database
 from softstep.store.db.schema import ERRAND
@@ -36,6 +37,7 @@ def status(db: Database, *, running: bool) -> Status:
             waiting=_notes(db, State.QUEUED) if queued else [],
             troubled=_notes(db, State.DEFERRED) if deferred else [],
             notices=meta.notices(db),
+            warnings=warnings(db),
         )
 
 

@@ -89,6 +89,13 @@ class Settings:
     )
     timeout: float | None = _option(_LIMITS, 30.0, "TIME", values.positive_duration, "one whole request", limit=True)
     retries: int = _option(_LIMITS, 2, "N", values.count(0), "further tries after a network error or 5xx")
+    retry_failed: bool = _option(
+        _LIMITS,
+        False,
+        None,
+        values.switch,
+        "ask again for what failed, was refused or was cut by the network",
+    )
 
     delay: float = _option(_MANNERS, 1.0, "TIME", values.duration, "least rest for a host after each answer")
     ip_delay: float | None = _option(

@@ -25,6 +25,7 @@ from softstep.store.db import meta
 from softstep.store.db.protocol import Database
 from softstep.store.folder import Folder
 from softstep.store.frontier import priority
+from softstep.store.retry_failed import retry_failed
 
 _SEEDS_AT_ONCE = 4096
 _JUDGING = (
@@ -64,6 +65,8 @@ class Intake:
 
 def apply_settings(db: Database, earlier: Settings, settings: Settings, intake: Intake) -> None:
     startup.try_again(db, REST_S)
+    if settings.retry_failed:
+        retry_failed(db)
     startup.change_gaps(db, earlier, settings)
     if settings.order == "bfs" != earlier.order:
         priority.flatten(db)

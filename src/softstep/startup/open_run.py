@@ -106,6 +106,8 @@ def open_run(path: str | os.PathLike[str] | None, given: Mapping[str, Any], inta
         seeds, recrawl = chain([first], intake.typed, listed) if first else iter(()), intake.recrawl
         if join.take_over(folder, db, saved.earlier):
             join.check_archive(db)
+            if settings.retry_failed:
+                raise UsageError("--retry-failed needs the crawl to itself. Stop it on the other machines first")
             join.check_settings(saved.earlier, saved.settings)
             join.check_seeds(db, seeds, logins)
             saved.check_logins(logins)
@@ -126,7 +128,8 @@ def open_run(path: str | os.PathLike[str] | None, given: Mapping[str, Any], inta
         if db.shared:
             with db.transaction():
                 workers.announce(db, membership.home, max(settings.lease, _STARTING_S))
-        words = describe(settings.scope, first_seed, startup.seed_count(db) - 1)
+        is_folder = scope.has_narrowed(first_seed) if meta.tally(db, "pages") else None
+        words = describe(settings.scope, first_seed, startup.seed_count(db) - 1, is_folder=is_folder)
         start = Start(folder.path, resumed, words, saved.shown())
         db.admit_others()
         identity = Identity(settings, logins)

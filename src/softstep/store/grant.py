@@ -42,6 +42,7 @@ class Granter:
     ) -> None:
         self._db, self._leases, self._settings, self._revisiting, self._began = db, leases, settings, revisiting, began
         self._recrawl, self._shared = revisiting and revisiting.recrawl, shared
+        self._has_granted = False
 
     def grant(self, ask: Ask, commit: Commit, now: float, present: list[int]) -> Grant:
         db, settings, worker = self._db, self._settings, self._leases.worker
@@ -98,6 +99,7 @@ class Granter:
             workers=len(present),
             leads=present[0] == worker,
             surplus=surplus,
+            resolved_names=self._resolved_names(),
             slots=book(db, worker, len(present), settings.rate, ask.slots) if ask.slots and settings.rate else None,
         )
 
@@ -111,6 +113,13 @@ class Granter:
         # Under a page limit, revisits go ahead of the new URLs that it may never let through.
         more = revisits.queue_due(db, by, again_at=now + settings.max_interval, urgent=settings.max_pages is not None)
         return more or (behind and len(commit.captures) == 0)
+
+    def _resolved_names(self) -> tuple[str, ...]:
+        if self._has_granted:
+            return ()
+        self._has_granted = True
+        sql = "SELECT name FROM host WHERE dns_error IS NULL AND addresses <> '' AND addresses < '~' LIMIT 16"
+        return tuple(name for (name,) in self._db.all(sql))
 
     def _owed(self) -> list[int]:
         counted = f"state = {State.QUEUED} AND flags & {Flag.COUNTED} <> 0"

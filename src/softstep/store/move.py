@@ -45,7 +45,7 @@ def check_vacant(target: Database, mark: str) -> None:
 
 
 def copy_rows(source: Database, target: "Postgres", mark: str, changes: dict[str, object]) -> None:
-    """All or nothing, with these values of `meta` changed. Until a folder points to the copy, it is marked as not in use."""
+    """All or nothing, with these changes to `meta`. The copy is marked as not in use until a folder points to it."""
     with source.snapshot(), target.transaction():
         target.run("SET LOCAL idle_in_transaction_session_timeout = 0")
         for table in target.tables():

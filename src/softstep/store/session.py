@@ -18,7 +18,7 @@ from softstep.settings.table import Settings
 from softstep.store.archive.finisher import CLAIM_S, Finisher, finish_for
 from softstep.store.archive.storage import Directory, Storage
 from softstep.store.archive.writer import ArchiveWriter, lengths_of, recover
-from softstep.store.captures import changes, hook_rows
+from softstep.store.captures import changes, hook_rows, problems
 from softstep.store.captures.write import CaptureWriter
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database, Rows, batch_of
@@ -26,7 +26,7 @@ from softstep.store.db.retry import Retry
 from softstep.store.frontier import aliases, cookies, priority, redirect_loops, traps, urls
 from softstep.store.frontier.robots import save_robots
 from softstep.store.grant import Granter, Revisiting
-from softstep.store.leases import workers
+from softstep.store.leases import pause_notes, workers
 from softstep.store.leases.hosts import Leases, revive_deferred
 from softstep.store.retention.prune import Pruner
 
@@ -72,7 +72,10 @@ class Session:
         settings: Settings,
         revisiting: Revisiting | None = None,
         membership: Membership | None = None,
+        folder: Path | None = None,
     ) -> None:
+        """`folder` is where this machine's workers keep their pause notes."""
+        self._folder = folder
         self._db, self._settings, self._revisiting = db, settings, revisiting
         self._membership = membership = membership or Membership()
         self._storage = Directory(archive) if isinstance(archive, Path) else archive
@@ -105,7 +108,10 @@ class Session:
             now = db.now()
             for worker in membership.dead:
                 workers.evict(db, worker, self._settings, silent_since=now, lost=True)
-            return Leases(db, self._settings.lease, membership.home), now, meta.tally(db, "news")
+            notes = pause_notes.apply(db, self._folder, now) if self._folder else []
+            enlisted = Leases(db, self._settings.lease, membership.home), now, meta.tally(db, "news")
+        pause_notes.remove(notes)
+        return enlisted
 
     def sync(self, commit: Commit, ask: Ask) -> Grant:
         db, capture_writer, retrying = self._db, CaptureWriter(commit.captures), self._membership.retry.call
@@ -122,6 +128,7 @@ class Session:
         self._attempt, self._tried, go_back = None, False, self._leases.remember()
         done = retrying(partial(self._transact, commit, capture_writer, ask, go_back))
         self._commits, self._news, self._moves = self._commits + 1, done.news, done.moves
+        pause_notes.remove(commit.pause_notes)
         self._finisher.carry_on(self._writer.committed())
         return done.grant._replace(more_to_do=done.grant.more_to_do or still_pruning, clock_offset_s=self._offset_s)
 
@@ -145,6 +152,8 @@ class Session:
             present, expired = workers.company(db, now)
             for worker, expired_at in expired if now >= self._evict_from else ():
                 workers.evict(db, worker, settings, silent_since=expired_at, lost=True)
+                if self._folder:
+                    pause_notes.apply(db, self._folder, now)
             self._finisher.consult(db, now)
             expired_pages = meta.tally(db, "expired_pages") if self._pruner else 0  # which were deferred
             if now >= self._revive_at or expired_pages > self._expired_pages:
@@ -173,6 +182,8 @@ class Session:
         if self._membership.shared:
             capture_writer.reconcile(db)
         urls.settle(db, commit.outcomes, capture_writer.record(db))
+        problems.record(db, commit.captures)
+        problems.forget(db, urls.reopen(db, commit.reopened))
         # Links come after outcomes. A link can undo a skip or a parking of this same batch, which an outcome that was
         # written later would put back.
         urls.offer(db, commit.found, self._settings.max_queue_per_host or 1 << 62)
@@ -183,7 +194,7 @@ class Session:
             priority.apply(db, commit.ranking)
         # These read the new captures and outcomes, and queue some URLs again: out of a redirect loop, or because the
         # verdict, the alias or the robots.txt that held them back has changed.
-        redirect_loops.resolve_loops(db, commit.captures)
+        problems.record_loops(db, redirect_loops.resolve_loops(db, commit.captures))
         traps.apply(db, commit.judgements)
         aliases.save(db, commit.judgements.aliases)
         aliases.find_mirrors(db, commit.judgements.likenesses)

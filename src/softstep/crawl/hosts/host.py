@@ -1,7 +1,7 @@
 """What a worker knows of a host while it holds the lease.
 
 Other modules read its properties, and tell it what has happened by calling a method. Its queue, its robots.txt files,
-its cookie jars and its poison check each keep their own part in the same way.
+its health, its cookie jars and its poison check each keep their own part in the same way.
 
     RESOLVING --> UNRESOLVED, FORBIDDEN     its URLs are settled with no request
         |  ^  `-> UNVETTED                  it is given back until the address guard can decide
@@ -11,7 +11,6 @@ its cookie jars and its poison check each keep their own part in the same way.
 In any state it may start `leaving`: it then sends nothing more, and is given back once nothing is under way.
 """
 
-import math
 from collections.abc import Mapping
 from enum import Enum, auto
 from typing import Final
@@ -24,11 +23,12 @@ from softstep.crawl.hosts.robots import RobotsCache
 from softstep.model.domains import server_of
 from softstep.model.frontier import Task
 from softstep.model.lease import HostLease, HostRecord, RobotsFile
-from softstep.model.states import Kind, Wait
+from softstep.model.states import Wait
 from softstep.model.traps import Alias
-from softstep.policy import pace, priority
+from softstep.policy import priority
 from softstep.policy.gate import Lane
 from softstep.policy.guard import is_public
+from softstep.policy.health import HostHealth
 from softstep.settings.table import Settings
 
 
@@ -77,6 +77,7 @@ class LeasedHost:
         self.queue: Final = HostQueue(by_priority=settings.order == "priority")
         self.robots: Final = RobotsCache(settings.token)
         self.poison_check: Final = PoisonCheck.of(record)
+        self.health: Final = HostHealth(record, settings.retries)
         self.jars: Final = jars
 
         self._as_leased, self._by_priority = record, settings.order == "priority"
@@ -88,11 +89,11 @@ class LeasedHost:
         self._needs_no_trust = bool(addresses) and (
             settings.allow_private or self.address.startswith(UNSEEN) or is_public(self.address)
         )
-        self._failures, self._failed_at, self._answered = record.failures, -math.inf, record.answered
         self._rest_until, self._trouble = now + record.rest_s, record.trouble
         self._pages, self._pages_in_flight = record.pages, 0
-        self._robots_in_flight = False
+        self._held_up = False
         self._awaited_robots: str | None = None
+        self._wanted_issuer: str | None = None
         self._aliases: dict[str, Alias] = {}
         self._lift, self._overgrown = max(lease.lift, priority.seed_lift(lease.weight)), False
 
@@ -113,7 +114,7 @@ class LeasedHost:
         return HostState.OPEN if permitted else HostState.UNVETTED
 
     def may_send(self, now: float) -> bool:
-        return not (self._leaving or self._robots_in_flight) and self.state(now) is HostState.OPEN
+        return not (self._leaving or self._held_up) and self.state(now) is HostState.OPEN
 
     @property
     def leaving(self) -> bool:
@@ -177,46 +178,28 @@ class LeasedHost:
     def pages_begun(self) -> int:
         return self._pages + self._pages_in_flight
 
-    def request_sent(self, kind: Kind, task: Task | None, *, new_page: bool) -> None:
-        self._robots_in_flight = kind is Kind.ROBOTS
+    def request_sent(self, task: Task | None, *, alone: bool, new_page: bool) -> None:
+        """What goes `alone` decides about the requests after it, which wait for its reply."""
+        self._held_up = alone
         self._pages_in_flight += new_page
         if task:
             self.queue.sent(task)
 
-    def request_ended(self, kind: Kind, *, new_page: bool) -> None:
+    def request_ended(self, *, alone: bool, new_page: bool) -> None:
         self._pages_in_flight -= new_page
         self._changed = True
-        if kind is Kind.ROBOTS:
-            self._robots_in_flight = False
+        if alone:
+            self._held_up = False
 
     def count_page(self) -> None:
         self._pages += 1
 
-    # Its health
-
-    @property
-    def failures(self) -> int:
-        """Replies in a row that say that the host is unwell."""
-        return self._failures
-
-    @property
-    def has_answered(self) -> bool:
-        return self._answered > 0
+    # Its rests
 
     @property
     def trouble(self) -> str | None:
         """Why it rests."""
         return self._trouble
-
-    def count_failure(self, blamed: pace.Blame, tries: int, problem: str, sent_at: float, now: float) -> None:
-        """Take in any reply for a page that had failed `tries` times. A good one ends the run of failures."""
-        self._answered += blamed is pace.Blame.NOTHING
-        if sent_at >= self._failed_at:  # requests that were in flight together fail as one
-            self._failures = pace.count_failures(self._failures, blamed, tries)
-            if self._failures:
-                self._failed_at = now
-        if pace.is_hopeless(self._failures, self._answered):
-            self.rest(pace.REST_S, f"gave up after {self._failures} failures in a row: {problem}", now)
 
     def rest(self, seconds: float, trouble: str, now: float) -> None:
         self._rest_until, self._trouble, self._changed = now + seconds, trouble, True
@@ -234,14 +217,18 @@ class LeasedHost:
     def await_robots(self, href: str) -> None:
         self._awaited_robots = href
 
-    def robots_answered(self, file: RobotsFile, now: float) -> None:
-        self.robots.add(file, now)
-        self._failures = file.tries
-
     def robots_fetched_elsewhere(self, files: Mapping[str, RobotsFile], now: float) -> None:
         if self._awaited_robots and self._awaited_robots in files:
             self.robots.add(files[self._awaited_robots], now)
             self._awaited_robots = None
+
+    @property
+    def wanted_issuer(self) -> str | None:
+        """The URL of a certificate that its server leaves out. That is fetched as a robots.txt on another host is."""
+        return self._wanted_issuer
+
+    def want_issuer(self, href: str | None) -> None:
+        self._wanted_issuer = href
 
     # What has been learned of it
 
@@ -300,12 +287,15 @@ class LeasedHost:
             wait_s=lane.ready_at - now if lane else before.wait_s - (now - self.leased_at),
             waiting=(lane.gap.reason if lane else Wait(before.waiting)).value,
             gap_s=lane.gap.seconds if lane else before.gap_s,
-            failures=self._failures,
+            failures=self.health.failures,
             pages=self._pages,
-            answered=self._answered,
+            answered=self.health.answered,
             rest_s=self._rest_until - now,
             trouble=self._trouble,
             careful=check.careful,
             suspect=check.suspect,
             strikes=check.strikes,
+            health=self.health.state.value,
+            failing=" ".join(map(str, self.health.failing)),
+            control=self.health.control,
         )

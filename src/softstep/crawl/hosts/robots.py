@@ -8,6 +8,7 @@ import math
 from typing import NamedTuple
 
 from softstep.model.lease import RobotsFile
+from softstep.net.issuers import issuers_in
 from softstep.parse.robots import Robots
 
 MAX_HOPS = 5
@@ -23,6 +24,11 @@ class Unreachable(NamedTuple):
     """Nothing is allowed, for now (2.3.1.4)."""
 
     reason: str
+
+
+class Text(NamedTuple):
+    text: str
+    fresh_until: float
 
 
 class _KnownFile(NamedTuple):
@@ -56,12 +62,15 @@ class RobotsCache:
     def is_fresh(self, url: str, now: float) -> bool:
         return url in self._files and now < self._files[url].fresh_until
 
-    def rules(self, origin: str, now: float) -> Robots | Missing | Unreachable:
-        known = self._rules.get(origin)
-        if known and now < known.fresh_until:
-            return known.rules
-        url, text, until = f"{origin}/robots.txt", "", math.inf
-        for _ in range(1 + MAX_HOPS):  # after which the file counts as absent (2.3.1.2)
+    def earlier_text(self, url: str) -> str:
+        """What it last said, however long ago."""
+        known = self._files.get(url)
+        return known.file.text if known else ""
+
+    def follow(self, url: str, now: float) -> Text | Missing | Unreachable:
+        """The file at the end of the redirects that start at this URL."""
+        until = math.inf
+        for _ in range(1 + MAX_HOPS):
             if not self.is_fresh(url, now):
                 return Missing(url)
             file, file_until = self._files[url]
@@ -69,9 +78,25 @@ class RobotsCache:
             if file.error:
                 return Unreachable(f"{file.error} ({url})")
             if not file.redirect_to:
-                text = file.text
-                break
+                return Text(file.text, until)
             url = file.redirect_to
+        return Text("", until)  # it counts as absent (2.3.1.2)
+
+    def issuer(self, url: str, now: float) -> str | Missing:
+        """The certificates at this URL, or none. Like a browser, we use only http, which needs no certificate."""
+        found = self.follow(url, now) if url.startswith("http:") else None
+        if isinstance(found, Missing) and found.url.startswith("http:"):
+            return found
+        return issuers_in(found.text.encode()) if isinstance(found, Text) else ""
+
+    def rules(self, origin: str, now: float) -> Robots | Missing | Unreachable:
+        known = self._rules.get(origin)
+        if known and now < known.fresh_until:
+            return known.rules
+        found = self.follow(f"{origin}/robots.txt", now)
+        if not isinstance(found, Text):
+            return found
+        text, until = found
         rules = Robots(text, self._token)
         self._rules[origin] = _KnownRules(rules, until)
         self.crawl_delay_s = max(each.crawl_delay_s for each, _ in self._rules.values())

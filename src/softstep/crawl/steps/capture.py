@@ -81,7 +81,7 @@ class BodyReader:
     def _read(self, exchange: Exchange) -> None:
         try:
             with closing(exchange.reply.payload):
-                if exchange.reply.head and not exchange.capture.retried:
+                if exchange.reply.head:
                     exchange.body = self._body(exchange)
         except OSError as error:
             raise storage_failure(self._spool, error) from error
@@ -124,6 +124,8 @@ def _decode(reply: Reply, capture: Capture, spool: str, *, keep: bool) -> Body:
         capture.note = f"cut at the size limit of {show_size(max_bytes)}" if cut is Cut.LENGTH else _CUTS.get(cut)
     elif decoding.error:
         capture.error = decoding.error
+    if reply.request.insecure:
+        capture.note = capture.note or "its certificate was not checked (--insecure)"
     reply.at = capture.at
     capture.records = warc.exchange(reply, capture.payload_digest, spool)
     return Body(b"".join(kept), media_type, charset)

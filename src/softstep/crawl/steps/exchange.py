@@ -10,7 +10,7 @@ from softstep.model.http import Head, Reply
 from softstep.model.states import Kind
 from softstep.model.url import Url
 from softstep.parse.html import Markup
-from softstep.policy.pace import Blame
+from softstep.policy.blame import Blame
 
 Targets = list[tuple[Url, int]]
 """Resolved links, each with how often the page names it."""
@@ -22,9 +22,18 @@ class Selection(NamedTuple):
     url: Url
     kind: Kind
     task: Task | None
-    """None for a robots.txt that the host's own URLs are waiting for."""
+    """None for a robots.txt that the host's own URLs are waiting for, and for a control."""
     new_page: bool = False
     """It counts towards the page limits, as a retry or a sitemap does not."""
+
+    @property
+    def is_control(self) -> bool:
+        """It asks again for a page that worked, only to see whether the host is well."""
+        return self.task is None and self.kind is Kind.PAGE
+
+    @property
+    def goes_alone(self) -> bool:
+        return self.task is None or self.kind is Kind.ROBOTS
 
 
 class Body(NamedTuple):
@@ -52,15 +61,19 @@ class Exchange:
     selection: Selection
     reply: Reply
     capture: Capture
+    stalled_s: float = 0.0
+    """How long this process stood still while the request was under way."""
     blamed: Blame = Blame.NOTHING
-    pause_s: float = 0.0
-    """What the reply asks for, by Retry-After."""
+    retry_after_s: float = 0.0
+    quota_gap_s: float = 0.0
+    pause_note: str | None = None
+    """The file that holds either of those, until a commit does."""
     body: Body | None = None
     """None if there is no answer, or it is to be tried again."""
 
     @property
     def task(self) -> Task | None:
-        """None for a robots.txt."""
+        """None for a robots.txt or a control."""
         return None if self.selection.kind is Kind.ROBOTS else self.selection.task
 
     @property
@@ -89,5 +102,9 @@ class Extracted:
     feeds: list[Url] = field(default_factory=list)
     listed: Listed | None = None
     redirect: Url | None = None
+    refresh: Url | None = None
+    """Where a page sends its reader on to, by a Refresh header or meta element. It is among the links too."""
+    nofollow: bool = False
+    """It has links, and says that they are not to be followed."""
     moved_root: tuple[int, int] | None = None
     """If a seed has turned out to stand for another directory: its scope root before and after."""

@@ -10,7 +10,6 @@ from softstep.crawl.steps.resolve import Base, LinkResolver
 from softstep.model import media
 from softstep.model.capture import Capture
 from softstep.model.commit import Commit
-from softstep.model.domains import without_www
 from softstep.model.frontier import Modified, Task
 from softstep.model.http import Head
 from softstep.model.states import Flag, Kind, State
@@ -19,7 +18,7 @@ from softstep.parse import headers
 from softstep.parse.html import FOLLOWED_RELATIONS, MAX_LINKS, Markup
 from softstep.parse.noise import glance
 from softstep.policy import priority
-from softstep.policy.scope import MAX_URL_CHARS, Scope, is_directory_redirect, root_of
+from softstep.policy.scope import MAX_URL_CHARS, Scope, describe, is_directory_redirect, root_of, same_site
 from softstep.settings.table import Settings
 
 
@@ -31,7 +30,7 @@ class Extractor:
 
     def extract(self, page: Fetched, draft: Commit) -> Extracted:
         if (location := headers.location(page.head)) is not None:
-            return self._redirect(page, location)
+            return self._redirect(page, location, draft)
         if page.task.kind == Kind.CHECK:
             return Extracted()
         if listing := self._listing(page, draft):
@@ -62,15 +61,18 @@ class Extractor:
         capture.noindex = "noindex" in directives or "none" in directives
         if "nofollow" in directives or "none" in directives:
             capture.note = capture.note or "its links were not followed: it says nofollow"
+            extracted.nofollow = bool(markup and markup.hrefs)
             return extracted
         extracted.links = resolve(markup.hrefs, base) if markup else []
         if markup and markup.canonical:
             capture.canonical = next((each.href for each, _ in resolve([markup.canonical], base)), None)
         # Only a seed's feeds: many sites have another for the comments on each page.
         if markup and markup.feeds and task.flags & Flag.SEED and self._scope.contains(url):
-            extracted.feeds = [feed for feed, _ in resolve(markup.feeds, base) if _same_site(feed, url)]
+            extracted.feeds = [feed for feed, _ in resolve(markup.feeds, base) if same_site(feed, url)]
         if "link" in head.headers or "refresh" in head.headers:
             extracted.links += resolve(_header_links(head), Base(url.href))
+        if refresh := _refresh(head) or (markup and markup.refresh):
+            extracted.refresh = parse_url(refresh, *base)
         return extracted
 
     def _parse(self, page: Fetched) -> Markup | None:
@@ -111,7 +113,7 @@ class Extractor:
         if is_seed:
             capture.kind = Kind.SITEMAP
             source = stored_url(task.found_on) if task.hops and task.found_on else url
-            seed = url if _same_site(source, url) and self._scope.contains(url) else source
+            seed = url if same_site(source, url) and self._scope.contains(url) else source
             moved_root = _root_move(seed, "/")
         base, by_lift = Base(url.href), defaultdict[int, list[str]](list)
         for entry in listing.pages:
@@ -126,23 +128,23 @@ class Extractor:
         )
         return Extracted(listed=listed, moved_root=moved_root)
 
-    def _redirect(self, page: Fetched, location: str) -> Extracted:
+    def _redirect(self, page: Fetched, location: str, draft: Commit) -> Extracted:
         url, target = page.url, parse_url(location, page.url.href)
         if target is None:
             page.capture.error = "it redirects to something that is no http or https URL"
             return Extracted()
         page.capture.redirect_to = target.href
         if page.task.flags & Flag.SEED and is_directory_redirect(url, target):
+            if self._settings.scope == "prefix":
+                words = describe("prefix", url, 0, is_folder=True)
+                draft.notices.append(f"the seed {url.href} is a folder, so its scope is {words}")
             return Extracted(redirect=target, moved_root=_root_move(url, url.path.partition("?")[0] + "/"))
         return Extracted(redirect=target)
 
     def _tell_if_astray(self, task: Task, url: Url, draft: Commit) -> None:
         redirected_seed = task.hops and task.flags & Flag.SEED and self._settings.scope != "seeds"
         if redirected_seed and not self._scope.contains(url):
-            draft.notices.append(
-                f"{task.found_on} redirects to {url.href}, outside the scope. Only that page was fetched; "
-                f"to crawl that site, give {url.href} as the seed"
-            )
+            draft.notices.append(f"{task.found_on} redirects out of the scope; give {url.href} as the seed")
 
 
 def _root_move(seed: Url, directory: str) -> tuple[int, int]:
@@ -160,10 +162,8 @@ def _base(url: Url, markup: Markup | None, capture: Capture) -> Base:
 
 def _header_links(head: Head) -> list[str]:
     hrefs = [href for href, relations in headers.link_relations(head) if not FOLLOWED_RELATIONS.isdisjoint(relations)]
-    if refresh := headers.refresh_target(headers.as_url_text(head.first("refresh") or "")):
-        hrefs.append(refresh)
-    return hrefs
+    return [*hrefs, refresh] if (refresh := _refresh(head)) else hrefs
 
 
-def _same_site(one: Url, other: Url) -> bool:
-    return without_www(one.host) == without_www(other.host)
+def _refresh(head: Head) -> str | None:
+    return (value := head.first("refresh")) and headers.refresh_target(headers.as_url_text(value))

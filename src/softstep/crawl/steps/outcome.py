@@ -5,51 +5,40 @@ from softstep.crawl.hosts import cookies
 from softstep.crawl.hosts.host import LeasedHost
 from softstep.crawl.hosts.robots import FRESH_S
 from softstep.crawl.steps.exchange import Exchange
-from softstep.model.capture import Capture
+from softstep.crawl.steps.triage import problem_of
 from softstep.model.commit import Commit
 from softstep.model.frontier import Task
 from softstep.model.http import Cut, Fault, Reply
-from softstep.model.lease import RobotsFile
-from softstep.model.states import Flag, State
+from softstep.model.lease import REFUSED, RobotsFile
+from softstep.model.states import Flag, Kind, State
 from softstep.model.url import parse_url
+from softstep.net.issuers import issuers_in
 from softstep.parse import headers, robots
 from softstep.policy import pace
-from softstep.policy.pace import Blame, Gap, Signs
+from softstep.policy.blame import Blame
+from softstep.policy.pace import Gap, Signs
 from softstep.settings.table import Settings
-
-_HEAD_REFUSED = (405, 501)
 
 
 class OutcomeRecorder:
     def __init__(self, settings: Settings, batch: Batch) -> None:
         self._retries, self._delay_s, self._batch = settings.retries, settings.delay, batch
 
-    def triage(self, exchange: Exchange) -> None:
-        """Say what is to blame for the reply, if anything is, and whether its URL is to be tried again."""
-        reply, capture, task = exchange.reply, exchange.capture, exchange.task
-        exchange.blamed = blamed = pace.blame(reply)
-        if reply.head and "retry-after" in reply.head.headers and reply.head.status >= 300:
-            exchange.pause_s = headers.retry_after_s(reply.head, now=self._batch.wall_time())
-        if task is None:
-            capture.retried = blamed is not Blame.NOTHING or reply.cut is Cut.TIME
-        else:
-            capture.retried = blamed is Blame.HOST or (blamed is not Blame.NOTHING and task.tries < self._retries)
-            capture.retried |= reply.request.method == "HEAD" and reply.status in _HEAD_REFUSED
-
     def record(self, exchange: Exchange, draft: Commit, now: float) -> None:
         """Put the capture, the URL's new state and the draft in the batch, all at once, and tell the host."""
         host, selection, reply, commit = exchange.host, exchange.selection, exchange.reply, self._batch.commit
         commit.absorb(draft)
-        host.request_ended(selection.kind, new_page=selection.new_page)
+        host.request_ended(alone=selection.goes_alone, new_page=selection.new_page)
         if reply.fault is Fault.CONNECT:
             host.address_failed()
         if reply.cookies is not None:
             commit.cookies += cookies.update(host.jars, reply.request.cookies, reply.cookies)
         if task := exchange.task:
             self._record_page(exchange, task, now)
-            host.count_failure(exchange.blamed, task.tries, _problem(exchange.capture), now - reply.elapsed_s, now)
-        else:
+        elif selection.kind is Kind.ROBOTS:
             self._record_robots(exchange, now)
+        if exchange.pause_note:
+            commit.pause_notes.append(exchange.pause_note)
         self._batch.add_request(exchange.capture, now)
         if selection.task and host.poison_check.careful:
             host.end_careful_try(selection.task)
@@ -58,13 +47,13 @@ class OutcomeRecorder:
         """How long the host is to be left alone after this reply."""
         host, reply = exchange.host, exchange.reply
         # An address that is passed over for another has not shown the host to be unwell.
-        passed_over = reply.fault is Fault.CONNECT and host.failures < len(host.resolution.addresses)
+        passed_over = reply.fault is Fault.CONNECT and host.health.failures < len(host.resolution.addresses)
         signs = Signs(
             crawl_delay_s=host.robots.crawl_delay_s,
-            retry_after_s=exchange.pause_s,
-            failures=0 if passed_over else host.failures,
-            page_error=exchange.blamed is Blame.PAGE,
-            elapsed_s=reply.elapsed_s if reply.sent else 0.0,
+            retry_after_s=exchange.retry_after_s,
+            quota_gap_s=exchange.quota_gap_s,
+            failures=0 if passed_over else host.health.doublings(exchange.blamed),
+            elapsed_s=max(reply.elapsed_s - exchange.stalled_s, 0.0) if reply.sent else 0.0,
         )
         return pace.host_gap(self._delay_s, signs)
 
@@ -77,28 +66,36 @@ class OutcomeRecorder:
             host.count_page()
             batch.commit.pages += 1
         if capture.retried:
-            batch.settle(host, task, State.QUEUED, now, _problem(capture), flags=Flag.COUNTED, tries=task.tries + 1)
+            tries = task.tries + (exchange.blamed is not Blame.OURS)
+            batch.settle(host, task, State.QUEUED, now, problem_of(capture), flags=Flag.COUNTED, tries=tries)
         else:
-            state = State.FETCHED if exchange.reply.head else State.FAILED
+            state = State.FAILED if capture.status is None else State.FETCHED
             flags = Flag.COUNTED | Flag.LABELLED * bool(task.label)
             batch.settle(host, task, state, now, flags=flags, kind=capture.kind)
 
     def _record_robots(self, exchange: Exchange, now: float) -> None:
         host, reply, capture, body = exchange.host, exchange.reply, exchange.capture, exchange.body
         href, head = exchange.selection.url.href, reply.head
+        earlier = host.robots.earlier_text(href).removeprefix(REFUSED)
         file = RobotsFile(href, host.id, text="", redirect_to=None, error=None, tries=0, fresh_s=FRESH_S)
         if not (head and body):
-            file = file._replace(error="timed out" if reply.cut is Cut.TIME else _problem(capture))
+            file = file._replace(text=earlier, error="timed out" if reply.cut is Cut.TIME else problem_of(capture))
         elif (location := headers.location(head)) and (target := parse_url(location, href)):
             capture.redirect_to = target.href
             file = file._replace(redirect_to=target.href)
         elif head.status < 300:
-            file = file._replace(text=robots.robots_text(body.data, cut=bool(capture.truncated)), error=capture.error)
+            issuers = issuers_in(body.data) if body.data[:1] == b"0" else ""  # DER, which text would garble
+            text = issuers or robots.robots_text(body.data, cut=bool(capture.truncated))
+            file = file._replace(text=text, error=capture.error)
+        elif exchange.blamed is Blame.FORBIDDEN:  # a site that blocks us has not lifted its rules
+            file = file._replace(text=REFUSED + earlier)
         if file.error:
-            tries = host.robots.tries(href) + 1
-            capture.retried = tries <= self._robots_retries(host, reply)
+            ours = exchange.blamed is Blame.OURS
+            tries = host.robots.tries(href) + (not ours)
+            capture.retried = ours or tries <= self._robots_retries(host, reply)
             file = file._replace(tries=tries, fresh_s=0) if capture.retried else file._replace(fresh_s=pace.REST_S)
-        host.robots_answered(file, now)
+        host.robots.add(file, now)
+        host.health.robots_answered(file.tries, challenged=exchange.blamed is Blame.CHALLENGE)
         self._batch.commit.robots.append(file)
         if hop := exchange.selection.task:
             self._batch.settle(host, hop, State.QUEUED if capture.retried else State.FETCHED, now)
@@ -109,7 +106,3 @@ class OutcomeRecorder:
         if reply.fault is Fault.CERTIFICATE or (guessing and not reply.head):
             return other_addresses
         return self._retries + other_addresses
-
-
-def _problem(capture: Capture) -> str:
-    return capture.error or f"answered {capture.status}"

@@ -49,7 +49,7 @@ class RequestBuilder:
             # Exactly as they came (RFC 9110, 13.1).
             validators = {"If-None-Match": earlier.etag, "If-Modified-Since": earlier.last_modified}
             request.validators = [f"{name}: {value}".encode("latin-1") for name, value in validators.items() if value]
-        if kind is Kind.ROBOTS or task is None:
+        if kind is Kind.ROBOTS or task is None:  # a control needs no more either
             request.max_bytes = robots.MAX_BYTES
         elif kind is Kind.PAGE and task.flags & Flag.SEED:
             request.wanted = self._wanted_of_seed

@@ -16,14 +16,19 @@ from softstep.crawl.steps.resolve import Base, LinkResolver
 from softstep.crawl.steps.traps import TrapDetector
 from softstep.model.capture import Capture
 from softstep.model.frontier import Task
+from softstep.model.http import CHALLENGED, Fault
 from softstep.model.lease import RobotsFile
 from softstep.model.states import Flag, Kind, State
 from softstep.model.url import Url, stored_url
 from softstep.net.dns import UNKNOWN_HOST
 from softstep.net.proxy import Proxies
 from softstep.parse.robots import Robots
-from softstep.policy.pace import REST_S, SUSPECT_FAILURES
+from softstep.policy.health import FEW
+from softstep.policy.pace import REST_S
 from softstep.settings.table import Settings
+
+_NOT_DEAD = ("answered", CHALLENGED, f"{Fault.CONNECT}: network is unreachable")
+"""Of the reasons why a robots.txt cannot be had, those that do not show its site to be gone."""
 
 
 def is_new_page(task: Task) -> bool:
@@ -55,9 +60,11 @@ class Selector:
     def select(self, host: LeasedHost, now: float) -> Selection | None:
         """The host's next request: its best URL, or the robots.txt that must come first. None if it must wait."""
         queue, limit, check = host.queue, self._host_limit, host.poison_check
-        if host.failures >= SUSPECT_FAILURES:
+        if host.health.failures >= FEW:
             # Neighbours fail together. A URL from the far end tells a broken section from a broken host.
             queue.bring_forward(lambda task: not task.tries, from_end=True)
+        if host.wanted_issuer and isinstance(issuer := host.robots.issuer(host.wanted_issuer, now), Missing):
+            return self._file_first(host, issuer)
         if check.careful:
             queue.bring_forward(lambda task: task.id == check.suspect)
         while queue:
@@ -75,11 +82,9 @@ class Selector:
             url = stored_url(task.url)
             rules = None if task.kind == Kind.ROBOTS else host.robots.rules(url.origin, now)
             if isinstance(rules, Missing):
-                robots = stored_url(rules.url)
-                if robots.host_id == host.id:
-                    return Selection(robots, Kind.ROBOTS, None)
-                host.await_robots(rules.url)
-                return self._hop_for_another(host)
+                return self._file_first(host, rules)
+            if host.health.wants_control and (control := self._control(host, now)):
+                return control
             if isinstance(rules, Robots) and rules.sitemaps and task.kind == Kind.PAGE:
                 self._offer_sitemaps(rules, url, now)
             if check.careful and not self._is_counted(host, task, now):
@@ -104,10 +109,26 @@ class Selector:
             self._batch.touch(now)
             rules.sitemaps.clear()
 
-    def _hop_for_another(self, host: LeasedHost) -> Selection | None:
-        """Two hosts' robots.txt may redirect to each other, so one that waits still serves the other."""
-        hop = host.queue.bring_forward(lambda task: task.kind == Kind.ROBOTS)
+    def _file_first(self, host: LeasedHost, missing: Missing) -> Selection | None:
+        """The host cannot go on without this robots.txt or certificate."""
+        url = stored_url(missing.url)
+        if url.host_id == host.id:
+            return Selection(url, Kind.ROBOTS, None)
+        host.await_robots(missing.url)
+        # Two hosts may wait for each other's files, so one that waits still serves the other, if it can.
+        scheme = "http:" if host.wanted_issuer else "http"
+        hop = host.queue.bring_forward(lambda task: task.kind == Kind.ROBOTS and task.url.startswith(scheme))
         return hop and Selection(stored_url(hop.url), Kind.ROBOTS, host.queue.pop())
+
+    def _control(self, host: LeasedHost, now: float) -> Selection | None:
+        """A request for the page that last worked, unless the rules or the settings have closed that since."""
+        url = stored_url(host.health.control or "")
+        rules = host.robots.rules(url.origin, now)
+        state = self._link_filter.scope.check(url, Kind.PAGE, depth=0)[1]
+        if isinstance(rules, Robots) and rules.allows(url.href[len(url.origin) :]) and state is not State.EXCLUDED:
+            return Selection(url, Kind.PAGE, None)
+        host.health.drop_control()
+        return None
 
     def _settled(self, host: LeasedHost, task: Task, now: float) -> bool:
         """Settle the task if it needs no request. Returns whether it did."""
@@ -142,13 +163,13 @@ class Selector:
             self._trap_detector.steer(task, [])
         elif not isinstance(rules, Unreachable):
             return False
-        elif task.flags & Flag.GUESSED_SCHEME:
+        elif task.flags & Flag.GUESSED_SCHEME and not rules.reason.startswith(CHALLENGED):
             plain = stored_url("http" + href.removeprefix("https"))
             self._batch.commit.found.append(
                 self._link_filter.offer(plain, Kind.PAGE, depth=0, source=None, flags=Flag.SEED)
             )
             settle(host, task, State.NO_HTTPS, now, rules.reason)
-        elif task.kind == Kind.CHECK and not rules.reason.startswith("answered"):
+        elif task.kind == Kind.CHECK and not rules.reason.startswith(_NOT_DEAD):
             self._close(host, task, State.FAILED, rules.reason, now)  # a dead site is what the check is for
         else:
             settle(host, task, State.DEFERRED, now, rules.reason)
@@ -172,7 +193,7 @@ def _fate_of_all(host: LeasedHost, now: float) -> tuple[State, str] | None:
     state, dns_error = host.state(now), host.resolution.error
     if state is HostState.UNRESOLVED and dns_error:
         # A name that used to answer is more likely our resolver's trouble than gone.
-        gone = dns_error == UNKNOWN_HOST and not host.has_answered
+        gone = dns_error == UNKNOWN_HOST and not host.health.answered
         return State.FAILED if gone else State.DEFERRED, dns_error
     if state is HostState.FORBIDDEN:
         return State.PRIVATE_ADDRESS, f"{host.name} is at {host.address}"

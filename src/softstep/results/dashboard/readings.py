@@ -35,6 +35,7 @@ _WAITS = {
     Wait.IP_DELAY: "{gap} between requests to a shared address (--ip-delay)",
     Wait.CRAWL_DELAY: "{gap} between requests, as robots.txt asks",
     Wait.RETRY_AFTER: "A pause of {gap} that it asked for (Retry-After)",
+    Wait.RATE_LIMIT: "{gap} between requests, to keep within its quota (RateLimit)",
     Wait.ERRORS: "{gap} to recover from errors",
     Wait.SLOW: "{gap} of rest, since it answers slowly",
 }

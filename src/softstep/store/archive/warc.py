@@ -74,6 +74,8 @@ def exchange(reply: Reply, payload_digest: str, spool: str) -> Records:
     shared = f"WARC-Date: {warc_date(reply.at)}\r\nWARC-Target-URI: {url.href}\r\n"
     if request.address:
         shared += f"WARC-IP-Address: {request.address}\r\n"
+    if request.insecure:
+        shared += "Softstep-Certificate: unchecked\r\n"
     if reply.head.lines[0].startswith(b"HTTP/2"):
         shared += "WARC-Protocol: h2\r\n"
     lines = [f"GET {url.target} HTTP/1.1", f"Host: {url.authority}", *request.headers]

@@ -6,7 +6,7 @@ An error says nothing about a page, so each capture is compared with the last on
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from softstep.model.capture import Capture
+from softstep.model.capture import GONE, Capture, is_telling
 from softstep.model.errors import OutageError, StorageError
 from softstep.model.frontier import Task
 from softstep.model.http import Head
@@ -16,7 +16,6 @@ from softstep.store.archive.storage import Storage
 from softstep.store.captures import replay
 from softstep.store.db.protocol import Database, Rows, batch_of
 
-GONE = (404, 410)
 _INHERITED = (
     "size, links, crawlable, noindex, note, noise, content_type, title, canonical, inner_links, outer_links, gist"
 )
@@ -36,14 +35,11 @@ class Basis(NamedTuple):
     redirect_to: str | None
 
 
-def is_telling(status: int | None) -> bool:
-    return status is not None and (status < 400 or status in GONE)
-
-
 def with_earlier(db: Database, tasks: list[Task], expired_before: float = 0.0) -> list[Task]:
     """A page whose stored body has expired is asked for whole, or each 304 would give that body a reason to stay."""
     rows = db.all(
-        f"""SELECT latest.id, c.id, c.status, CASE WHEN c.truncated IS NULL AND c.error IS NULL THEN c.digest END,
+        f"""SELECT latest.id, c.truncated, c.id, c.status,
+            CASE WHEN c.truncated IS NULL AND c.error IS NULL THEN c.digest END,
             CASE WHEN body.at >= ? THEN c.etag END, CASE WHEN body.at >= ? THEN c.last_modified END
         FROM batch CROSS JOIN capture AS latest CROSS JOIN capture AS c CROSS JOIN capture AS body
         WHERE latest.id = batch.id AND c.id = coalesce(latest.basis, latest.id) AND c.kind <> {Kind.CHECK}
@@ -52,7 +48,7 @@ def with_earlier(db: Database, tasks: list[Task], expired_before: float = 0.0) -
         expired_before,
         batch=batch_of("id", {task.previous for task in tasks if task.previous}),
     )
-    earlier = {latest: each for latest, *fields in rows if is_telling((each := Earlier(*fields)).status)}
+    earlier = {latest: each for latest, cut, *fields in rows if is_telling((each := Earlier(*fields)).status, cut)}
     return [task._replace(earlier=earlier.get(task.previous or 0)) for task in tasks] if earlier else tasks
 
 
@@ -67,7 +63,7 @@ def compare(
     )
     bases = {basis.id: basis for basis in map(Basis._make, rows)}
     for capture in captures:
-        if capture.same or capture.retried or capture.kind >= Kind.CHECK or not is_telling(capture.status):
+        if capture.same or capture.retried or capture.kind >= Kind.CHECK or not capture.is_telling:
             continue
         basis, gone = bases.get(capture.basis or 0), capture.status in GONE
         if basis is None or basis.status in GONE:

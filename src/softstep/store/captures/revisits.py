@@ -6,10 +6,10 @@ The schedule is worked out from the captures, and only by a recrawl, so a first 
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from softstep.model.capture import is_telling
 from softstep.model.frontier import URGENT_BAND, Modified
 from softstep.model.recrawl import History, Planner
 from softstep.model.states import Flag, Kind, State
-from softstep.store.captures.changes import is_telling
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database, Rows, batch_of, value
 
@@ -31,20 +31,20 @@ def catch_up(db: Database, plan: Planner) -> bool:
     if until == after:
         return False
     rows = db.all(
-        f"""SELECT capture.id, page, at, status, change, band, depth, last_at, {_HISTORY}
+        f"""SELECT capture.id, page, at, status, truncated, change, band, depth, last_at, {_HISTORY}
         FROM capture CROSS JOIN url LEFT JOIN visit ON visit.url = url.id
         WHERE capture.id > ? AND capture.id <= ? AND retried = 0 AND url.id = capture.page""",
         after,
         until,
     )
     known: dict[int, _Visit] = {}
-    for _, page, at, status, change, band, depth, last_at, *fields in sorted(rows):
+    for _, page, at, status, cut, change, band, depth, last_at, *fields in sorted(rows):
         _, last_at, history = known.get(page) or (0, last_at, History() if last_at is None else History(*fields))
-        if last_at is not None and is_telling(status):
+        if last_at is not None and is_telling(status, cut):
             history = history.after(max(at - last_at, 0), changed=change is not None)
         known[page] = _Visit(
             at + plan(history, band, depth),
-            at if last_at is None or is_telling(status) else last_at,
+            at if last_at is None or is_telling(status, cut) else last_at,
             history,
         )
     db.run(

@@ -190,7 +190,7 @@ def _converted(capture: Capture, number: int, placement: _Placement, original: i
         original=original,
         duplicate_of=placement.duplicate_of,
         payload_digest=None if capture.payload_digest == capture.digest else capture.payload_digest,
-        basis=None if changes.is_telling(capture.status) else capture.basis,
+        basis=None if capture.is_telling else capture.basis,
         change=capture.change and capture.change.value,
     )
 

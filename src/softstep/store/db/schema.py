@@ -257,21 +257,29 @@ CREATE INDEX root_move_news ON root_move (id) WHERE id IS NOT NULL
 
 PROBLEMS_IN_CAPTURES = f"""
 SELECT url.id AS url, url.flags & {Flag.SEED} AS seed,
-    CASE WHEN c.truncated IS NULL OR c.status >= 400 THEN '{Problem.ERRORS}' ELSE '{Problem.TRUNCATED}' END AS kind
+    CASE WHEN c.status = 401 THEN '{Problem.NEEDS_LOGIN}' WHEN c.truncated IS NULL OR c.status >= 400
+        THEN '{Problem.ERRORS}' ELSE '{Problem.TRUNCATED}' END AS kind,
+    CASE WHEN c.status >= 400 THEN CAST(c.status AS TEXT) ELSE coalesce(c.truncated, 'other') END AS cause,
+    c.error AS detail
 FROM capture AS c CROSS JOIN url WHERE url.id = c.page AND url.capture = c.id AND c.kind < {Kind.SITEMAP}
 AND (c.status IS NULL OR c.status >= 400 OR c.error IS NOT NULL OR c.truncated <> '{Cut.UNWANTED}')"""
 """What can be told of the problems of a crawl in format 1 or 2."""
-PROBLEM_TOTALS = "SELECT kind, count(*) AS n FROM problem GROUP BY kind"
+PROBLEM_TOTALS = "SELECT kind, cause, seed, count(*) AS n FROM problem GROUP BY kind, cause, seed"
 
 _HEALTH_AND_PROBLEMS = f"""
--- policy/health.py says what these three mean. suspects holds ids of URLs, separated by spaces.
-ALTER TABLE host ADD COLUMN standing TEXT NOT NULL DEFAULT 'well';
-ALTER TABLE host ADD COLUMN suspects TEXT NOT NULL DEFAULT '';
+-- As in HostRecord, of model/lease.py.
+ALTER TABLE host ADD COLUMN health TEXT NOT NULL DEFAULT 'well';
+ALTER TABLE host ADD COLUMN failing TEXT NOT NULL DEFAULT '';
 ALTER TABLE host ADD COLUMN control TEXT;
+CREATE INDEX host_unwell ON host (health) WHERE health <> 'well';
 -- What is wrong with a page as it was last fetched, for the warnings.
-CREATE TABLE problem (url BIGINT, seed INTEGER NOT NULL, kind TEXT, PRIMARY KEY (url, kind)) WITHOUT ROWID;
-CREATE INDEX problem_kind ON problem (kind, seed);
-CREATE TABLE problem_total (kind TEXT PRIMARY KEY, n BIGINT NOT NULL);
+CREATE TABLE problem (
+    url BIGINT, seed INTEGER NOT NULL, kind TEXT, cause TEXT NOT NULL, detail TEXT, PRIMARY KEY (url, kind)
+) WITHOUT ROWID;
+CREATE INDEX problem_kind ON problem (kind, cause, seed);
+CREATE TABLE problem_total (
+    kind TEXT, cause TEXT, seed INTEGER, n BIGINT NOT NULL, PRIMARY KEY (kind, cause, seed)
+) WITHOUT ROWID;
 INSERT INTO problem {PROBLEMS_IN_CAPTURES};
 INSERT INTO problem_total {PROBLEM_TOTALS}
 """
@@ -290,7 +298,7 @@ _STAND_INS = {
     3: [
         f"CREATE TEMP VIEW problem AS {PROBLEMS_IN_CAPTURES}",
         f"CREATE TEMP VIEW problem_total AS {PROBLEM_TOTALS}",
-        "CREATE TEMP VIEW host AS SELECT *, 'well' AS standing FROM main.host",
+        "CREATE TEMP VIEW host AS SELECT *, 'well' AS health FROM main.host",
     ]
 }
 """By format: what its step adds that readers need."""

@@ -28,19 +28,18 @@ class _Hop(NamedTuple):
     redirect_to: str
 
 
-def resolve_loops(db: Database, captures: list[Capture]) -> None:
+def resolve_loops(db: Database, captures: list[Capture]) -> list[int]:
+    """Gives the pages that are in loops."""
     redirects = [(capture, stored_url(capture.redirect_to)) for capture in captures if capture.redirect_to]
     suspects = db.all(
         """SELECT batch.at FROM batch CROSS JOIN url CROSS JOIN capture
         WHERE url.host = batch.host AND url.fp = batch.fp AND capture.id = url.capture AND redirect_to IS NOT NULL""",
         batch=Rows("at, host, fp", [(at, url.host_id, url.fp) for at, (c, url) in enumerate(redirects) if c.page]),
     )
-    for (at,) in suspects:
-        capture, _ = redirects[at]
-        _follow(db, capture)
+    return [page for (at,) in suspects for page in _follow(db, redirects[at][0])]
 
 
-def _follow(db: Database, start: Capture) -> None:
+def _follow(db: Database, start: Capture) -> list[int]:
     assert start.redirect_to is not None
     href, hops = start.redirect_to, list[_Hop]()
     for _ in range(_LONGEST_LOOP):
@@ -53,13 +52,13 @@ def _follow(db: Database, start: Capture) -> None:
             url.fp,
         )
         if row is None:
-            return
+            return []
         hops.append(hop := _Hop(*row))
         if hop.page == start.page:
             break
         href = hop.redirect_to
     else:
-        return
+        return []
     first = hops[0]
     may_differ = first.requested != start.redirect_to or any(hop.sets_cookie for hop in hops)
     if may_differ and not first.flags & Flag.REVIVED:
@@ -69,8 +68,9 @@ def _follow(db: Database, start: Capture) -> None:
             start.redirect_to,
             first.page,
         )
-    else:
-        for hop in hops:
-            db.run("UPDATE capture SET error = ? WHERE id = ?", LOOP, hop.capture)
-        if first.flags & Flag.SEED:
-            meta.add_notices(db, [f"the seed {first.requested} ends in a redirect loop"])
+        return []
+    for hop in hops:
+        db.run("UPDATE capture SET error = ? WHERE id = ?", LOOP, hop.capture)
+    if first.flags & Flag.SEED:
+        meta.add_notices(db, [f"the seed {first.requested} ends in a redirect loop"])
+    return [hop.page for hop in hops]

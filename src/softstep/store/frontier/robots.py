@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from softstep.model.frontier import Found
-from softstep.model.lease import RobotsFile
+from softstep.model.lease import REFUSED, RobotsFile
 from softstep.model.states import Kind, State
 from softstep.model.url import fingerprint, stored_url
 from softstep.store.db.protocol import Database, Rows, batch_of
@@ -46,4 +46,13 @@ def queue_robots_hops(db: Database, hrefs: Sequence[str]) -> None:
         f"""UPDATE url SET state = {State.QUEUED}, tries = 0 FROM batch
         WHERE url.host = batch.host AND url.fp = batch.fp AND state <> {State.QUEUED}""",
         batch=Rows.of("host, fp", hops),
+    )
+
+
+def expire_refused(db: Database, hosts: Rows) -> None:
+    """A file that was refused during a block is asked for again before the host's pages are."""
+    db.run(
+        "UPDATE robots SET fresh_until = 0 WHERE host IN (SELECT id FROM batch) AND substr(text, 1, ?) = ?",
+        *(len(REFUSED), REFUSED),
+        batch=hosts,
     )

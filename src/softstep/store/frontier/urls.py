@@ -194,6 +194,25 @@ def settle(db: Database, outcomes: list[Outcome], latest: dict[int, int]) -> Non
     )
 
 
+def reopen(db: Database, pages: Sequence[int]) -> list[int]:
+    """Their latest captures become tries like any other, and they are queued again. Gives those that were done."""
+    if not pages:
+        return []
+    rows = db.all(
+        f"""SELECT url.id, capture.id, previous FROM batch CROSS JOIN url CROSS JOIN capture WHERE url.id = batch.id
+        AND state IN ({State.FETCHED}, {State.FAILED}) AND capture.id = url.capture""",
+        batch=batch_of("id", set(pages)),
+    )
+    taken_back = Rows("page, capture, previous", sorted(rows))
+    db.run("UPDATE capture SET retried = 1 WHERE id IN (SELECT capture FROM batch)", batch=taken_back)
+    db.run(
+        f"""UPDATE url SET state = {State.QUEUED}, tries = greatest(tries, 1),
+            capture = (SELECT id FROM capture WHERE id = batch.previous) FROM batch WHERE url.id = batch.page""",
+        batch=taken_back,
+    )
+    return [page for page, _, _ in rows]
+
+
 def pass_on_shorter_paths(db: Database, max_depth: int | None) -> bool:
     """Tell some pages' links of their new depth. Returns whether there may be more to tell."""
     pages = [page for (page,) in db.all("SELECT url FROM shallower LIMIT ?", _RAISED_PER_COMMIT)]

@@ -19,7 +19,7 @@ from softstep.settings.table import Settings
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database, Rows, batch_of, value
 from softstep.store.db.schema import ERRAND
-from softstep.store.frontier import urls
+from softstep.store.frontier import robots, urls
 
 LEASE_S = Settings.lease
 HORIZON_S = 2.0
@@ -331,6 +331,8 @@ def revive_deferred(db: Database, *, rested_by: float, ready_by: float) -> None:
     )
     hosts = batch_of("id", {host for (host,) in rows})
     db.run(
-        "UPDATE host SET failures = 0, rest_until = 0, trouble = NULL WHERE id IN (SELECT id FROM batch)", batch=hosts
+        "UPDATE host SET failures = 0, failing = '', rest_until = 0, trouble = NULL WHERE id IN (SELECT id FROM batch)",
+        batch=hosts,
     )
+    robots.expire_refused(db, hosts)
     urls.requeue(db, [host for (host,) in hosts.rows], State.DEFERRED)

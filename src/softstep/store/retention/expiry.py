@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from softstep.model.states import Flag, Kind, State
 from softstep.model.units import show_time
+from softstep.store.captures import problems
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database, value
 
@@ -125,6 +126,7 @@ def _forget_pages(db: Database, cutoff: Cutoff) -> None:
     pages = f"""SELECT url.id FROM capture AS c CROSS JOIN url
         WHERE c.id IN ({_GOING}) AND url.id = c.page AND url.capture = c.id"""
     meta.add(db, {"expired_pages": value(db, f"SELECT count(*) FROM ({pages}) AS pages")})
+    problems.forget(db, [page for (page,) in db.all(f"SELECT DISTINCT url FROM problem WHERE url IN ({pages})")])
     db.run(f"DELETE FROM row WHERE page IN ({pages})")
     db.run(f"DELETE FROM visit WHERE url IN ({pages})")
     db.run(

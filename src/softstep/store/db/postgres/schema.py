@@ -285,12 +285,18 @@ CREATE INDEX root_move_news ON root_move (id) WHERE id IS NOT NULL
 """
 
 _HEALTH_AND_PROBLEMS = f"""
-ALTER TABLE host ADD COLUMN standing TEXT COLLATE "C" NOT NULL DEFAULT 'well';
-ALTER TABLE host ADD COLUMN suspects TEXT COLLATE "C" NOT NULL DEFAULT '';
+ALTER TABLE host ADD COLUMN health TEXT COLLATE "C" NOT NULL DEFAULT 'well';
+ALTER TABLE host ADD COLUMN failing TEXT COLLATE "C" NOT NULL DEFAULT '';
 ALTER TABLE host ADD COLUMN control TEXT COLLATE "C";
-CREATE TABLE problem (url BIGINT, seed BIGINT NOT NULL, kind TEXT COLLATE "C", PRIMARY KEY (url, kind));
-CREATE INDEX problem_kind ON problem (kind, seed);
-CREATE TABLE problem_total (kind TEXT COLLATE "C" PRIMARY KEY, n BIGINT NOT NULL);
+CREATE INDEX host_unwell ON host (health) WHERE health <> 'well';
+CREATE TABLE problem (
+    url BIGINT, seed BIGINT NOT NULL, kind TEXT COLLATE "C", cause TEXT COLLATE "C" NOT NULL, detail TEXT COLLATE "C",
+    PRIMARY KEY (url, kind)
+);
+CREATE INDEX problem_kind ON problem (kind, cause, seed);
+CREATE TABLE problem_total (
+    kind TEXT COLLATE "C", cause TEXT COLLATE "C", seed BIGINT, n BIGINT NOT NULL, PRIMARY KEY (kind, cause, seed)
+);
 INSERT INTO problem {schema.PROBLEMS_IN_CAPTURES};
 INSERT INTO problem_total {schema.PROBLEM_TOTALS}
 """

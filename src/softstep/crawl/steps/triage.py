@@ -1,0 +1,101 @@
+"""Is a reply its URL's answer? If not, it is not archived, and the URL is asked again or waits for its host."""
+
+from softstep.crawl.batch import Batch
+from softstep.crawl.steps.capture import bare_capture
+from softstep.crawl.steps.exchange import Exchange
+from softstep.model import media
+from softstep.model.capture import Capture
+from softstep.model.frontier import Task
+from softstep.model.http import CHALLENGED, Cut
+from softstep.model.states import Health, Kind
+from softstep.parse.challenge import challenger
+from softstep.policy.blame import Blame, blame, is_ours
+from softstep.policy.health import Attempt
+from softstep.policy.pace import REST_S
+
+_HEAD_REFUSED = (405, 501)
+_CONTROL_BYTES = 500_000
+
+
+class Triage:
+    def __init__(self, batch: Batch) -> None:
+        self._batch = batch
+
+    def judge(self, exchange: Exchange, now: float) -> None:
+        """Sets the exchange's blame and its capture's `retried`, and tells the host's health."""
+        reply, body, health = exchange.reply, exchange.body, exchange.host.health
+        maker = reply.head and challenger(reply.head, body.data if body and body.media_type in media.HTML else b"")
+        if maker:
+            exchange.blamed = Blame.CHALLENGE
+        elif is_ours(reply, exchange.stalled_s) and health.excuse():
+            exchange.blamed = Blame.OURS
+            exchange.host.want_issuer(reply.needs or exchange.host.wanted_issuer)
+        else:
+            exchange.blamed = blame(reply)
+        again = self._is_asked_again(exchange, now)
+        if again or maker:
+            _discard(exchange)
+        capture = exchange.capture
+        capture.retried = again
+        if maker:
+            capture.error = f"{CHALLENGED}: {maker} sent a test for browsers in place of the page"
+            capture.status = capture.status if again else None  # or a 200 or a 202 would pass for the page's
+        elif exchange.blamed is Blame.OURS:
+            capture.note = "not the page's fault, so it is asked again"
+        if exchange.selection.is_control:
+            capture.note = "asked again, to see whether its host is well"
+        if exchange.blamed is not Blame.NOTHING and exchange.selection.kind is not Kind.ROBOTS:
+            self._spare_host(exchange, now)
+
+    def _is_asked_again(self, exchange: Exchange, now: float) -> bool:
+        reply, blamed, task, health = exchange.reply, exchange.blamed, exchange.task, exchange.host.health
+        sent_at = now - reply.elapsed_s
+        if blamed is Blame.OURS:
+            return True
+        if exchange.selection.kind is Kind.ROBOTS:  # a 403 is an answer there (RFC 9309, 2.3.1.3)
+            return blamed not in (Blame.NOTHING, Blame.FORBIDDEN) or reply.cut is Cut.TIME
+        head_refused = reply.request.method == "HEAD" and reply.status in _HEAD_REFUSED
+        if blamed is Blame.NOTHING or (head_refused and blamed is Blame.PAGE):
+            health.answered_well(sent_at, exchange.capture.url if _would_be_control(exchange.capture) else None)
+            return task is None or head_refused
+        if task is None:
+            health.control_failed(blamed, sent_at, now)
+            return True
+        return health.failed(_attempt(exchange, task), sent_at, now)
+
+    def _spare_host(self, exchange: Exchange, now: float) -> None:
+        host, health = exchange.host, exchange.host.health
+        self._batch.commit.reopened += health.take_disowned()
+        if health.is_hopeless:
+            failures = "refusals" if health.state is Health.REFUSING else "failures"
+            trouble = f"gave up after {health.failures} {failures} in a row: {problem_of(exchange.capture)}"
+            host.rest(REST_S, trouble, now)
+
+
+def problem_of(capture: Capture) -> str:
+    return capture.error or f"answered {capture.status}"
+
+
+def _attempt(exchange: Exchange, task: Task) -> Attempt:
+    health = exchange.host.health
+    return Attempt(
+        task.id,
+        exchange.blamed,
+        task.tries,
+        was_good=task.earlier is not None and task.earlier.status < 400,
+        is_check=task.kind == Kind.CHECK,
+        is_last=all(health.is_spent(other.id, other.tries) for other in exchange.host.queue),
+    )
+
+
+def _would_be_control(capture: Capture) -> bool:
+    small = capture.size <= _CONTROL_BYTES and not capture.truncated
+    return capture.kind is Kind.PAGE and capture.status == 200 and small
+
+
+def _discard(exchange: Exchange) -> None:
+    """Forget all that was read from the body."""
+    read, exchange.body = exchange.capture, None
+    if read.records:
+        read.records.response.close()
+    exchange.capture = bare_capture(exchange.reply, exchange.selection)

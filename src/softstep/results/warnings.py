@@ -1,0 +1,170 @@
+"""What about this crawl is probably not what its user wanted? Each warning has the cause and the next step.
+
+The closing summary, `status`, the dashboard and the report all show this one list. Its words name no folder, since a
+crawl may be moved or shown to others.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+
+from softstep.model.http import REFUSALS, Cut, Fault
+from softstep.model.results import CrawlWarning
+from softstep.model.states import Health, Problem, State
+from softstep.model.units import show_count
+from softstep.model.url import stored_url
+from softstep.store.db import meta
+from softstep.store.db.protocol import Database
+from softstep.store.queries import lookup, problems
+from softstep.store.queries.problems import Example, Tally, UnwellHost
+
+COMMON_SHARE = 0.1
+"""Any large site has a few pages that need a script, say nofollow, or redirect to a login or to another site. Those
+are warned of only at a seed, or when they are this share of the pages."""
+
+_IF_COMMON = (Problem.NEEDS_BROWSER, Problem.NEEDS_LOGIN, Problem.NOFOLLOW, Problem.LEFT_SCOPE)
+_CAUSES_SHOWN = 4
+_UNKNOWN_HOST = "unknown host"
+_AGAIN = "softstep crawl --retry-failed asks again"
+_BLOCKED = (
+    "softstep never evades a block or takes a challenge. Ask the site's owner to admit it, or wait and use a longer "
+    "--delay"
+)
+
+
+def warnings(db: Database) -> list[CrawlWarning]:
+    """The gravest first. Call it inside a snapshot."""
+    totals, tallies, hosts = meta.totals(db), problems.tallies(db), problems.unwell_hosts(db)
+    refusing = [host for host in hosts if host.health == Health.REFUSING]
+    found = {}
+    for kind, words in _WORDS.items():
+        # The example is a seed if there is one, and else of the commonest cause.
+        its = sorted((each for each in tallies if each.kind == kind), key=lambda each: (-each.seed, -each.pages))
+        count = sum(each.pages for each in its)
+        is_rare = kind in _IF_COMMON and count < COMMON_SHARE * totals.get(State.FETCHED, 0)
+        if its and (not is_rare or any(each.seed or each.cause == "401" for each in its)):
+            example = problems.example(db, its[0])
+            found[kind] = CrawlWarning(kind.value, count, words(show_count(count, "page"), its, example), example.url)
+    if refusing:
+        found[Problem.BLOCKED] = _blocked(db, refusing, found.get(Problem.BLOCKED))
+    if deferred := _deferred(db, totals.get(State.DEFERRED, 0), hosts, refusing):
+        found[Problem.DEFERRED] = deferred
+    if Problem.HOOK_ERRORS not in found and (raised := meta.recall(db, "hook_errors")):
+        message = f"Hooks raised an error {show_count(raised, 'time')} in the last run. Its notes name the line to mend"
+        found[Problem.HOOK_ERRORS] = CrawlWarning(
+            Problem.HOOK_ERRORS.value, raised, message, meta.recall(db, "first_seed")
+        )
+    return [found[kind] for kind in Problem if kind in found]
+
+
+def _blocked(db: Database, hosts: list[UnwellHost], of_pages: CrawlWarning | None) -> CrawlWarning:
+    kept, example = sum(host.queued + host.deferred for host in hosts), problems.waiting_example(db, hosts[0].id)
+    message = (
+        f"{_named(hosts[0].name, len(hosts))} refused softstep{_why(example)}, so {show_count(kept, 'URL')} had to be "
+        f"kept for later. {_BLOCKED}. The same command then goes on"
+    )
+    return CrawlWarning(Problem.BLOCKED.value, kept + (of_pages.count if of_pages else 0), message, example.url)
+
+
+def _deferred(db: Database, total: int, unwell: list[UnwellHost], refusing: list[UnwellHost]) -> CrawlWarning | None:
+    """With the URLs of hosts that are failing now, which a run may have been stopped in the middle of."""
+    failing = [host for host in unwell if host.health != Health.REFUSING and host.queued]
+    count = total - sum(host.deferred for host in refusing) + sum(host.queued for host in failing)
+    if not count:
+        return None
+    blocked = {host.id for host in refusing}
+    largest = lookup.largest_hosts(db, State.DEFERRED, len(blocked) + 1) if total else []
+    host = next((host for host, _ in largest if host not in blocked), None) or failing[0].id
+    example, row = problems.waiting_example(db, host), lookup.host_row(db, host)
+    assert row is not None
+    message = (
+        f"{show_count(count, 'URL')} could not be fetched yet, for example on {row.name}{_why(example)}. "
+        "Nothing is lost: the same command tries again, once any pause that the site asked for is over"
+    )
+    return CrawlWarning(Problem.DEFERRED.value, count, message, example.url)
+
+
+def _named(first: str, count: int) -> str:
+    return first if count == 1 else f"{first} and {show_count(count - 1, 'more host')}"
+
+
+def _why(example: Example) -> str:
+    return f" ({example.detail})" if example.detail else ""
+
+
+def _causes(tallies: list[Tally]) -> Counter[str]:
+    causes = Counter[str]()
+    for each in tallies:
+        causes[each.cause] += each.pages
+    return causes
+
+
+def _errors(pages: str, tallies: list[Tally], example: Example) -> str:
+    causes = _causes(tallies)
+    named = [f"{n:,} {'answered ' * cause.isdigit()}{cause}" for cause, n in causes.most_common(_CAUSES_SHOWN)]
+    steps = ["softstep export CRAWL broken lists them, with the pages that link to them"]
+    if any(not cause.startswith("4") or cause in map(str, (*REFUSALS, 408, 429)) for cause in causes):
+        steps.append(f"{_AGAIN} for those whose error may pass")
+    if Fault.CERTIFICATE in causes:
+        steps.append("--ca-file or --insecure HOST accepts a certificate")
+    if tallies[0].seed and tallies[0].cause == _UNKNOWN_HOST:
+        steps.append(unknown_host_advice(stored_url(example.url).host))
+    return (
+        f"{pages} ended in an error: {', '.join(named)}{', and more' * (len(causes) > len(named))}. {'; '.join(steps)}"
+    )
+
+
+def unknown_host_advice(host: str) -> str:
+    other = host.removeprefix("www.") if host.startswith("www.") else f"www.{host}"
+    return f"check the spelling of {host}, try {other}, or give --dns or --resolve"
+
+
+def _truncated(pages: str, tallies: list[Tally], _: Example) -> str:
+    words = {
+        Cut.LENGTH.value: "at the size limit, which --max-size raises",
+        Cut.TIME.value: "at the time limit, which --timeout raises",
+        Cut.DISCONNECT.value: "by a dropped connection",
+    }
+    causes = _causes(tallies)
+    named = "; ".join(f"{n:,} {words.get(cause, cause)}" for cause, n in causes.most_common())
+    steps = ["softstep recrawl --all fetches the large ones again"] * (Cut.LENGTH in causes)
+    steps += [f"{_AGAIN} for what time or the connection cut"] * (causes.keys() != {Cut.LENGTH})
+    return f"{pages} could not be stored whole: {named}. {'; '.join(steps)}"
+
+
+def _left_scope(pages: str, tallies: list[Tally], example: Example) -> str:
+    what = {
+        "seed": f"A seed redirects to {example.detail}, outside the scope, so only that page was fetched",
+        "links": f"A seed links only to pages outside the scope, such as {example.detail}",
+    }.get(tallies[0].cause, f"{pages} led out of the scope by a redirect, for example to {example.detail}")
+    return f"{what}. To crawl there, give that URL as a seed, or widen --scope"
+
+
+def _needs_login(pages: str, tallies: list[Tally], example: Example) -> str:
+    sign = {"401": "answered 401", "form": "is a login form"}.get(tallies[0].cause, f"redirects to {example.detail}")
+    return (
+        f"{pages} asked for a login: the example {sign}. Give a session with --header 'Cookie: env:VARIABLE', or "
+        "user:password@ in the seed, and then use softstep recrawl --all"
+    )
+
+
+_WORDS: dict[Problem, Callable[[str, list[Tally], Example], str]] = {
+    Problem.BLOCKED: lambda pages, tallies, example: (
+        f"The site refused {pages} ({example.detail or f'answered {tallies[0].cause}'}). {_BLOCKED}. Then {_AGAIN}"
+    ),
+    Problem.NEEDS_LOGIN: _needs_login,
+    Problem.NEEDS_BROWSER: lambda pages, *_: (
+        f"{pages} had a script and next to no text, so the content is probably drawn by JavaScript, which softstep "
+        "does not run. Look for a sitemap or a version without scripts, or use a crawler that drives a browser"
+    ),
+    Problem.NOFOLLOW: lambda pages, *_: (
+        f"{pages} said nofollow, so the links there were not followed. To reach the pages behind them, give those "
+        "or the site's sitemap as seeds"
+    ),
+    Problem.LEFT_SCOPE: _left_scope,
+    Problem.ERRORS: _errors,
+    Problem.TRUNCATED: _truncated,
+    Problem.HOOK_ERRORS: lambda pages, _, example: (
+        f"A hook raised an error on {pages}{_why(example)}. The pages are stored: mend the hook, and then use "
+        "softstep reprocess"
+    ),
+}

@@ -1,0 +1,48 @@
+"""How does a pause that a site asks for outlast a kill that comes before the next commit?
+
+It is noted at once as an empty file in the crawl's folder, named `pause-HOST-UNTIL`. Making one is a single call to the
+system, so a kill leaves it whole or not at all. The commit that holds the pause removes it.
+"""
+
+import math
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from softstep.model.errors import storage_failure
+from softstep.model.states import Wait
+from softstep.store.db.protocol import Database
+from softstep.store.leases.hosts import schedule
+
+
+def write(folder: Path, host: int, until: float) -> str:
+    path = f"{folder}/pause-{host % (1 << 64):016x}-{math.ceil(until * 1000)}"
+    try:
+        os.close(os.open(path, os.O_WRONLY | os.O_CREAT, 0o666))
+    except OSError as error:
+        raise storage_failure(folder, error) from error
+    return path
+
+
+def apply(db: Database, folder: Path, now: float) -> list[str]:
+    """Take in what dead workers left, inside a transaction. Gives the notes that can go when it has ended."""
+    taken = []
+    for path in folder.glob("pause-" + "[0-9a-f]" * 16 + "-[0-9]*[0-9]"):
+        _, digits, until_ms = path.name.split("-", 2)
+        host = int.from_bytes(bytes.fromhex(digits), signed=True)
+        if until_ms.isdecimal() and not db.one("SELECT 1 FROM host WHERE id = ? AND owner IS NOT NULL", host):
+            until = int(until_ms) / 1000
+            db.run(
+                "UPDATE host SET ready_at = ?, gap_s = ?, waiting = ? WHERE id = ? AND ready_at < ?",
+                *(until, max(until - now, 0.0), Wait.RETRY_AFTER.value, host, until),
+            )
+            schedule(db, [host], now)
+            taken.append(str(path))
+    return taken
+
+
+def remove(paths: Iterable[str]) -> None:
+    for path in paths:
+        with suppress(OSError):
+            os.unlink(path)
