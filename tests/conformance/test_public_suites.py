@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 import webencodings
 
+from softstep.lab.audit.rules import Rules
+from softstep.model.errors import UsageError
 from softstep.model.url import parse_url
 from softstep.parse.html import MAX_TREE_BYTES, Markup
 from softstep.parse.robots import Robots, robots_text
@@ -73,6 +75,17 @@ def test_international_hosts():
 def test_robots():
     def allows(case):
         return Robots(robots_text(b64decode(case["robots_b64"])), case["agent"]).allows(parse_url(case["url"]).target)
+
+    assert [case for case in cases("robots.jsonl") if allows(case) != case["allowed"]] == []
+
+
+def test_robots_as_the_audit_reads_them(tmp_path):
+    def allows(case):
+        (path := tmp_path / "robots.txt").write_bytes(b64decode(case["robots_b64"]))
+        try:
+            return not Rules(str(path)).forbids(case["agent"], parse_url(case["url"]).target)
+        except UsageError as error:
+            return "it has no User-agent line" in str(error)
 
     assert [case for case in cases("robots.jsonl") if allows(case) != case["allowed"]] == []
 

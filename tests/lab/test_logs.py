@@ -8,7 +8,6 @@ import zlib
 from pathlib import Path
 
 import pytest
-from protego import Protego
 
 from softstep.lab.audit.log import ASSET, FORBIDDEN, NO_URL, ROBOTS, Log
 from softstep.lab.audit.networks import Networks
@@ -165,16 +164,6 @@ def test_forbidden_requests_are_marked(save):
     rules = Rules(save("User-agent: *\nDisallow: /\n\nUser-agent: other\nDisallow:\n"))
     text = line(request="GET /robots.txt HTTP/1.1") + line() + line(end=' "-" "Other/1.0"')
     assert [row["flags"] for row in read(save(text), rules=rules)[1]] == [ROBOTS, FORBIDDEN, 0]
-
-
-def test_the_shortcut_past_robots_rules_changes_no_answer(save):
-    targets = ["/", "/a", "/a/b", "/%61/b", "/ab.pdf", "/é", "/%C3%A9", "/~a", "/a?b", "//a", "/a:b"]
-    for rule in [*targets, "", "*.pdf$", "/*b", "/a$", "/a/", "/%7Ea"]:
-        for word in ("Disallow:", "dissallow :", "Disallow"):
-            text = f"User-agent: *\n{word} {rule}\n"
-            rules, whole = Rules(save(text)), Protego.parse(text)
-            for target in targets:
-                assert rules.forbids("bot", target) != whole.can_fetch(f"http://site{target}", "bot"), (text, target)
 
 
 @pytest.mark.skipif(not REAL.is_file(), reason="the real log is not in ../shared/conformance")

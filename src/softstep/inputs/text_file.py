@@ -66,8 +66,11 @@ def text_pieces(file: io.BufferedIOBase, name: str) -> Iterator[str]:
     yield decoder.decode(b"", final=True)
 
 
-def saved_lines(file: io.BufferedIOBase, name: str) -> Iterator[str]:
-    """Each line without its ending. Raises UsageError if the file is not text, or cannot be read to its end."""
+def saved_lines(file: io.BufferedIOBase, name: str, *, keep_bytes: bool = False) -> Iterator[str]:
+    """Each line without its ending. Raises UsageError if the file is not text, or cannot be read to its end.
+
+    A line that is not UTF-8 is read as Windows-1252, or with `keep_bytes` has those bytes as surrogate escapes.
+    """
     try:
         text = as_text(file, name)
         for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_CHARS + 1), ""), 1):
@@ -76,7 +79,9 @@ def saved_lines(file: io.BufferedIOBase, name: str) -> Iterator[str]:
                 raise UsageError(
                     f"{name}, line {number}: longer than {MAX_LINE_CHARS:,} characters; is it the right file?"
                 )
-            if not line.isascii():
+            if keep_bytes:
+                line = line.removeprefix("\ufeff" * (number == 1))
+            elif not line.isascii():
                 if _NOT_UTF8.search(line):
                     line = line.encode(errors="surrogateescape").decode("cp1252", "replace")
                 line = line.lstrip("\ufeff")  # on any line, since files get joined

@@ -1,15 +1,13 @@
 """What does a robots.txt allow us? (RFC 9309)
 
-Protego matches the rules. The choice of group is made here, because Protego passes over `User-agent: name/1.0`
-and lets the group `soft` match `softstep`.
+Rules and URLs are compared as the octets that they stand for, however these are escaped. Matching never backtracks,
+so no file can make it slow.
 """
 
 import math
 import re
-from typing import TYPE_CHECKING, NamedTuple
-
-if TYPE_CHECKING:
-    from protego import Protego
+from typing import NamedTuple
+from urllib.parse import unquote
 
 MAX_BYTES = 1 << 20
 """Twice the 500 KiB that section 2.5 asks for."""
@@ -21,12 +19,26 @@ _LINE = re.compile(
     r"|(?P<delay>crawl[- ]delay)|(?P<sitemap>site-?maps?))(?:\s*:|\s)",
     re.IGNORECASE,
 )
+_SLASH_ESCAPE = re.compile("%2[Ff]")
+_ESCAPED_SLASH = "\u0100"
+"""Stands for `%2F`, which separates no folders. It is no octet, so nothing else equals it."""
+_NEEDS_ESCAPE = re.compile("[^!-~]")
 
 
 class Rule(NamedTuple):
     line: int
     field: str
     value: str
+
+
+class _Pattern(NamedTuple):
+    """A rule as octets."""
+
+    start: str
+    after_stars: list[str]
+    anchored: bool
+    names_query: bool
+    rule: Rule
 
 
 def robots_text(body: bytes, *, cut: bool = False) -> str:
@@ -46,19 +58,29 @@ class Robots:
         self.sitemaps: list[str] = []
         ours = self._our_lines(text, token.lower())
         self.crawl_delay_s = max((_seconds(rule.value) for rule in ours if rule.field == "delay"), default=0.0)
-        self._rules = [rule for rule in ours if rule.field != "delay" and rule.value]
-        self._matcher = _matcher(self._rules) if any(rule.field == "disallow" for rule in self._rules) else None
+        rules = [rule for rule in ours if rule.field != "delay" and rule.value]
+        if not any(rule.field == "disallow" for rule in rules):
+            rules = []
+        rules += [_folder_of(rule) for rule in rules if rule.field == "allow" and rule.value.endswith("/index.html")]
+        self._patterns = sorted(map(_pattern, rules), key=_precedence, reverse=True)
+        # Most URLs begin like no plain rule. One call tells, and leaves only the rules with a star to try.
+        self._plain_starts = tuple(pattern.start for pattern in self._patterns if not pattern.after_stars)
+        self._starred = [pattern for pattern in self._patterns if pattern.after_stars]
 
     def allows(self, target: str) -> bool:
         """`target` is a path with its query."""
-        return self._matcher is None or _passes(self._matcher, target)
+        return not self._patterns or self.deciding_rule(target) is None
 
     def deciding_rule(self, target: str) -> Rule | None:
-        """The Disallow line that keeps us from `target`: the longest that matches (2.2.2)."""
-        if self.allows(target):
-            return None
-        disallows = sorted((rule for rule in self._rules if rule.field == "disallow"), key=lambda r: -len(r.value))
-        return next((rule for rule in disallows if not _passes(_matcher([rule]), target)), None)
+        """The Disallow line that keeps us from `target`: the longest rule that matches, if it is one (2.2.2)."""
+        exact = _octets(target)
+        loose = _loosened(exact)
+        patterns = self._patterns if loose.startswith(self._plain_starts) else self._starred
+        for start, after_stars, anchored, names_query, rule in patterns:
+            octets = loose if names_query else exact
+            if octets.startswith(start) and _rest_matches(octets, len(start), after_stars, anchored):
+                return None if rule.field == "allow" or target.partition("?")[0] == "/robots.txt" else rule
+        return None
 
     def _our_lines(self, text: str, token: str) -> list[Rule]:
         """The lines of all groups that name us, or else of all groups for `*` (2.2.1)."""
@@ -98,11 +120,52 @@ def _seconds(value: str) -> float:
     return min(seconds, MAX_CRAWL_DELAY_S) if math.isfinite(seconds) else MAX_CRAWL_DELAY_S
 
 
-def _matcher(rules: list[Rule]) -> "Protego":
-    from protego import Protego
+def _octets(text: str) -> str:
+    """One character for each octet, whether it is written out or escaped, and whether or not it is UTF-8."""
+    if "%" not in text and text.isascii():
+        return text
+    return _ESCAPED_SLASH.join(
+        unquote(part.encode(errors="replace").decode("latin-1"), "latin-1") for part in _SLASH_ESCAPE.split(text)
+    )
 
-    return Protego.parse("\n".join(["user-agent: *", *(f"{rule.field}: {rule.value}" for rule in rules)]))
+
+def _loosened(octets: str) -> str:
+    """In a query, a slash is the same with or without its escape (2.2.2, figure 4)."""
+    if _ESCAPED_SLASH not in octets:
+        return octets
+    path, mark, query = octets.partition("?")
+    return path + mark + query.replace(_ESCAPED_SLASH, "/")
 
 
-def _passes(matcher: "Protego", target: str) -> bool:
-    return matcher.can_fetch(f"http://host{target}", "*")
+def _folder_of(rule: Rule) -> Rule:
+    """A folder's index.html is the folder's own page, so a site that allows the one allows the other."""
+    return rule._replace(value=rule.value.removesuffix("index.html") + "$")
+
+
+def _pattern(rule: Rule) -> _Pattern:
+    # Stars and the anchor are read before the escapes, since `%2A` and `%24` mean the characters themselves (2.2.3).
+    pieces, names_query = [], False
+    for piece in map(_octets, rule.value.removesuffix("$").split("*")):
+        pieces.append(piece.replace(_ESCAPED_SLASH, "/") if names_query else _loosened(piece))
+        names_query = names_query or "?" in piece
+    return _Pattern(pieces[0], pieces[1:], rule.value.endswith("$"), names_query, rule)
+
+
+def _precedence(pattern: _Pattern) -> tuple[int, bool]:
+    """The longest rule wins, and of two as long the Allow (2.2.2).
+
+    It is measured as a URL would spell it with the fewest escapes, so two spellings of a rule are equally long.
+    """
+    octets = "*".join([pattern.start, *pattern.after_stars])
+    return len(octets) + 2 * len(_NEEDS_ESCAPE.findall(octets)) + pattern.anchored, pattern.rule.field == "allow"
+
+
+def _rest_matches(octets: str, at: int, after_stars: list[str], anchored: bool) -> bool:
+    # Each piece takes its earliest place, which leaves the most room for the others.
+    for piece in after_stars:
+        if (at := octets.find(piece, at)) < 0:
+            return False
+        at += len(piece)
+    if not anchored:
+        return True
+    return octets.endswith(after_stars[-1]) if after_stars else at == len(octets)
