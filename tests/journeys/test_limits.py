@@ -165,10 +165,10 @@ def test_network_errors_and_5xx_are_retried_so_often_and_a_404_never(serve, tmp_
 
 
 @pytest.mark.parametrize(("coding", "encode"), [("gzip", gzip.compress), ("deflate", zlib.compress)])
-def test_a_compressed_page_is_asked_for_read_and_measured_decoded(serve, tmp_path, coding, encode):
+def test_gzip_alone_is_asked_for_and_a_page_in_any_coding_is_measured_decoded(serve, tmp_path, coding, encode):
     site = serve({"/": Answer(encode(BIG), headers={"Content-Encoding": coding})})
     crawl(tmp_path, site.url())
-    assert coding in site.log[1].headers["accept-encoding"]
+    assert {hit.headers["accept-encoding"] for hit in site.log} == {"gzip"}
     assert site.targets() == ["/", "/early", "/late"]
     assert rows(tmp_path)["/"]["bytes"] == len(BIG)
     assert open_crawl(tmp_path).body(site.url()) == BIG

@@ -11,7 +11,8 @@ from isal import isal_zlib
 
 from softstep.model.http import CHUNK_BYTES
 
-ACCEPTED = "gzip, deflate, br, zstd"
+ACCEPTED = "gzip"
+"""What we ask for: the one coding that every replay tool reads. The others are decoded if they come anyway."""
 MAX_CODINGS = 4
 GZIP_MAGIC = b"\x1f\x8b"
 
