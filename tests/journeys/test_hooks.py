@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -158,6 +159,77 @@ def test_a_hook_that_raises_costs_only_its_own_rows(serve, softstep, fault):
     assert not site.repeats()
 
 
+def run_cell(crawler, name, text):
+    """As a notebook does, or Python with a script."""
+    exec(compile(dedent(text), name, "exec"), {"__name__": "__main__", "crawler": crawler})
+
+
+def parse(n, filters=""):
+    return f"@crawler.on_page({filters})\ndef parse(page):\n    yield {{'n': {n}}}\n"
+
+
+NAMESAKES = {
+    "other filters in one file": [parse(1, "url='/a'") + parse(2, "url='/b'")],
+    "other filters in two cells": [parse(1, "url='/a'"), parse(2, "url='/b'")],
+    "the same filters in one file": [parse(1, "url='/a'") + parse(2, "url='/a'")],
+    "a loop": ["for n in 1, 2:\n @crawler.on_page(url='/a')\n def parse(page, n=n):\n  yield {'n': n}"],
+}
+
+
+@pytest.mark.parametrize("cells", NAMESAKES.values(), ids=list(NAMESAKES))
+def test_two_hooks_of_one_name_both_run(serve, crawler, caplog, cells):
+    site = serve({"/": page("/a", "/b"), "/a": page(text="a"), "/b": page(text="b")})
+    for number, cell in enumerate(cells):
+        run_cell(crawler, f"cell{number}", cell)
+    for run in (lambda: crawler.run(site.url()), crawler.reprocess):
+        assert run().hook_errors == 0
+        assert sorted(row["n"] for row in rows(crawler)) == [1, 2]
+    assert caplog.messages == []
+
+
+@pytest.mark.parametrize("again", ["cell", "edited cell"])
+def test_a_cell_that_is_run_again_replaces_its_hook_and_says_so(serve, crawler, caplog, again):
+    run_cell(crawler, "cell", parse(1, "url='/'"))
+    crawler.run(serve({"/": page()}).url())
+    run_cell(crawler, again, parse(2, "url='/'"))
+    crawler.reprocess()
+    assert rows(crawler) == [{"n": 2}]
+    assert ["parse replaces" in message for message in caplog.messages] == [True]
+
+
+@pytest.mark.parametrize("row", ["'no dict'", "{'n': object()}", "{'n': float('nan')}"])
+def test_bad_rows_of_two_hooks_of_one_name_are_each_reported(serve, crawler, caplog, row):
+    run_cell(crawler, "mine.py", f"@crawler.on_page\ndef parse(page):\n    yield {row}\n" * 2)
+    assert crawler.run(serve({"/": page("/a"), "/a": page(text="a")}).url()).hook_errors == 4
+    assert [re.findall(r"mine.py, line (\d)", message) for message in caplog.messages] == [["1"], ["4"]]
+
+
+FAILING_SCRIPT = """
+import sys, softstep
+crawler = softstep.Crawler("test.crawl", delay=0, workers=int(sys.argv[2]))
+crawler.on_page(lambda page: page.css("h9")[0])
+crawler.on_link(lambda link: 1 / 0)
+crawler.on_event(lambda event: event.missing)
+if __name__ == "__main__":
+    crawler.run(sys.argv[1])
+    print("again", file=sys.stderr)
+    crawler.reprocess()
+"""
+
+
+@pytest.mark.parametrize("workers", ["1", "2"])
+def test_a_script_is_told_the_lines_at_which_its_hooks_raised(serve, softstep, workers):
+    site = serve({"/": page("/a"), "/a": page(text="a")})
+    words = [sys.executable, write(softstep, "mine.py", FAILING_SCRIPT), site.url(), workers]
+    done = subprocess.run(words, cwd=softstep.cwd, capture_output=True, text=True, timeout=90, check=True)
+    crawling, reprocessing = (
+        sorted(re.findall(r"raised (\w+).*mine.py, line (\d): crawler.on_", said))
+        for said in done.stderr.split("again\n")
+    )
+    assert crawling == [("AttributeError", "6"), ("IndexError", "4"), ("ZeroDivisionError", "5")]
+    assert ("IndexError", "4") in reprocessing
+
+
 def test_kills_neither_lose_nor_double_rows(serve, softstep):
     targets = [f"/p{n}" for n in range(60)]
     site = serve({"/": page(*targets), **{target: page(text=target) for target in targets}})
@@ -245,7 +317,7 @@ def test_a_plug_in_and_its_options_are_remembered(serve, softstep, given, name):
     write(softstep, "lib/mine-1.dist-info/METADATA", "Name: mine\nVersion: 1\n")
     write(softstep, "lib/mine-1.dist-info/entry_points.txt", "[softstep.plugins]\nlisted = mine:setup\n")
     config = write(softstep, "c.toml", f'[plugins.{name}]\nword = "set"')
-    env = {**os.environ, "PYTHONPATH": str(softstep.cwd / "lib")}
+    env = {**os.environ, "PYTHONPATH": os.pathsep.join([str(softstep.cwd / "lib"), *sys.path])}
     softstep.crawl(site.url(), "--plugin", given, "--config", config, "--max-pages", "1", env=env)
     softstep.crawl("--max-pages", "9", env=env)
     assert [row["word"] for row in softstep.export("rows")] == ["set", "set"]

@@ -10,6 +10,7 @@ from softstep.hooks.registry import SCRIPT, Hook, Hooks, stop_wanted
 from softstep.inputs.seeds import list_name, open_list
 from softstep.model import media
 from softstep.model.errors import UsageError
+from softstep.model.log import warn
 from softstep.model.patterns import compile_patterns
 from softstep.model.progress import Summary, Watcher
 from softstep.model.recrawl import Recrawl
@@ -56,12 +57,13 @@ class Crawler:
         `url` is a pattern as for `include`, and `type` a name as for `types`. Naming a type has it downloaded.
         """
         try:
-            matcher = compile_patterns(map(values.pattern, _each(url or ())))
+            patterns = tuple(map(values.pattern, _each(url or ())))
+            matcher = compile_patterns(patterns)
             names = ["html" if name == "text/html" else values.media_type(name) for name in _each(type)]
         except ValueError as error:
             raise UsageError(f"on_page: {error}") from None
         types = tuple(start for name in names for start in media.starts_of(name))
-        return self._register(self._hooks.page, hook, url=matcher, types=types, tag=tag)
+        return self._register(self._hooks.page, hook, url=matcher, types=types, tag=tag, patterns=patterns)
 
     @overload
     def on_link(self, hook: LinkHook, /) -> LinkHook: ...
@@ -84,8 +86,10 @@ class Crawler:
             if not callable(function):
                 raise UsageError(f"a hook is a function, not {function!r}; a pattern goes in url=")
             hook = Hook(function, self._hooks.owner, **filters)
-            hooks[:] = [earlier for earlier in hooks if not hook.supersedes(earlier)]
-            hooks.append(hook)
+            kept = [earlier for earlier in hooks if not hook.supersedes(earlier)]
+            if len(kept) < len(hooks):
+                warn(f"the hook {hook.name} replaces an earlier one of that name; rename it if both should run")
+            hooks[:] = [*kept, hook]
             return function
 
         return add if function is None else add(function)

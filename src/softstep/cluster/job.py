@@ -14,13 +14,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-import cloudpickle
 import uvloop
 
 from softstep.cluster.local import OUTAGE_LEASES, LocalPool, Tally
 from softstep.crawl.context import Run
 from softstep.crawl.request_log import RequestLog
 from softstep.crawl.steps.headers import Identity
+from softstep.hooks.packing import pack
 from softstep.hooks.registry import SCRIPT, HookLoader, Hooks, stop_wanted
 from softstep.inputs.blocklist import read_blocklist
 from softstep.model.errors import OutageError, SoftstepError, UsageError
@@ -76,7 +76,7 @@ def packed_hooks(hooks: Hooks) -> bytes:
     """Those of plug-ins are not sent: each worker sets its plug-ins up itself."""
     own = [[hook for hook in each if hook.owner == SCRIPT] for each in (hooks.page, hooks.link, hooks.event)]
     try:
-        return bytes(cloudpickle.dumps(own))
+        return pack(own)
     except Exception as error:
         raise UsageError(
             f"the hooks cannot be copied to other processes ({error}). "

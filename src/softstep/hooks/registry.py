@@ -12,6 +12,7 @@ from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import CodeType
 from typing import Any, NamedTuple
 
 from softstep.model.patterns import Matcher
@@ -25,7 +26,6 @@ STOP_GRACE_S = 2.0
 stop_wanted = threading.Event()
 """In a worker's own process: a hook has called `Crawler.stop`."""
 
-_NAMES = ("__module__", "__qualname__")
 _CALLERS = tuple(os.path.join(Path(__file__).parents[1], package, "") for package in ("api", "crawl", "hooks"))
 """Our packages that call the user's code. Their frames are left out of its errors."""
 
@@ -36,17 +36,38 @@ class Hook(NamedTuple):
     url: Matcher | None = None
     types: tuple[str, ...] = ()
     tag: str | None = None
+    patterns: tuple[str, ...] = ()
+    """What `url` was made from."""
 
     @property
     def name(self) -> str:
         return getattr(self.function, "__name__", repr(self.function))
 
+    @property
+    def _code(self) -> CodeType | None:
+        return getattr(inspect.unwrap(self.function), "__code__", None)
+
+    @property
+    def definition(self) -> str:
+        """Tells two hooks of one name apart."""
+        code = self._code
+        return f"in {self.name}" + (f", defined at {code.co_filename}, line {code.co_firstlineno}" if code else "")
+
     def supersedes(self, earlier: "Hook") -> bool:
-        """A notebook's cell that is run again defines its hook anew. Closures and lambdas of one name are distinct."""
-        name = getattr(self.function, "__qualname__", "<")
-        same_name = all(getattr(earlier.function, a, None) == getattr(self.function, a, "") for a in _NAMES)
-        plain = inspect.isfunction(self.function) and "<" not in name and self.function is not earlier.function
-        return plain and same_name and self.owner == earlier.owner == SCRIPT
+        """Whether this is `earlier` defined anew, as by a notebook's cell that is run again.
+
+        A name alone does not tell. Hooks with other filters are distinct, as are closures and lambdas, those that one
+        loop defines, and those on different lines of one file.
+        """
+        new, old = self._code, earlier._code
+        if not (new and old and inspect.isfunction(self.function)) or new is old or "<" in new.co_qualname:
+            return False
+        return (
+            self.owner == earlier.owner == SCRIPT
+            and (self.patterns, self.types, self.tag) == (earlier.patterns, earlier.types, earlier.tag)
+            and (self.function.__module__, new.co_qualname) == (earlier.function.__module__, old.co_qualname)
+            and (new.co_filename != old.co_filename or new.co_firstlineno == old.co_firstlineno)
+        )
 
     def takes(self, url: Url, media_type: str, tag: str | None) -> bool:
         return media_type.startswith(self.types) and self.tag in (None, tag) and (not self.url or bool(self.url(url)))
@@ -101,7 +122,7 @@ class Hooks:
             raise error
         if isinstance(error, asyncio.CancelledError) and task.cancelling():
             raise error
-        place = users_line(error) or f"in {hook.name}"
+        place = users_line(error) or hook.definition
         self.errors[place] += 1
         if self.errors[place] == 1:
             advice = ". The page is stored; mend the hook and reprocess" if hook in self.page else ""

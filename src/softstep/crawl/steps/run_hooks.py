@@ -142,7 +142,10 @@ async def tell(hooks: Hooks, commit: Commit, notices: list[str], at_s: float) ->
 def _as_json(row: object) -> str:
     if not isinstance(row, Mapping):
         raise TypeError(f"on_page yields dicts and page.follow(...), not {type(row).__name__}")
-    return json.dumps(dict(row), default=_plain, allow_nan=False)
+    try:
+        return json.dumps(dict(row), default=_plain, allow_nan=False)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise error.with_traceback(None) from None  # or a line of the json module would be blamed as the user's
 
 
 def _plain(value: object) -> object:
