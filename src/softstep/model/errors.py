@@ -1,5 +1,6 @@
 """What can go wrong on our side? What the web does to us is a value, never one of these."""
 
+import errno
 from collections.abc import Iterable
 
 
@@ -39,4 +40,9 @@ def storage_failure(place: object, cause: object) -> StorageError:
     reason = getattr(cause, "strerror", None) or str(cause)
     if any(sign in reason.lower() for sign in ("no space", "disk is full", "quota")):
         return StorageError(f"the disk is full ({place}). Nothing is lost: make room and run the same command again")
+    number = getattr(cause, "errno", errno.EIO)
+    if number in (errno.EACCES, errno.EPERM, errno.EROFS):
+        return StorageError(f"cannot use {place}: {reason}. Check its permissions, then try again")
+    if number not in (errno.EIO, errno.EFBIG):
+        return StorageError(f"cannot use {place}: {reason}")
     return StorageError(f"cannot use {place}: {reason}. Check the disk's free space and permissions, then try again")

@@ -53,7 +53,9 @@ class _DamagedError(StorageError):
 
 class _Derived(Sqlite):
     def _prepare(self, writable: bool) -> None:
+        # It keeps SQLite's rollback journal, so it has no checkpoints that could race with a commit.
         self.run("PRAGMA synchronous = NORMAL")
+        self.run("PRAGMA fullfsync = ON")
         self.run("PRAGMA cache_size = -32768")
 
     def _failure(self, error: sqlite3.Error) -> Exception:
