@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 from store.frontier.test_urls import link
 
-from softstep.model.errors import OutageError
+from softstep.model.errors import OutageError, StorageError
 from softstep.model.frontier import Raise
 from softstep.model.lease import RobotsFile
 from softstep.store import folder
@@ -83,3 +83,9 @@ def test_it_has_the_columns_indexes_and_triggers_that_sqlite_has(pair, tmp_path)
     counting = {"url_added", "url_removed", "url_moved", "type_skipped", "type_judged"}
     there = postgres.all("SELECT indexname FROM pg_indexes UNION SELECT tgname FROM pg_trigger")
     assert named.keys() - counting <= {name for (name,) in there}
+
+
+def test_a_server_that_is_too_old_is_told_the_least_version(postgres, monkeypatch):
+    monkeypatch.setattr("softstep.store.db.postgres.connection.LEAST_VERSION", 99)
+    with pytest.raises(StorageError, match=r"runs PostgreSQL \d\d; softstep needs 99 or later"):
+        folder.connect(postgres.new_database(), writable=True)

@@ -24,6 +24,7 @@ from softstep.store.db.postgres.schema import steps
 from softstep.store.db.protocol import Row, Rows, value
 
 SCHEMA = "softstep"
+LEAST_VERSION = 13
 _WRITING, _OPENING = 0x53535401, 0x53535402
 _STREAMED_ROWS = 2000
 _CLIENT = {
@@ -48,10 +49,10 @@ _SERVER = {
     "enable_mergejoin": "off",
     "enable_bitmapscan": "off",
     "enable_material": "off",
-    "enable_memoize": "off",
     "max_parallel_workers_per_gather": 0,
     "jit": "off",
 }
+_SERVER_FROM_14 = {**_SERVER, "enable_memoize": "off"}
 _DURABLE = "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
 _CUT_OFF_STALLED = f"""SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
     WHERE locktype = 'advisory' AND objid = {_WRITING} AND granted AND datname = current_database()
@@ -123,11 +124,15 @@ class Postgres:
             if advice := next((text for sign, text in _ADVICE.items() if sign in reason), None):
                 raise StorageError(f"cannot use {self._shown}: {reason}. {advice}") from None
             raise OutageError(f"cannot reach {self._shown}: {reason}. Check that the server is running") from None
+        if (version := link.info.server_version // 10_000) < LEAST_VERSION:
+            link.close()
+            raise StorageError(f"{self._shown} runs PostgreSQL {version}; softstep needs {LEAST_VERSION} or later")
         link.adapters.register_dumper(int, Int8BinaryDumper)
         link.adapters.register_loader("numeric", _Number)
         link.server_cursor_factory = psycopg.RawServerCursor
+        settings = _SERVER_FROM_14 if version >= 14 else _SERVER
         with self._failures():
-            link.execute("".join(f"SET {name} = {setting}; " for name, setting in _SERVER.items()) + _DURABLE)
+            link.execute("".join(f"SET {name} = {setting}; " for name, setting in settings.items()) + _DURABLE)
         self._link = link
         return link
 
