@@ -7,10 +7,12 @@ from softstep.crawl.context import Run
 from softstep.crawl.steps.links import LinkFilter
 from softstep.crawl.steps.run_hooks import HookRunner
 from softstep.crawl.stored_pages import StoredPage, stored_pages
+from softstep.model.capture import Finding
 from softstep.model.commit import Commit
 from softstep.model.frontier import Label
+from softstep.model.states import Problem
 from softstep.model.url import stored_url
-from softstep.store.captures import hook_rows
+from softstep.store.captures import hook_rows, problems
 from softstep.store.db import meta
 from softstep.store.frontier import urls
 
@@ -63,7 +65,7 @@ class Reprocessing:
         return stored_pages(self._run.db, self._run.folder.storage, wanted, only)
 
     async def _process(self, pages: Iterable[StoredPage]) -> None:
-        commit = Commit()
+        commit, findings = Commit(), dict[int, tuple[Finding, ...]]()
         for page, record_id in pages:
             if self._stopped():
                 break
@@ -72,12 +74,13 @@ class Reprocessing:
                 await self._runner.run(page, record_id, draft)
                 draft.labels = [label for label in _firsts(draft.labels) if self._may_label(page.task.id, label)]
                 commit.absorb(draft)
+                findings[page.task.id] = page.capture.findings
                 self.pages += 1
             if len(commit.rows) >= _PAGES_AT_ONCE:
-                self._save(commit)
-                commit = Commit()
+                self._save(commit, findings)
+                commit, findings = Commit(), {}
                 await asyncio.sleep(0)
-        self._save(commit)
+        self._save(commit, findings)
 
     def _may_label(self, page: int, label: Label) -> bool:
         """As in a crawl the first page wins, but it may think again when its own label has changed."""
@@ -89,10 +92,13 @@ class Reprocessing:
         self._labellers[label.target] = (page, times + 1)
         return True
 
-    def _save(self, commit: Commit) -> None:
+    def _save(self, commit: Commit, findings: dict[int, tuple[Finding, ...]] | None = None) -> None:
         db = self._run.db
         with db.transaction():
             hook_rows.replace(db, commit.rows)
+            if findings:
+                problems.forget(db, list(findings), [Problem.HOOK_ERRORS])
+                problems.add(db, {page: found for page, found in findings.items() if found})
             urls.offer(db, commit.found, self._run.settings.max_queue_per_host)
             hook_rows.attach(db, commit.labels, overwrite=self._labellers is not None)
         for message in commit.notices:

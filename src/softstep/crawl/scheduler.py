@@ -30,12 +30,12 @@ from softstep.crawl.steps.traps import TrapDetector
 from softstep.model.commit import Ask, Commit, Grant
 from softstep.model.http import Fault, Reply
 from softstep.model.lease import SlotChooser
-from softstep.model.states import Kind, Wait, explain_wait
+from softstep.model.states import REST_S, Kind, Wait, explain_wait
 from softstep.net.dns import Answer, Resolver
 from softstep.net.fetch import Fetcher, fit_concurrency
 from softstep.net.name_service import NameService
 from softstep.net.proxy import Proxies
-from softstep.policy import pace, slots
+from softstep.policy import slots
 from softstep.policy.gate import Gate, Ticket
 from softstep.policy.guard import is_public
 from softstep.policy.pace import Gap
@@ -249,7 +249,7 @@ class Scheduler:
 
     def _rest_if_long(self, host: LeasedHost, gap: Gap, now: float) -> None:
         assert host.lane is not None
-        if gap.reason.is_sites_wish and (left_s := host.lane.ready_at - now) > pace.REST_S:
+        if gap.reason.is_sites_wish and (left_s := host.lane.ready_at - now) > REST_S:
             host.rest(left_s, explain_wait(gap.reason, host.name, gap.seconds), now)
 
     def _wait_of(self, host: LeasedHost, now: float) -> Gap:

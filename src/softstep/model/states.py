@@ -119,6 +119,8 @@ class Flag:
 SLOW_FACTOR = 2.0
 """`Wait.SLOW` lasts so many times as long as the answer took."""
 MAX_SLOW_GAP_S = 30.0
+REST_S = 3600.0
+"""How long a host in trouble is left alone, and the longest pause that a run waits out."""
 
 
 class Wait(StrEnum):

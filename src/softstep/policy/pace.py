@@ -12,8 +12,6 @@ UNDELAYED_MAX_BACKOFF_S = 4.0
 """The ceiling where the user has asked for little or no delay."""
 LEAST_BACKOFF_S = 0.1
 """What back-off doubles from when there is no delay."""
-REST_S = 3600.0
-"""How long a host in trouble is left alone, and the longest pause that a run waits out."""
 
 
 class Signs(NamedTuple):

@@ -14,9 +14,8 @@ from softstep.model.noise import HostList
 from softstep.model.progress import Watcher
 from softstep.model.recrawl import Recrawl
 from softstep.model.seed import Seed
-from softstep.model.states import Flag, Kind, State
+from softstep.model.states import REST_S, Flag, Kind, State
 from softstep.model.url import stored_url
-from softstep.policy.pace import REST_S
 from softstep.policy.scope import Scope, root_of
 from softstep.settings.table import Settings
 from softstep.startup.saved_settings import SavedSettings

@@ -36,8 +36,7 @@ def retry_failed(db: Database) -> None:
 def _start_afresh(db: Database, hosts: set[int]) -> None:
     ids, now = batch_of("id", hosts), db.now()
     db.run(
-        """UPDATE host SET failures = 0, failing = '', rest_until = 0, trouble = NULL,
-            careful = 0, suspect = NULL, strikes = 0,
+        """UPDATE host SET failures = 0, failing = '', careful = 0, suspect = NULL, strikes = 0,
             resolved_until = CASE WHEN dns_error IS NULL THEN resolved_until ELSE 0 END
         WHERE id IN (SELECT id FROM batch)""",
         batch=ids,

@@ -10,7 +10,7 @@ from softstep.model.commit import Commit
 from softstep.model.frontier import Task
 from softstep.model.http import Cut, Fault, Reply
 from softstep.model.lease import REFUSED, RobotsFile
-from softstep.model.states import Flag, Kind, State
+from softstep.model.states import REST_S, Flag, Kind, State
 from softstep.model.url import parse_url
 from softstep.net.issuers import issuers_in
 from softstep.parse import headers, robots
@@ -93,7 +93,7 @@ class OutcomeRecorder:
             ours = exchange.blamed is Blame.OURS
             tries = host.robots.tries(href) + (not ours)
             capture.retried = ours or tries <= self._robots_retries(host, reply)
-            file = file._replace(tries=tries, fresh_s=0) if capture.retried else file._replace(fresh_s=pace.REST_S)
+            file = file._replace(tries=tries, fresh_s=0) if capture.retried else file._replace(fresh_s=REST_S)
         host.robots.add(file, now)
         host.health.robots_answered(file.tries, challenged=exchange.blamed is Blame.CHALLENGE)
         self._batch.commit.robots.append(file)

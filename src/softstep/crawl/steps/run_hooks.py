@@ -16,10 +16,10 @@ from softstep.crawl.steps.exchange import Fetched
 from softstep.crawl.steps.links import LinkFilter
 from softstep.hooks.page import Event, Follow, Headers, Link, Page, Skip
 from softstep.hooks.registry import Hook, Hooks, call, collect
-from softstep.model.capture import Capture
+from softstep.model.capture import Capture, Finding
 from softstep.model.commit import Commit, PageRows
 from softstep.model.frontier import LAST_BAND, URGENT_BAND, USUAL_BAND, Found, Label, Task
-from softstep.model.states import FIRST_SKIP, Flag, Kind, State
+from softstep.model.states import FIRST_SKIP, Flag, Kind, Problem, State
 from softstep.model.units import show_time
 from softstep.model.url import parse_url, stored_url
 
@@ -109,7 +109,9 @@ class HookRunner:
 
     def _blame(self, hook: Hook, error: BaseException, capture: Capture, draft: Commit) -> None:
         note = self._hooks.blame(hook, error, capture.url, draft.notices)
-        capture.note = capture.note or note.encode(errors="replace").decode()
+        note = note.encode(errors="replace").decode()
+        capture.note = capture.note or note
+        capture.findings += (Finding(Problem.HOOK_ERRORS, "raised", note),)
 
 
 async def tell(hooks: Hooks, commit: Commit, notices: list[str], at_s: float) -> None:

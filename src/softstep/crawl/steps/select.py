@@ -18,13 +18,12 @@ from softstep.model.capture import Capture
 from softstep.model.frontier import Task
 from softstep.model.http import CHALLENGED, Fault
 from softstep.model.lease import RobotsFile
-from softstep.model.states import Flag, Kind, State
+from softstep.model.states import REST_S, Flag, Kind, State
 from softstep.model.url import Url, stored_url
 from softstep.net.dns import UNKNOWN_HOST
 from softstep.net.proxy import Proxies
 from softstep.parse.robots import Robots
 from softstep.policy.health import FEW
-from softstep.policy.pace import REST_S
 from softstep.settings.table import Settings
 
 _NOT_DEAD = ("answered", CHALLENGED, f"{Fault.CONNECT}: network is unreachable")

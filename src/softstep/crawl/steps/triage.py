@@ -7,11 +7,10 @@ from softstep.model import media
 from softstep.model.capture import Capture
 from softstep.model.frontier import Task
 from softstep.model.http import CHALLENGED, Cut
-from softstep.model.states import Health, Kind
+from softstep.model.states import REST_S, Health, Kind
 from softstep.parse.challenge import challenger
 from softstep.policy.blame import Blame, blame, is_ours
 from softstep.policy.health import Attempt
-from softstep.policy.pace import REST_S
 
 _HEAD_REFUSED = (405, 501)
 _CONTROL_BYTES = 500_000

@@ -21,8 +21,8 @@ _UNAUTHORIZED = "401"
 
 class _Row(NamedTuple):
     url: int
-    seed: int
     kind: str
+    seed: int
     cause: str
     detail: str | None
 
@@ -76,7 +76,7 @@ def _of_fetch(capture: Capture) -> tuple[Finding, ...]:
 
 def _row(page: int, seed: int, finding: Finding) -> _Row:
     refused_seed = seed and finding.problem is Problem.ERRORS and finding.cause in map(str, REFUSALS)
-    return _Row(page, seed, (Problem.BLOCKED if refused_seed else finding.problem).value, *finding[1:])
+    return _Row(page, (Problem.BLOCKED if refused_seed else finding.problem).value, seed, *finding[1:])
 
 
 def _is_of_the_fetch(row: _Row) -> bool:
@@ -84,7 +84,7 @@ def _is_of_the_fetch(row: _Row) -> bool:
 
 
 def _rows_of(db: Database, pages: Sequence[int]) -> list[_Row]:
-    sql = "SELECT url, seed, kind, cause, detail FROM batch CROSS JOIN problem WHERE problem.url = batch.id"
+    sql = "SELECT url, kind, seed, cause, detail FROM batch CROSS JOIN problem WHERE problem.url = batch.id"
     return list(map(_Row._make, db.all(sql, batch=batch_of("id", pages)))) if pages else []
 
 

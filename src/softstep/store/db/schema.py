@@ -256,9 +256,10 @@ CREATE INDEX root_move_news ON root_move (id) WHERE id IS NOT NULL
 """
 
 PROBLEMS_IN_CAPTURES = f"""
-SELECT url.id AS url, url.flags & {Flag.SEED} AS seed,
+SELECT url.id AS url,
     CASE WHEN c.status = 401 THEN '{Problem.NEEDS_LOGIN}' WHEN c.truncated IS NULL OR c.status >= 400
         THEN '{Problem.ERRORS}' ELSE '{Problem.TRUNCATED}' END AS kind,
+    url.flags & {Flag.SEED} AS seed,
     CASE WHEN c.status >= 400 THEN CAST(c.status AS TEXT) ELSE coalesce(c.truncated, 'other') END AS cause,
     c.error AS detail
 FROM capture AS c CROSS JOIN url WHERE url.id = c.page AND url.capture = c.id AND c.kind < {Kind.SITEMAP}
@@ -274,7 +275,7 @@ ALTER TABLE host ADD COLUMN control TEXT;
 CREATE INDEX host_unwell ON host (health) WHERE health <> 'well';
 -- What is wrong with a page as it was last fetched, for the warnings.
 CREATE TABLE problem (
-    url BIGINT, seed INTEGER NOT NULL, kind TEXT, cause TEXT NOT NULL, detail TEXT, PRIMARY KEY (url, kind)
+    url BIGINT, kind TEXT, seed INTEGER NOT NULL, cause TEXT NOT NULL, detail TEXT, PRIMARY KEY (url, kind)
 ) WITHOUT ROWID;
 CREATE INDEX problem_kind ON problem (kind, cause, seed);
 CREATE TABLE problem_total (

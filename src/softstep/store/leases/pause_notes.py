@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from softstep.model.errors import storage_failure
-from softstep.model.states import Wait
+from softstep.model.states import REST_S, Wait, explain_wait
 from softstep.store.db.protocol import Database
 from softstep.store.leases.hosts import schedule
 
@@ -37,6 +37,9 @@ def apply(db: Database, folder: Path, now: float) -> list[str]:
                 "UPDATE host SET ready_at = ?, gap_s = ?, waiting = ? WHERE id = ? AND ready_at < ?",
                 *(until, max(until - now, 0.0), Wait.RETRY_AFTER.value, host, until),
             )
+            if until - now > REST_S:
+                trouble = explain_wait(Wait.RETRY_AFTER, "its host", until - now)
+                db.run("UPDATE host SET rest_until = ready_at, trouble = ? WHERE id = ?", trouble, host)
             schedule(db, [host], now)
             taken.append(str(path))
     return taken

@@ -290,7 +290,7 @@ ALTER TABLE host ADD COLUMN failing TEXT COLLATE "C" NOT NULL DEFAULT '';
 ALTER TABLE host ADD COLUMN control TEXT COLLATE "C";
 CREATE INDEX host_unwell ON host (health) WHERE health <> 'well';
 CREATE TABLE problem (
-    url BIGINT, seed BIGINT NOT NULL, kind TEXT COLLATE "C", cause TEXT COLLATE "C" NOT NULL, detail TEXT COLLATE "C",
+    url BIGINT, kind TEXT COLLATE "C", seed BIGINT NOT NULL, cause TEXT COLLATE "C" NOT NULL, detail TEXT COLLATE "C",
     PRIMARY KEY (url, kind)
 );
 CREATE INDEX problem_kind ON problem (kind, cause, seed);
