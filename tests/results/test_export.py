@@ -1,6 +1,7 @@
 """One small site, crawled twice, read through every table and format."""
 
 import csv
+import gzip
 import json
 import os
 import shutil
@@ -9,19 +10,21 @@ import subprocess
 import sys
 import threading
 import zipfile
+import zlib
 from datetime import UTC, datetime
 from pathlib import Path
 from random import Random
 from types import SimpleNamespace
 from urllib.request import urlopen
 
+import brotli
 import duckdb
 import pandas
 import pyarrow.parquet
 import pytest
 from web import Answer, Site, page, redirect
 
-from softstep import Crawler, open_crawl
+from softstep import Crawler, open_crawl, prune
 from softstep.cli.main import main
 from softstep.model.errors import StorageError, UsageError
 from softstep.results.content import main_text
@@ -30,6 +33,11 @@ from softstep.results.export.cdxj import in_order, search_key
 from softstep.results.export.fields import ON_REQUEST, TABLES
 from softstep.results.export.markdown import file_name
 from softstep.store.folder import Folder
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 TESTS = Path(__file__).parents[1]
 VENV = Path(os.environ.get("REPLAY_VENV", TESTS.parent / ".venv-replay"))
@@ -279,11 +287,59 @@ def test_a_link_to_the_database_is_not_written_through(world, tmp_path):
 
 def test_a_failed_export_keeps_the_earlier_file(world, tmp_path):
     copy = shutil.copytree(world.folder, tmp_path / "c")
-    os.truncate(max((copy / "warc").iterdir()), 100)
+
+    def cut_a_file_that_was_found_sound(done, total):
+        if 2 * done == total:
+            os.truncate(max((copy / "warc").iterdir()), 100)
+
     (tmp_path / "out.wacz").write_text("good")
     with pytest.raises(StorageError, match="shorter"):
-        open_crawl(copy).export(tmp_path / "out.wacz")
+        open_crawl(copy).export(tmp_path / "out.wacz", progress=cut_a_file_that_was_found_sound)
     assert (tmp_path / "out.wacz").read_text() == "good" and sorted(os.listdir(tmp_path)) == ["c", "out.wacz"]
+
+
+@pytest.mark.parametrize(("name", "format"), [("out.csv", "csv"), (".", "markdown")])
+def test_an_export_clears_the_part_of_a_killed_one_but_not_of_a_live_one(world, tmp_path, name, format):
+    script = """import sys, softstep
+softstep.open_crawl(sys.argv[1]).export(sys.argv[2], fields="url", progress=lambda *_: input("writing\\n"))"""
+    (tmp_path / ".softstep-notes.part").write_text("the user's")
+
+    def parts_after_an_export():
+        world.crawl.export(tmp_path / name, format=format, since="2999-01-01")
+        return len(list(tmp_path.glob(".softstep-*.part")))
+
+    words = [sys.executable, "-c", script, world.folder, tmp_path / "slow.jsonl"]
+    with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as slow:
+        assert slow.stdout.readline() == b"writing\n"
+        assert parts_after_an_export() == 2
+        slow.kill()
+    assert parts_after_an_export() == 1 and (tmp_path / ".softstep-notes.part").exists()
+
+
+def test_a_wacz_counts_the_records_that_viewers_cannot_decode(world, serve, softstep, caplog):
+    world.crawl.export(softstep.cwd / "plain.wacz")
+    assert not caplog.messages
+    codings = {"gzip": gzip.compress, "br": brotli.compress, "deflate": zlib.compress, "zstd": zstd.compress}
+    routes = {
+        f"/{name}": Answer(encode(page(text=name).encode()), headers={"Content-Encoding": name.upper()})
+        for name, encode in codings.items()
+    }
+    routes |= {"/revisit": routes["/zstd"], "/empty": Answer(headers={"Content-Encoding": "br"})}
+    Crawler(softstep.folder, delay=0).run(*map(serve(routes).url, routes))
+    said = softstep("export", softstep.folder, "-o", "out.wacz").stderr
+    assert "4 of the WACZ's 7 records" in said and all(each in said for each in ("zstd: 2", "br: 1", "deflate: 1"))
+
+
+def test_a_wacz_is_made_again_if_a_prune_moves_its_records(world, tmp_path, caplog):
+    copy, pruned = shutil.copytree(world.folder, tmp_path / "c"), []
+
+    def prune_once(done, total):
+        pruned[:] = pruned or [prune(copy, world.between)]
+
+    count = open_crawl(copy).export(tmp_path / "during.wacz", progress=prune_once)
+    assert count == open_crawl(copy).export(tmp_path / "after.wacz") and not caplog.messages
+    with zipfile.ZipFile(tmp_path / "during.wacz") as during, zipfile.ZipFile(tmp_path / "after.wacz") as after:
+        assert during.read("indexes/index.cdx") == after.read("indexes/index.cdx")
 
 
 def test_a_closed_pipe_ends_it_quietly(world, softstep):

@@ -9,7 +9,8 @@ from softstep.cli.flags import add_folder
 from softstep.cli.progress import progress_bar
 from softstep.cli.terminal import say
 from softstep.model.units import show_count
-from softstep.results.export.fields import FORMATS, ON_REQUEST, TABLES
+from softstep.results.export.fields import ON_REQUEST, TABLES
+from softstep.results.export.writing import FORMATS
 
 
 def export_arguments(parser: ArgumentParser) -> None:
@@ -24,7 +25,11 @@ def export_arguments(parser: ArgumentParser) -> None:
         help=f"just these, or with +A the usual ones too. Pages have, on request: {', '.join(ON_REQUEST)}",
     )
     add("--since", metavar="TIME", help="only what was fetched from this date or time on")
-    add("--clean", action=BooleanOptionalAction, help="only 200s that are no copy and no noise (default for markdown)")
+    add(
+        "--clean",
+        action=BooleanOptionalAction,
+        help="last good captures that are 200s, no copy and no noise (default for markdown)",
+    )
 
 
 def export(arguments: Namespace) -> int:

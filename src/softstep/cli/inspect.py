@@ -56,7 +56,10 @@ def cat(arguments: Namespace) -> int:
         print("\n".join(safe(line.expandtabs()) for line in lines))
     else:
         sys.stdout.buffer.writelines(crawl.stream(arguments.url, at=arguments.at))
-    if not arguments.at and (found := crawl.why(arguments.url, compare=False)).reason in ("redirect", "truncated"):
+    found = None if arguments.at else crawl.why(arguments.url, compare=False)
+    if found and found.last_good_at:
+        say(f"Note: the latest request failed, so this is the capture of {found.last_good_at}; softstep why tells more")
+    elif found and found.reason in ("redirect", "truncated"):
         say(f"Note: it {found.detail}")
     return 0
 

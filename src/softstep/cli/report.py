@@ -13,9 +13,9 @@ from softstep.cli.progress import progress_bar
 from softstep.cli.terminal import quoted, say, show, show_json
 from softstep.model.errors import UsageError, storage_failure
 from softstep.model.units import show_count, show_duration, show_size
+from softstep.results.export.part_files import clear_stale, overwriting
 from softstep.results.report.document import show_gap, show_ms, show_rate, show_share
 from softstep.results.report.figures import Report
-from softstep.store.archive.storage import replacing
 
 
 def report_arguments(parser: ArgumentParser) -> None:
@@ -45,16 +45,15 @@ def report(arguments: Namespace) -> int:
         show_json(found)
     else:
         show(*_lines(found))
-    if found.unreadable:
-        say(f"{show_count(found.unreadable, 'page')} could not be read for keywords; softstep verify lists all damage")
     say(f"Wrote {quoted(path)}")
     return 0
 
 
 def write_report(path: Path, html: str) -> None:
     """An earlier report stays until the new one is whole."""
+    clear_stale(path.parent)
     try:
-        with replacing(path) as file:
+        with overwriting(path) as file:
             file.write(html.encode())
     except OSError as error:
         raise storage_failure(path, error) from error

@@ -64,6 +64,8 @@ class Why:
     found_on: str | None
     noise: str | None = None
     near_duplicate_of: str | None = None
+    last_good_at: str | None = None
+    """If its latest request failed, the time of the earlier capture that stays the page."""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import IO, TYPE_CHECKING
 
 from softstep.model.errors import UsageError
+from softstep.model.log import warn
 from softstep.model.results import Hits, Status, Trap, Verification, Why
 from softstep.model.seed import read_seed, without_login
 from softstep.model.traps import Ruling
@@ -18,7 +19,7 @@ from softstep.results.export.fields import Fields, Row, Selection, Since, select
 from softstep.store.captures import changes
 from softstep.store.db.protocol import Database
 from softstep.store.folder import Folder
-from softstep.store.queries import lookup
+from softstep.store.queries import last_good, lookup
 
 if TYPE_CHECKING:
     from softstep.results.report.figures import Report
@@ -30,7 +31,10 @@ def open_crawl(folder: str | os.PathLike[str]) -> "Crawl":
 
 
 class Crawl:
-    """Each call reads the crawl as it is at that moment. It holds nothing open, and threads may share it."""
+    """Each call reads the crawl as it is at that moment. It holds nothing open, and threads may share it.
+
+    A call that reads many pages goes on past damage in the archive, and logs a warning of what it left out.
+    """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self._folder = Folder(folder)
@@ -57,7 +61,7 @@ class Crawl:
         return table_rows(self._folder, chosen)
 
     def pages(self, *, fields: Fields = None, since: Since = None, clean: bool = False) -> Iterator[Row]:
-        """Each page's latest fetch, as the rows that `softstep export` writes."""
+        """Each page's latest fetch, or with `clean` its last good one, as the rows that `softstep export` writes."""
         return self._table(select("pages", fields, since, clean))
 
     def captures(self, *, fields: Fields = None, since: Since = None, clean: bool = False) -> Iterator[Row]:
@@ -114,29 +118,32 @@ class Crawl:
 
         index = Index(self._folder)
         index.catch_up(progress=progress)
-        return index.search(query, limit)
+        found = index.search(query, limit)
+        if index.left_out:
+            warn(index.left_out)
+        return found
 
     def body(self, url: str, at: str | datetime | None = None) -> bytes:
-        """What the server sent, without its Content-Encoding: last of all, or last before `at`.
+        """What the server sent, without its Content-Encoding, in the last good capture: of all, or before `at`.
 
-        Raises UsageError if the archive lacks it.
+        Raises UsageError if it was never stored or is pruned, and StorageError if its record is damaged.
         """
         return b"".join(self.stream(url, at))
 
     def stream(self, url: str, at: str | datetime | None = None) -> Iterator[bytes]:
         """As `body`, a part at a time."""
-        from softstep.results.bodies import decoded_body
+        from softstep.results.bodies import Bodies
 
         with self._database() as db:
             wanted = _spelled(db, url)
             row = lookup.url_row(db, wanted)
             latest = (row and row.capture) or lookup.robots_capture(db, wanted)
-            number = changes.version_at(db, latest, _moment(at)) if latest else None
-            capture = lookup.capture_row(db, number) if number else None
+            number = changes.version_at(db, last_good.as_of(db, latest), _moment(at)) if latest else None
+            capture = lookup.capture_row(db, last_good.as_of(db, number)) if number else None
             if capture is None:
                 when = f" as of {at}" if at and latest else "; softstep why tells what became of it"
                 raise UsageError(f"{wanted.href} is not in the archive{when}")
-            yield from decoded_body(db, self._folder.storage, capture)
+            yield from Bodies(db, self._folder).stream(capture)
 
     def report(self, *, compare: bool = True, progress: Callable[[str, int, int], None] | None = None) -> "Report":
         """Without `compare`, it does not look for near copies. `progress` is told a step, its work done, and all."""

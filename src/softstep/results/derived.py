@@ -1,7 +1,7 @@
 """Which pages are noise or near copies? Worked out from the archive when a reader asks, never by the crawl.
 
-Captures are taken in by id, a step at a time, and a page's later capture replaces its earlier one. A record that
-cannot be read is tried again by the next reader.
+Captures are taken in by id, a step at a time, and a page's later capture replaces its earlier one if it now stands for
+the page. A record that cannot be read is tried again by the next reader.
 """
 
 import time
@@ -10,14 +10,12 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from softstep.model import media
-from softstep.model.errors import StorageError
 from softstep.model.noise import Marks
 from softstep.model.url import stored_url
 from softstep.parse.blocks import text_of
-from softstep.parse.content_encoding import Decoding
 from softstep.parse.html import MAX_TREE_BYTES, Markup
 from softstep.parse.noise import noise_of
-from softstep.store.captures import replay
+from softstep.results.bodies import Bodies
 from softstep.store.db.protocol import Database
 from softstep.store.derived import database as derived_db
 from softstep.store.derived import near_duplicates
@@ -39,7 +37,7 @@ class _Reading(NamedTuple):
 @contextmanager
 def open_derived(folder: Folder, crawl: Database) -> Iterator["Derived"]:
     with derived_db.open_derived(folder.path, crawl) as db:
-        yield Derived(db, crawl, folder)
+        yield Derived(db, crawl, Bodies(crawl, folder))
 
 
 def is_judged(capture: CaptureRow) -> bool:
@@ -47,31 +45,41 @@ def is_judged(capture: CaptureRow) -> bool:
 
 
 class Derived:
-    def __init__(self, db: Database, crawl: Database, folder: Folder) -> None:
-        self._db, self._crawl, self._archive = db, crawl, folder.storage
+    def __init__(self, db: Database, crawl: Database, bodies: Bodies) -> None:
+        self._db, self._crawl, self._bodies = db, crawl, bodies
 
     def catch_up(self, limit_s: float = float("inf"), progress: Callable[[int, int], None] | None = None) -> bool:
         """Take in what the crawl holds now. False if time ran out. `progress` is told captures done, and all."""
         db, last, deadline = self._db, lookup.last_capture(self._crawl), time.monotonic() + limit_s
-        after = 0
-        while time.monotonic() < deadline and (numbers := near_duplicates.unread(db, after, _STEP)):
-            after = numbers[-1]
-            rows = [row for n in numbers for row in lookup.latest_between(self._crawl, n - 1, n)]
-            if readings := [each for each in map(self._read, rows) if not each.failed]:
-                with db.transaction():
-                    self._take_in(readings)
+        tried = self.taken_in()
         while (done := derived_db.mark(db, _MARK)) < last:
             if time.monotonic() > deadline:
                 return False
             end = min(done + _STEP, last)
-            readings = [self._read(row) for row in lookup.latest_between(self._crawl, done, end)]
+            readings = [self._read(row) for row in lookup.standing_between(self._crawl, done, end)]
             with db.transaction():
                 if derived_db.mark(db, _MARK) == done:  # or another reader was quicker
                     self._take_in(readings)
                     derived_db.move_mark(db, self._crawl, _MARK, end)
             if progress:
                 progress(end, last)
+        self._read_again(tried, deadline)  # last, or many lost records would use up every short step's time
         return True
+
+    def _read_again(self, last: int, deadline: float) -> None:
+        after = 0
+        while after < last and time.monotonic() < deadline:
+            if not (numbers := near_duplicates.unread(self._db, after, _STEP)):
+                return
+            after = numbers[-1]
+            rows = [row for n in numbers if n <= last for row in lookup.standing_between(self._crawl, n - 1, n)]
+            if readings := [each for each in map(self._read, rows) if not each.failed]:
+                with self._db.transaction():
+                    self._take_in(readings)
+
+    def is_unread(self, capture: CaptureRow) -> bool:
+        """Whether its record could not be read when it was last tried."""
+        return near_duplicates.is_unread(self._db, capture.id)
 
     def taken_in(self) -> int:
         """The last capture that is."""
@@ -90,12 +98,9 @@ class Derived:
             return _Reading(capture)
         if capture.truncated or capture.error:
             return _Reading(capture)
-        try:
-            with replay.exchange(self._crawl, self._archive, capture.id) as (head, payload):
-                body = b"".join(Decoding(payload, head.joined("content-encoding"), capture.size))
-        except StorageError:
+        if (body := self._bodies.read(capture)) is None:
             return _Reading(capture, failed=True)
-        if (text := text_of(Markup(body, media.declared_type(head.joined("content-type"))[1]))) is None:
+        if (text := text_of(Markup(body.data, body.charset))) is None:
             return _Reading(capture)
         from softstep.parse.minhash import sketch_of
 

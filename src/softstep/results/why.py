@@ -8,12 +8,13 @@ from softstep.model.states import SKIPS, State
 from softstep.model.units import show_time
 from softstep.model.url import Url
 from softstep.parse.robots import Robots
+from softstep.results.losses import advice
 from softstep.results.status import pace_of
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database
 from softstep.store.folder import Folder
 from softstep.store.frontier import traps
-from softstep.store.queries import lookup
+from softstep.store.queries import last_good, lookup
 
 _ROBOTS_HOPS = 5
 _CATCH_UP_S = 3
@@ -22,22 +23,26 @@ _CATCH_UP_S = 3
 def why(db: Database, url: Url, folder: Folder | None = None) -> Why:
     """With the crawl's folder, a page is also compared with the others."""
     found = _standing(db, url)
-    row = lookup.url_row(db, url) if found.state == "fetched" else None
-    capture = lookup.capture_row(db, row.capture or 0) if row else None
-    if capture is None:
+    row = lookup.url_row(db, url)
+    capture = lookup.capture_row(db, last_good.as_of(db, row.capture)) if row and row.capture else None
+    if row and capture and capture.id != row.capture:
+        found = replace(found, last_good_at=show_time(capture.at))
+    elif capture is None or found.state != "fetched":
         return found
     from softstep.results.derived import is_judged, open_derived
 
-    marks, complete = Marks(capture.noise), True
+    marks, complete, unread = Marks(capture.noise), True, False
     if folder and is_judged(capture):
         with open_derived(folder, db) as derived:
             complete = derived.catch_up(_CATCH_UP_S)
-            marks = derived.marks(capture)
+            marks, unread = derived.marks(capture), derived.is_unread(capture)
     details = (
         found.detail,
+        found.last_good_at and f"its last good capture, of {found.last_good_at}, stays the page",
         marks.noise and NOISES[Noise(marks.noise)],
         marks.near_duplicate_of and f"a near copy of {marks.near_duplicate_of}",
         None if complete else "the search for near copies is unfinished (softstep export finishes it)",
+        f"its stored body cannot be read. {advice(folder.path)}" if folder and unread else None,
     )
     detail = "; ".join(filter(None, details))
     return replace(found, detail=detail, noise=marks.noise, near_duplicate_of=marks.near_duplicate_of)

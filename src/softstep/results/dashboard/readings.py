@@ -9,18 +9,17 @@ from itertools import accumulate
 from typing import Generic, NamedTuple, TypeVar
 
 from softstep.model import media
-from softstep.model.errors import StorageError, UsageError
+from softstep.model.errors import UsageError
 from softstep.model.states import State, Wait, explain_wait
 from softstep.model.units import show_duration
 from softstep.model.url import stored_url
-from softstep.parse.content_encoding import Decoding
 from softstep.parse.html import decode
 from softstep.parse.text import visible_text
-from softstep.store.captures import replay
+from softstep.results.bodies import Bodies
 from softstep.store.db.protocol import Database
 from softstep.store.folder import Folder
 from softstep.store.queries import dashboard as dashboard_queries
-from softstep.store.queries import lookup
+from softstep.store.queries import last_good, lookup
 
 HOSTS_PER_PAGE = 50
 MAX_VERSIONS = 100
@@ -145,12 +144,12 @@ def _host_line(db: Database, host: dashboard_queries.Host, running: bool) -> Hos
 
 
 def stored(folder: Folder, url: str, version: int) -> Stored | None:
-    """A page's latest fetch, or the one that `version` names."""
+    """A page's last good capture, or the one that `version` names."""
     with closing(folder.open_to_read()) as db:
         row = lookup.url_row(db, stored_url(url))
         if row is None or row.capture is None:
             return None
-        capture = lookup.capture_row(db, version or row.capture)
+        capture = lookup.capture_row(db, version or last_good.as_of(db, row.capture))
         if capture is None or (version and capture.url != row.url):
             raise UsageError(f"{url} has no version {version}; it may have been pruned")
         return Stored(capture, dashboard_queries.versions(db, row.capture, MAX_VERSIONS), *_text(db, folder, capture))
@@ -162,12 +161,10 @@ def _text(db: Database, folder: Folder, capture: lookup.CaptureRow) -> tuple[str
         return "", "No body is stored."
     if kind not in media.HTML and not kind.startswith("text/") and not kind.endswith(("xml", "json")):
         return "", "This is not text. softstep cat writes it to a file."
-    try:
-        with replay.exchange(db, folder.storage, capture.id) as (head, payload):
-            body = b"".join(Decoding(payload, head.joined("content-encoding"), min(capture.size, MAX_TEXT_BYTES)))
-    except StorageError as error:
-        return "", str(error)
-    text, _ = decode(body, media.declared_type(head.joined("content-type"))[1])
+    bodies = Bodies(db, folder)
+    if (body := bodies.read(capture, MAX_TEXT_BYTES)) is None:
+        return "", bodies.losses.message("the text of {} is missing") or "It was pruned just now."
+    text, _ = decode(body.data, body.charset)
     text = visible_text(text) if kind in media.HTML else text
     if capture.size > MAX_TEXT_BYTES:
         return text, "This is from the first megabyte. softstep cat writes it all."

@@ -25,6 +25,7 @@ class Progress(NamedTuple):
     complete: bool
     share: float
     problem: str | None
+    left_out: str | None
 
 
 class Searching:
@@ -40,13 +41,13 @@ class Searching:
 
     def search(self, query: str, limit: int) -> tuple[Hits, Progress]:
         stamp = self._stamp()
-        if query.strip() and stamp != self._indexed:
+        if query.strip() and (stamp != self._indexed or self._index.left_out):  # lost files may be back
             with self._lock:
                 if not (self._thread and self._thread.is_alive()):
                     self._thread = threading.Thread(target=self._catch_up, daemon=True)
                     self._thread.start()
                     self._thread.join(_OUTAGE_S)  # enough for a small crawl
-        progress = Progress(stamp == self._indexed, self._share, self._problem)
+        progress = Progress(stamp == self._indexed, self._share, self._problem, self._index.left_out)
         return self._index.search(query, limit), progress
 
     def close(self) -> None:

@@ -125,7 +125,7 @@ class Views:
     def api_search(self, request: Request) -> Response:
         limit = _number(request, "n", _HITS_PER_PAGE, _MAX_HITS)
         found, progress = self._searching.search(request.query_params.get("q", ""), limit)
-        return JSONResponse({**asdict(found), "complete": progress.complete})
+        return JSONResponse({**asdict(found), "complete": progress.complete, "left_out": progress.left_out})
 
     def metrics(self, request: Request) -> Response:
         return Response(generate_latest(Metrics(self._status())), media_type=CONTENT_TYPE_LATEST)

@@ -3,15 +3,19 @@
 import heapq
 import json
 import re
+import shutil
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from itertools import islice
 from tempfile import TemporaryFile
 from typing import IO
 from urllib.parse import quote_from_bytes, unquote_to_bytes, urlsplit
 
+from softstep.results.export.inventory import with_inventory
+from softstep.results.export.pages import Progress
 from softstep.store.archive.warc import warc_date
-from softstep.store.db.protocol import Database
-from softstep.store.queries import export as export_queries
+from softstep.store.folder import Folder
+from softstep.store.queries.export import Indexed
 
 _RUN_LINES = 20_000
 _RUNS_MERGED = 32
@@ -58,19 +62,32 @@ def _respelled(text: str) -> str:
     return quote_from_bytes(raw, _UNESCAPED).lower()
 
 
-def write_cdxj(db: Database, file: IO[bytes]) -> int:
+def write_cdxj(folder: Folder, file: IO[bytes], progress: Progress | None) -> int:
+    """Its offsets are those in the archive's own files."""
+    with closing(folder.open_to_read()) as db, TemporaryFile() as index:
+        inventory, count = with_inventory(db, folder, lambda found: write_index(found.records(), index), progress)
+        index.seek(0)
+        shutil.copyfileobj(index, file)
+    inventory.losses.warn("the index leaves out captures of {}")
+    return count
+
+
+def write_index(records: Iterable[Indexed], file: IO[bytes]) -> int:
+    """In place of what the file held."""
+    file.seek(0)
+    file.truncate()
     count = 0
-    for line in in_order(map(_line, export_queries.indexed(db))):
+    for line in in_order(map(_line, records)):
         file.write(line)
         count += 1
     return count
 
 
-def _line(record: export_queries.Indexed) -> bytes:
+def _line(record: Indexed) -> bytes:
     about = {
         "url": record.url,
         "mime": "warc/revisit" if record.revisit else record.content_type or "unk",
-        "status": str(record.status),
+        "status": str(record.status or "-"),
         "digest": f"sha256:{record.payload_digest}",
         "length": str(record.length),
         "offset": str(record.offset),

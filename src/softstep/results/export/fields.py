@@ -1,4 +1,4 @@
-"""Which tables, fields and formats are there, and which did the user ask for?"""
+"""Which tables and fields are there, and which did the user ask for?"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -24,7 +24,8 @@ _PAGE = _columns(
     "digest redirect_to truncated:bool duplicate_of near_duplicate_of noise"
 )
 ON_REQUEST = _columns(
-    "text markdown content_stemmed:words language description h1 canonical robots inlinks:int rank:float"
+    "text markdown content_stemmed:words language description h1 canonical robots inlinks:int rank:float "
+    "last_good_at:time"
 )
 TABLES = {
     "pages": _PAGE,
@@ -36,8 +37,6 @@ TABLES = {
     "changes": _columns("url change at:time"),
     "rows": {},
 }
-ENDINGS = {".ndjson": "jsonl"} | {f".{name}": name for name in ("jsonl", "csv", "parquet", "wacz", "cdxj")}
-FORMATS = ("jsonl", "csv", "parquet", "wacz", "cdxj", "markdown")
 
 
 @dataclass(frozen=True)
@@ -48,6 +47,8 @@ class Selection:
     since: float = 0.0
     clean: bool = False
     plugin: str | None = None
+    content_only: bool = False
+    """The pages are wanted for what they say: each one's last good capture, and none whose body is lost."""
 
 
 def select(
@@ -73,7 +74,7 @@ def select(
         start = 0.0 if since is None else parse_time(since) - 0.0005  # times are shown rounded
     except ValueError as error:
         raise UsageError(f"--since {since!r}: {error}") from None
-    return Selection(table, tuple(dict.fromkeys(names)), start, clean, plugin)
+    return Selection(table, tuple(dict.fromkeys(names)), start, clean, plugin, content_only=clean or table == "links")
 
 
 def known_columns(table: str) -> Columns:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from softstep.results.export.fields import Row
 from softstep.results.export.formats import as_json, inert
-from softstep.results.export.output import overwriting
+from softstep.results.export.part_files import clear_stale, overwriting
 
 FRONT_MATTER = ("url", "title", "fetched_at")
 _SLUG_CHARS = 100
@@ -21,6 +21,7 @@ def file_name(url: str) -> str:
 
 def write_markdown(rows: Iterable[Row], front_matter: Iterable[str], folder: Path) -> int:
     folder.mkdir(parents=True, exist_ok=True)
+    clear_stale(folder)
     count = 0
     for row in rows:
         if row["markdown"] is not None:

@@ -1,32 +1,44 @@
 """What are the rows of `pages`, `captures` and `links`? Only what the chosen fields need is worked out."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
+from typing import NamedTuple
 
 from softstep.model import media
 from softstep.model.noise import Marks
 from softstep.model.units import show_time
 from softstep.model.url import stored_url
-from softstep.parse.content_encoding import Decoding
 from softstep.parse.headers import robots_directives
+from softstep.results.bodies import Bodies, Body
 from softstep.results.derived import open_derived
 from softstep.results.export import extraction
 from softstep.results.export.extraction import Job
 from softstep.results.export.fields import Row, Selection
-from softstep.store.captures import replay
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database
 from softstep.store.folder import Folder
 from softstep.store.queries import export as export_queries
-from softstep.store.queries import lookup
+from softstep.store.queries import last_good, lookup
+from softstep.store.queries.export import Which
 from softstep.store.queries.lookup import CaptureRow
 
 Progress = Callable[[int, int], None]
 """Is told how much is done, and how much there is."""
 
 
+class _Page(NamedTuple):
+    capture: CaptureRow
+    marks: Marks
+    body: Body | None
+
+
 def page_rows(folder: Folder, db: Database, chosen: Selection, progress: Progress | None = None) -> Iterator[Row]:
     from_body, token = extraction.FROM_BODY.intersection(chosen.fields), meta.recall(db, "token")
+
+    def needs_body(capture: CaptureRow) -> bool:
+        return bool(from_body) and (capture.content_type in media.HTML or capture.content_type == "text/plain")
+
+    pages = _pages(folder, db, chosen, needs_body, progress)
 
     def work() -> Iterator[tuple[Row, Job | None]]:
         ranks = None
@@ -34,13 +46,14 @@ def page_rows(folder: Folder, db: Database, chosen: Selection, progress: Progres
             from softstep.results.ranks import PageRanks
 
             ranks = PageRanks(db)
-        for capture, marks in _marked(folder, db, chosen, progress):
+        for capture, marks, body in pages:
             row = page_row(capture, marks) | {"canonical": capture.canonical}
             if ranks:
                 standing = ranks.of(stored_url(capture.url).fp)
                 row |= {"inlinks": standing.inlinks, "rank": round(standing.rank, 4)}
-            readable = capture.content_type in media.HTML or capture.content_type == "text/plain"
-            yield row, _job(folder, db, capture, token, from_body) if from_body and readable else None
+            if "last_good_at" in chosen.fields:
+                row["last_good_at"] = _last_good_at(db, capture)
+            yield row, _job(capture, body, token, from_body) if body else None
 
     if from_body & extraction.SLOW:
         from softstep.results.export.pool import extracted
@@ -48,44 +61,62 @@ def page_rows(folder: Folder, db: Database, chosen: Selection, progress: Progres
         rows = extracted(work())
     else:
         rows = (row | extraction.extract(job) if job else row for row, job in work())
-    with closing(rows):
+    with closing(pages), closing(rows):
         for row in rows:
             yield {name: row.get(name) for name in chosen.fields}
 
 
 def link_rows(folder: Folder, db: Database, chosen: Selection, progress: Progress | None = None) -> Iterator[Row]:
-    for capture, _ in _marked(folder, db, chosen, progress):
-        is_page = 200 <= (capture.status or 0) < 300 and capture.content_type in media.HTML
-        if is_page and (job := _job(folder, db, capture, "", frozenset())):
-            yield from extraction.links(job)
+    def has_links(capture: CaptureRow) -> bool:
+        return 200 <= (capture.status or 0) < 300 and capture.content_type in media.HTML
+
+    with closing(_pages(folder, db, chosen, has_links, progress)) as pages:
+        for capture, _, body in pages:
+            if body:
+                yield from extraction.links(_job(capture, body, "", frozenset()))
 
 
-def _marked(
-    folder: Folder, db: Database, chosen: Selection, progress: Progress | None
-) -> Iterator[tuple[CaptureRow, Marks]]:
-    last, before = lookup.last_capture(db), 0
+def _pages(
+    folder: Folder, db: Database, chosen: Selection, needs_body: Callable[[CaptureRow], bool], progress: Progress | None
+) -> Generator[_Page]:
+    """When it ends, it warns of the bodies that it needed and could not read."""
+    last, before, bodies = lookup.last_capture(db), 0, Bodies(db, folder)
+    which = Which.ALL if chosen.table == "captures" else Which.STANDING if chosen.content_only else Which.LATEST
+    outcome = "the export leaves out {}" if chosen.content_only else "fields that need the body are empty for {}"
     with ExitStack() as stack:
+        stack.callback(bodies.losses.warn, outcome)
         derived = None
         if chosen.clean or {"near_duplicate_of", "noise"} & set(chosen.fields):
             derived, before = stack.enter_context(open_derived(folder, db)), last
             derived.catch_up(progress=progress and (lambda done, _: progress(min(done, last), 2 * last)))
-        for capture in export_queries.captures(db, last, latest=chosen.table != "captures", since=chosen.since):
+        for capture in export_queries.captures(db, last, which, chosen.since):
             marks = derived.marks(capture) if derived else Marks(capture.noise)
-            unwanted = capture.duplicate_of or marks.near_duplicate_of or marks.noise or not capture.archived
             if progress:
                 progress(before + capture.id, before + last)
-            if not chosen.clean or (capture.status == 200 and not unwanted):
-                yield capture, marks
+            if chosen.clean and not _is_clean(capture, marks):
+                continue
+            wanted, body = capture.archived and capture.size and needs_body(capture), None
+            if wanted or (derived and derived.is_unread(capture)):  # its marks needed the body
+                body = bodies.read(capture)
+                if body is None and chosen.content_only:
+                    continue
+            yield _Page(capture, marks, body if wanted else None)
 
 
-def _job(folder: Folder, db: Database, capture: CaptureRow, token: str, fields: frozenset[str]) -> Job | None:
-    if not capture.archived or not capture.size:
-        return None
-    with replay.exchange(db, folder.storage, capture.id) as (head, payload):
-        body = b"".join(Decoding(payload, head.joined("content-encoding"), capture.size))
-    charset, language = media.declared_type(head.joined("content-type"))[1], head.first("content-language")
-    directives = robots_directives(head, token)
-    return Job(capture.url, capture.content_type or "", body, charset, language, directives, token, fields)
+def _is_clean(capture: CaptureRow, marks: Marks) -> bool:
+    whole = capture.status == 200 and capture.archived and capture.truncated not in last_good.BROKEN_OFF
+    return bool(whole) and not (capture.duplicate_of or marks.near_duplicate_of or marks.noise)
+
+
+def _last_good_at(db: Database, capture: CaptureRow) -> str | None:
+    number = last_good.as_of(db, capture.id)
+    earlier = lookup.capture_row(db, number) if number != capture.id else None
+    return show_time(earlier.at) if earlier else None
+
+
+def _job(capture: CaptureRow, body: Body, token: str, fields: frozenset[str]) -> Job:
+    language, directives = body.head.first("content-language"), robots_directives(body.head, token)
+    return Job(capture.url, capture.content_type or "", body.data, body.charset, language, directives, token, fields)
 
 
 def page_row(capture: CaptureRow, marks: Marks) -> dict[str, object]:

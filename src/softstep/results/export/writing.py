@@ -1,20 +1,86 @@
 """Which format is meant, and what writes it? Wrong usage is refused before anything is written."""
 
 import os
+from collections.abc import Callable, Iterable
 from contextlib import closing, nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from softstep.model.errors import StorageError, UsageError, suggestion
 from softstep.results.export import formats, markdown
 from softstep.results.export.cdxj import write_cdxj
-from softstep.results.export.fields import ENDINGS, FORMATS, Fields, Selection, Since, check, select
+from softstep.results.export.fields import Columns, Fields, Row, Selection, Since, check, select
 from softstep.results.export.output import check_place, writing_to
 from softstep.results.export.pages import Progress
 from softstep.results.export.tables import table_columns, table_rows
 from softstep.results.export.wacz import write_wacz
 from softstep.store.folder import Folder
+
+
+class Order(NamedTuple):
+    """What a format is to write."""
+
+    folder: Folder
+    chosen: Selection
+    progress: Progress | None
+    has_own_fields: bool
+    clean: bool | None
+    """None leaves it to the format."""
+
+
+class FileFormat(NamedTuple):
+    endings: tuple[str, ...]
+    """The usual one first."""
+    write: Callable[[Order, IO[bytes]], int]
+    is_text: bool = True
+    of_whole_archive: bool = False
+    require: Callable[[], None] | None = None
+    """Raises UsageError if an extra is missing."""
+
+
+class FolderFormat(NamedTuple):
+    """A file for each page."""
+
+    write: Callable[[Order, Path], int]
+
+
+def _jsonl(order: Order, file: IO[bytes]) -> int:
+    with closing(table_rows(order.folder, order.chosen, order.progress)) as rows:
+        return formats.write_jsonl(rows, file)
+
+
+def _in_columns(write: Callable[[Iterable[Row], Columns, IO[bytes]], int], order: Order, file: IO[bytes]) -> int:
+    with closing(table_rows(order.folder, order.chosen, order.progress)) as rows:
+        return write(rows, table_columns(order.folder, order.chosen), file)
+
+
+def _of_archive(write: Callable[[Folder, IO[bytes], Progress | None], int], order: Order, file: IO[bytes]) -> int:
+    return write(order.folder, file, order.progress)
+
+
+def _markdown(order: Order, place: Path) -> int:
+    own = [name for name in order.chosen.fields if name != "markdown"]
+    front = own if order.has_own_fields else markdown.FRONT_MATTER
+    fields = ("url", "markdown", *front)
+    chosen = replace(order.chosen, fields=fields, clean=order.clean is not False, content_only=True)
+    with closing(table_rows(order.folder, chosen, order.progress)) as rows:
+        return markdown.write_markdown(rows, front, place)
+
+
+FORMATS: dict[str, FileFormat | FolderFormat] = {
+    "jsonl": FileFormat((".jsonl", ".ndjson"), _jsonl),
+    "csv": FileFormat((".csv",), partial(_in_columns, formats.write_csv)),
+    "parquet": FileFormat(
+        (".parquet",), partial(_in_columns, formats.write_parquet), is_text=False, require=formats.require_parquet
+    ),
+    "wacz": FileFormat((".wacz",), partial(_of_archive, write_wacz), is_text=False, of_whole_archive=True),
+    "cdxj": FileFormat((".cdxj",), partial(_of_archive, write_cdxj), of_whole_archive=True),
+    "markdown": FolderFormat(_markdown),
+}
+_FILE_FORMATS = {name: each for name, each in FORMATS.items() if isinstance(each, FileFormat)}
+_ENDINGS = {ending: name for name, each in _FILE_FORMATS.items() for ending in each.endings}
 
 
 def export(
@@ -28,29 +94,13 @@ def export(
     progress: Progress | None,
 ) -> int:
     place = Path(output).expanduser() if isinstance(output, str | os.PathLike) else output
-    chosen = select(table, fields, since, bool(clean))
-    format = check("format", format, FORMATS) if format else _by_ending(place) if isinstance(place, Path) else "jsonl"
-    if format in ("wacz", "cdxj") and (table not in ("pages", "captures") or fields or since or clean):
-        raise UsageError(f"{format} is of the whole archive; leave out the table, --fields, --since and --clean")
-    if format == "parquet":
-        formats.require_parquet()
-    if format == "markdown" and table != "pages":
-        raise UsageError(f"markdown is for pages, not for {table}")
-    if not isinstance(place, Path):
-        if format == "markdown":
-            raise UsageError("markdown is a file for each page; name their folder with -o DIR")
-        if format in ("parquet", "wacz") and place.isatty():
-            raise UsageError(f"{format} is not text; name a file with -o FILE.{format}")
+    order = Order(folder, select(table, fields, since, bool(clean)), progress, bool(fields), clean)
+    name = check("format", format, FORMATS) if format else _by_ending(place) if isinstance(place, Path) else "jsonl"
+    kind = FORMATS[name]
     try:
-        if isinstance(place, Path):
-            check_place(folder, place, is_folder=format == "markdown")
-            if format == "markdown":
-                front = [name for name in chosen.fields if name != "markdown"] if fields else markdown.FRONT_MATTER
-                chosen = replace(chosen, fields=("url", "markdown", *front), clean=clean is not False)
-                with closing(table_rows(folder, chosen, progress)) as rows:
-                    return markdown.write_markdown(rows, front, place)
-        with writing_to(place) if isinstance(place, Path) else nullcontext(place) as file:
-            return _write(folder, chosen, format, file, progress)
+        if isinstance(kind, FolderFormat):
+            return _write_folder(name, kind, order, place)
+        return _write_file(name, kind, order, place)
     except OSError as error:
         if isinstance(error, BrokenPipeError) or not isinstance(place, Path):
             raise
@@ -60,21 +110,33 @@ def export(
 
 
 def _by_ending(path: Path) -> str:
-    if format := ENDINGS.get(path.suffix.lower()):
-        return format
-    hint = suggestion(path.suffix.lower(), ENDINGS) or "."
+    if name := _ENDINGS.get(path.suffix.lower()):
+        return name
+    hint = suggestion(path.suffix.lower(), _ENDINGS) or "."
+    *others, last = (each.endings[0] for each in _FILE_FORMATS.values())
     raise UsageError(
-        f"cannot tell the format of {path}{hint} End its name with .jsonl, .csv, .parquet, .wacz or .cdxj, "
-        "or give --format"
+        f"cannot tell the format of {path}{hint} End its name with {', '.join(others)} or {last}, or give --format"
     )
 
 
-def _write(folder: Folder, chosen: Selection, format: str, file: IO[bytes], progress: Progress | None) -> int:
-    if format in ("wacz", "cdxj"):
-        with closing(folder.open_to_read()) as db:
-            return write_wacz(db, folder.storage, file, progress) if format == "wacz" else write_cdxj(db, file)
-    with closing(table_rows(folder, chosen, progress)) as rows:
-        if format == "jsonl":
-            return formats.write_jsonl(rows, file)
-        write = formats.write_csv if format == "csv" else formats.write_parquet
-        return write(rows, table_columns(folder, chosen), file)
+def _write_folder(name: str, kind: FolderFormat, order: Order, place: Path | IO[bytes]) -> int:
+    if order.chosen.table != "pages":
+        raise UsageError(f"{name} is for pages, not for {order.chosen.table}")
+    if not isinstance(place, Path):
+        raise UsageError(f"{name} is a file for each page; name their folder with -o DIR")
+    check_place(order.folder, place, _ENDINGS, is_folder=True)
+    return kind.write(order, place)
+
+
+def _write_file(name: str, kind: FileFormat, order: Order, place: Path | IO[bytes]) -> int:
+    narrowed = order.has_own_fields or order.chosen.since or order.clean
+    if kind.of_whole_archive and (narrowed or order.chosen.table not in ("pages", "captures")):
+        raise UsageError(f"{name} is of the whole archive; leave out the table, --fields, --since and --clean")
+    if kind.require:
+        kind.require()
+    if isinstance(place, Path):
+        check_place(order.folder, place, _ENDINGS, is_folder=False)
+    elif not kind.is_text and place.isatty():
+        raise UsageError(f"{name} is not text; name a file with -o FILE{kind.endings[0]}")
+    with writing_to(place) if isinstance(place, Path) else nullcontext(place) as file:
+        return kind.write(order, file)

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 
 from softstep.model.domains import registered_domain
+from softstep.model.log import warn
 from softstep.model.results import Status, Trap
 from softstep.model.units import show_time
 from softstep.model.url import stored_url
+from softstep.results.bodies import Bodies
 from softstep.results.derived import Derived
 from softstep.results.report import keywords, outlook
 from softstep.results.report.findings import Findings, findings
@@ -60,6 +62,8 @@ class Report:
     traps: list[Trap]
     status: Status
     growth: list[Point]
+    left_out: str | None = None
+    """What damage to the archive kept out of the figures, and what to do."""
 
     def html(self) -> str:
         """One document that needs no other file, no script and no network."""
@@ -69,12 +73,14 @@ class Report:
 
 
 def report(folder: Folder, db: Database, *, compare: bool, progress: Callable[[str, int, int], None] | None) -> Report:
-    progress = progress or (lambda *_: None)
+    progress, bodies = progress or (lambda *_: None), Bodies(db, folder)
     with derived_db.open_derived(folder.path, db) as kept, open_requests() as requests:
-        keywords.catch_up(kept, db, folder.storage, partial(progress, "Counting keywords"))
-        compared = Derived(kept, db, folder) if compare else None
+        keywords.catch_up(kept, db, bodies, partial(progress, "Counting keywords"))
+        compared = Derived(kept, db, bodies) if compare else None
         if compared:
             compared.catch_up(progress=partial(progress, "Comparing pages"))
+        if left_out := bodies.losses.message("the report's counts of keywords, near copies or noise leave out {}"):
+            warn(left_out)
         now = status(db, running=folder.in_use())
         requests.copy(db, product_of, partial(registered_domain, platforms=False))
         requests.add_keywords(stored_keywords.gains(kept))
@@ -107,4 +113,5 @@ def report(folder: Folder, db: Database, *, compare: bool, progress: Callable[[s
             traps=traps(db),
             status=now,
             growth=grown.points,
+            left_out=left_out,
         )

@@ -9,6 +9,7 @@ from softstep.results.derived import Derived
 from softstep.results.ranks import PageRanks
 from softstep.store.db.protocol import Database
 from softstep.store.queries import lookup
+from softstep.store.queries.export import Which, captures
 
 _TOP_PAGES = 20
 _MOST_LISTED = 100
@@ -58,17 +59,18 @@ def findings(db: Database, derived: Derived | None) -> Findings:
     statuses, errors, noise = Counter[str](), Counter[str](), Counter[str]()
     broken, top = list[tuple[int, int, Broken]](), list[tuple[float, int, TopPage]]()
     copies, broken_urls, near = list[Copy](), 0, 0
-    for page in lookup.latest_captures(db):
-        inlinks, rank = ranks.of(stored_url(page.url).fp)
+    last = lookup.last_capture(db)
+    for page in captures(db, last, Which.LATEST):
         if page.status:
             statuses[str(page.status)] += 1
         if page.error:
             cause = page.error.partition(":")[0]
             errors[cause if cause in errors or len(errors) < _MOST_ERRORS else "other"] += 1
         if (page.status is None or page.status >= 400) and page.found_on:
-            broken_urls += 1
+            broken_urls, inlinks = broken_urls + 1, ranks.of(stored_url(page.url).fp).inlinks
             entry = (inlinks, -page.id, Broken(page.url, page.status, page.error, inlinks, page.found_on))
             (heapq.heappush if len(broken) < _MOST_LISTED else heapq.heappushpop)(broken, entry)
+    for page in captures(db, last, Which.STANDING):
         marks = derived.marks(page) if derived else None
         if kind := marks.noise if marks else page.noise:
             noise[str(kind)] += 1
@@ -77,6 +79,7 @@ def findings(db: Database, derived: Derived | None) -> Findings:
             if len(copies) < _MOST_LISTED:
                 copies.append(Copy(page.url, original, bool(page.duplicate_of)))
         elif page.status == 200 and not kind:
+            inlinks, rank = ranks.of(stored_url(page.url).fp)
             ranked = (rank, -page.id, TopPage(page.url, page.title, inlinks, round(rank, 3)))
             (heapq.heappush if len(top) < _TOP_PAGES else heapq.heappushpop)(top, ranked)
     return Findings(

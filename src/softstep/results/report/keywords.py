@@ -3,14 +3,11 @@
 from collections.abc import Callable
 
 from softstep.model import media
-from softstep.model.errors import StorageError
 from softstep.model.states import Kind
-from softstep.parse.content_encoding import Decoding
 from softstep.parse.html import decode
 from softstep.parse.text import visible_text
 from softstep.results import words
-from softstep.store.archive.storage import Storage
-from softstep.store.captures import replay
+from softstep.results.bodies import Bodies
 from softstep.store.db.protocol import Database
 from softstep.store.derived import database as derived_db
 from softstep.store.derived import keywords as stored_keywords
@@ -21,18 +18,18 @@ _STEP = 200
 _STEP_WORDS = 200_000
 
 
-def catch_up(db: Database, crawl: Database, archive: Storage, progress: Callable[[int, int], None]) -> None:
+def catch_up(db: Database, crawl: Database, bodies: Bodies, progress: Callable[[int, int], None]) -> None:
     stored_keywords.prepare(db, crawl)
     unread: int | None = 0
     while unread := stored_keywords.next_unread(db, unread or 0):
-        if (wording := _read(crawl, archive, unread)).words is not None:
+        if (wording := _read(crawl, bodies, unread)).words is not None:
             with db.transaction():
                 stored_keywords.add(db, wording)
     last = lookup.last_capture(crawl)
     while numbers := stored_keywords.captures_after(crawl, done := derived_db.mark(db, MARK), last, _STEP):
         step, seen = [], set[str]()
         for number in numbers:
-            found = _read(crawl, archive, number).words
+            found = _read(crawl, bodies, number).words
             step.append(Wording(number, found and found - seen))
             seen.update(found or ())
             if len(seen) > _STEP_WORDS:
@@ -45,18 +42,15 @@ def catch_up(db: Database, crawl: Database, archive: Storage, progress: Callable
         progress(step[-1].capture, last)
 
 
-def _read(crawl: Database, archive: Storage, number: int) -> Wording:
+def _read(crawl: Database, bodies: Bodies, number: int) -> Wording:
     capture = lookup.capture_row(crawl, number)
     if not (capture and capture.status == 200 and capture.content_type in media.HTML and capture.archived):
         return Wording(number, frozenset())
     if not capture.size or stored_keywords.kind_of(crawl, number) != Kind.PAGE:
         return Wording(number, frozenset())
-    try:
-        with replay.exchange(crawl, archive, number) as (head, payload):
-            body = b"".join(Decoding(payload, head.joined("content-encoding"), capture.size))
-    except StorageError:
+    if (body := bodies.read(capture)) is None:
         return Wording(number, None)
-    html, _ = decode(body, media.declared_type(head.joined("content-type"))[1])
+    html, _ = decode(body.data, body.charset)
     text = f"{capture.title or ''}\n{visible_text(html)}"
-    language = words.language_of(text, words.declared_language(html, head.first("content-language")))
+    language = words.language_of(text, words.declared_language(html, body.head.first("content-language")))
     return Wording(number, frozenset(words.keywords(text, language)))

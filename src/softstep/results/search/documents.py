@@ -11,17 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 from tantivy import Document, SchemaBuilder
 
-from softstep.model import media
 from softstep.model.noise import Marks
 from softstep.model.url import fingerprint, stored_url
 from softstep.parse.blocks import running_text
-from softstep.parse.content_encoding import Decoding
 from softstep.parse.html import decode, tree_for_text
 from softstep.parse.text import visible_text
 from softstep.results import words
+from softstep.results.bodies import Body
 from softstep.results.derived import Derived, is_judged
-from softstep.store.archive.storage import Storage
-from softstep.store.captures import replay
 from softstep.store.db.protocol import Database
 from softstep.store.queries import lookup
 from softstep.store.queries import search as search_queries
@@ -53,7 +50,7 @@ class Wanted(NamedTuple):
     captures: NDArray[np.int64]
     """For each key, in the order of fetching."""
     spared: NDArray[np.int64]
-    """Keys that may stay if they are in: their pages' latest fetch failed, or is not judged yet."""
+    """Keys that may stay if they are in: their captures are not judged yet."""
 
 
 class Shown(NamedTuple):
@@ -65,14 +62,10 @@ class Shown(NamedTuple):
 def wanted(db: Database, derived: Derived) -> Wanted:
     """Read in short steps, so that it holds no snapshot open beside a running crawl."""
     found, spared, judged = array("q"), array("q"), derived.taken_in()
-    for after in range(0, lookup.last_capture(db), _STEP):
-        captures = lookup.latest_between(db, after, after + _STEP)
-        noindex = search_queries.noindex_between(db, after, after + _STEP)
-        last_good = search_queries.last_good_digests(db, after, after + _STEP)
-        for capture in captures:
-            if capture.id in last_good:
-                spared.append(fingerprint(f"{capture.url} {last_good[capture.id]}"))
-            elif is_judged(capture) and capture.archived and not (capture.duplicate_of or capture.id in noindex):
+    for after, end in lookup.steps(lookup.last_capture(db), _STEP):
+        noindex = search_queries.noindex_between(db, after, end)
+        for capture in lookup.standing_between(db, after, end):
+            if is_judged(capture) and capture.archived and not (capture.duplicate_of or capture.id in noindex):
                 key = fingerprint(f"{capture.url} {capture.digest}")
                 if capture.id > judged:
                     spared.append(key)
@@ -83,15 +76,11 @@ def wanted(db: Database, derived: Derived) -> Wanted:
     return Wanted(keys[firsts], numbers[firsts], np.array(spared, np.int64))
 
 
-def document(db: Database, archive: Storage, key: int, capture: lookup.CaptureRow) -> Document:
-    """Raises StorageError if the record cannot be read."""
-    with replay.exchange(db, archive, capture.id) as (head, payload):
-        body = b"".join(Decoding(payload, head.joined("content-encoding"), capture.size))
-    charset = media.declared_type(head.joined("content-type"))[1]
-    tree = tree_for_text(body, charset)
-    text = visible_text(decode(body, charset)[0]) if tree is None else running_text(tree)
+def document(key: int, capture: lookup.CaptureRow, body: Body) -> Document:
+    tree = tree_for_text(body.data, body.charset)
+    text = visible_text(decode(body.data, body.charset)[0]) if tree is None else running_text(tree)
     title, text = capture.title or "", " ".join(text[:MAX_CHARS].split())
-    declared = words.declared_language(body[:4000].decode("latin-1"), head.joined("content-language"))
+    declared = words.declared_language(body.data[:4000].decode("latin-1"), body.head.joined("content-language"))
     stemmer = words.stemmer_of(words.language_of(text, declared))
     url, new = stored_url(capture.url), Document()
     new.add_integer("key", key)

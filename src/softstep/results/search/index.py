@@ -14,6 +14,7 @@ import tantivy
 from softstep.model.errors import StorageError, UsageError, storage_failure
 from softstep.model.results import Hit, Hits
 from softstep.results import words
+from softstep.results.bodies import Bodies
 from softstep.results.derived import open_derived
 from softstep.results.ranks import PageRanks
 from softstep.results.search import documents
@@ -56,6 +57,8 @@ class Index:
         self._files = Files(self._folder.path)
         self._view: _View | None = None
         self._opening = threading.Lock()
+        self.left_out: str | None = None
+        """What the last finished catch-up could not read, and what to do. Each catch-up tries those pages again."""
 
     def catch_up(self, limit_s: float = math.inf, progress: Progress | None = None) -> bool:
         """Take in what the crawl holds now. False if time ran out. `progress` is told the work done, and all of it."""
@@ -100,23 +103,26 @@ class Index:
             # Ranking reads every link, so beside a running crawl it waits for the crawl to grow.
             ranks_hold = note.ranked_at <= last < note.ranked_at * _GROWTH_TO_RANK_AGAIN and self._folder.in_use()
             if note.stamp == stamp and (ranks_hold or note.ranked_at == last):
+                self.left_out = None
                 return True
             tell = progress or (lambda done, total: None)
             with open_derived(self._folder, db) as derived:
                 judged = derived.catch_up((deadline - time.monotonic()) / 2, lambda done, _: tell(done, 2 * last + 1))
                 wanted = documents.wanted(db, derived)
-            indexed, all_read = update(
+            bodies = Bodies(db, self._folder)
+            indexed = update(
                 self._open(),
                 db,
-                self._folder.storage,
+                bodies,
                 wanted,
                 deadline,
                 lambda done, total: tell(last + last * done // total, 2 * last + 1),
             )
             if finished := judged and indexed:
+                self.left_out = bodies.losses.message("the search leaves out {}")
                 note = note if ranks_hold else _ranked(db, last)
                 tell(2 * last + 1, 2 * last + 1)
-            self._files.save(note._replace(stamp=stamp if finished and all_read else ""))
+            self._files.save(note._replace(stamp=stamp if finished and not self.left_out else ""))
             return finished
 
     def _open(self) -> tantivy.Index:

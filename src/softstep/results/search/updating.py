@@ -10,9 +10,8 @@ import numpy as np
 import tantivy
 from numpy.typing import NDArray
 
-from softstep.model.errors import StorageError
+from softstep.results.bodies import Bodies
 from softstep.results.search.documents import SCHEMA, Wanted, document
-from softstep.store.archive.storage import Storage
 from softstep.store.db.protocol import Database
 from softstep.store.queries import lookup
 
@@ -23,30 +22,32 @@ _COMMIT_EVERY = 5000
 def update(
     index: tantivy.Index,
     db: Database,
-    archive: Storage,
+    bodies: Bodies,
     wanted: Wanted,
     deadline: float,
     progress: Callable[[int, int], None],
-) -> tuple[bool, bool]:
-    """Whether it came to the end in time, and whether every record could be read."""
+) -> bool:
+    """Whether it came to the end in time."""
     held = _keys(index.searcher())
     going = np.setdiff1d(held, np.concatenate([wanted.keys, wanted.spared]))
     coming = np.flatnonzero(~np.isin(wanted.keys, held))
-    done, all_read = 0, True
+    done, indexed = 0, False
     if not (len(going) or len(coming)):
-        return True, True
+        return True
     writer = index.writer(_HEAP_BYTES, 1)
     try:
         if len(going):
             writer.delete_documents_by_query(tantivy.Query.term_set_query(SCHEMA, "key", going.tolist()))
         for at in coming:
-            if done and time.monotonic() > deadline:
+            began = time.monotonic()
+            if indexed and began > deadline:
                 break
-            try:
-                if capture := lookup.capture_row(db, int(wanted.captures[at])):
-                    writer.add_document(document(db, archive, int(wanted.keys[at]), capture))
-            except StorageError:
-                all_read = False
+            capture = lookup.capture_row(db, int(wanted.captures[at]))
+            if capture and (body := bodies.read(capture)):
+                writer.add_document(document(int(wanted.keys[at]), capture, body))
+                indexed = True
+            else:  # every step meets the lost pages again, and must still have time for the others
+                deadline += time.monotonic() - began
             done += 1
             if done % _COMMIT_EVERY == 0:
                 writer.commit()
@@ -55,7 +56,7 @@ def update(
         writer.garbage_collect_files()
     finally:
         writer.wait_merging_threads()
-    return done == len(coming), all_read
+    return done == len(coming)
 
 
 def _keys(searcher: tantivy.Searcher) -> NDArray[np.int64]:

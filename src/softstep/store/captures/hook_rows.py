@@ -66,6 +66,8 @@ def mark_labelled(db: Database, seen: Mapping[int, str]) -> None:
 
 
 def stored(db: Database, owner: str | None = None, since: float = 0.0) -> Iterator[str]:
-    """As JSON, in the order that they were yielded."""
-    rows = db.stream("SELECT data FROM row WHERE coalesce(?, owner) = owner AND at >= ? ORDER BY id", owner, since)
-    return (data for (data,) in rows)
+    """As JSON, in the order that they were yielded. Read in steps, so that a slow reader holds no snapshot open."""
+    after = 0
+    while rows := list(db.stream("SELECT id, owner, at, data FROM row WHERE id > ? ORDER BY id LIMIT 256", after)):
+        after = max(number for number, *_ in rows)
+        yield from (data for _, by, at, data in rows if owner in (None, by) and at >= since)

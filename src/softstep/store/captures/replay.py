@@ -1,5 +1,6 @@
 """What did a capture's server send? Read back from the archive, through a revisit record to its original."""
 
+import errno
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
@@ -7,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 from softstep.model.errors import StorageError
 from softstep.model.frontier import Task
-from softstep.model.http import Head
+from softstep.model.http import Head, read_head
 from softstep.model.states import Kind
 from softstep.store.archive import warc
 from softstep.store.archive.storage import Storage
@@ -16,6 +17,19 @@ from softstep.store.frontier.urls import TASK_COLUMNS
 from softstep.store.queries import lookup
 
 _Opened = TypeVar("_Opened")
+
+
+class LostRecordError(StorageError):
+    """The archive is within reach, but a record is missing from it or damaged."""
+
+    def __init__(self, message: str, stored: lookup.Stored | None = None, reason: str = "its record is missing"):
+        super().__init__(message)
+        self.stored, self.reason = stored, reason
+
+
+def is_damage(error: OSError | warc.DamagedRecordError) -> bool:
+    """Anything else, such as a refused key or too many open files, says nothing about the stored bytes."""
+    return not isinstance(error, OSError) or error.errno in (errno.ENOENT, errno.EIO)
 
 
 class Answered(NamedTuple):
@@ -79,16 +93,16 @@ def _exchange(db: Database, storage: Storage, capture: int) -> Iterator[tuple[He
         if original is None:
             yield warc.read_http(record)
             return
+        own = b"".join(record.block)  # to its end, so that it is checked. A 304 has no head
         with _exchange(db, storage, original) as (head, payload):
-            has_own_head = record.fields.first("content-length") != "0"  # a 304 has none
-            yield warc.read_http(record)[0] if has_own_head else head, payload
+            yield read_head(own) if own else head, payload
 
 
 @contextmanager
 def _record(db: Database, storage: Storage, capture: int) -> Iterator[tuple[warc.Record, int | None]]:
     stored = lookup.stored(db, capture)
     if stored is None:
-        raise StorageError(
+        raise LostRecordError(
             f"a record is missing from {storage}; unless it was just pruned, softstep verify lists all damage"
         )
     try:
@@ -96,7 +110,8 @@ def _record(db: Database, storage: Storage, capture: int) -> Iterator[tuple[warc
             file.seek(stored.offset)
             yield warc.read_record(file), stored.original
     except (OSError, warc.DamagedRecordError) as error:
-        reason = getattr(error, "strerror", error)
-        raise StorageError(
-            f"cannot read {stored.url} from {storage}/{stored.file}: {reason}; softstep verify lists all damage"
-        ) from error
+        reason = str(getattr(error, "strerror", error))
+        problem = f"cannot read {stored.url} from {storage}/{stored.file}: {reason}"
+        if is_damage(error):
+            raise LostRecordError(f"{problem}; softstep verify lists all damage", stored, reason) from error
+        raise StorageError(problem) from error

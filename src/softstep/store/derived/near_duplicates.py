@@ -113,6 +113,10 @@ def unread(db: Database, after: int, limit: int) -> list[int]:
     ]
 
 
+def is_unread(db: Database, capture: int) -> bool:
+    return db.one("SELECT 1 FROM unread WHERE capture = ?", capture) is not None
+
+
 def set_unread(db: Database, capture: int, is_unread: bool) -> None:
     db.run("INSERT OR IGNORE INTO unread VALUES (?)" if is_unread else "DELETE FROM unread WHERE capture = ?", capture)
 

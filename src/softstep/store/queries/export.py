@@ -4,6 +4,7 @@ All are streamed, in short steps, so that a slow reader holds no snapshot open b
 """
 
 from collections.abc import Iterator
+from enum import Enum, auto
 from functools import lru_cache, partial
 from typing import NamedTuple
 
@@ -12,7 +13,8 @@ from softstep.model.states import FIRST_SKIP, Kind, State, Wait
 from softstep.model.traps import ALIAS_SAMPLES
 from softstep.model.url import stored_url
 from softstep.store.db.protocol import Database, batch_of, value
-from softstep.store.queries.lookup import CAPTURE, CaptureRow, last_capture
+from softstep.store.queries import last_good
+from softstep.store.queries.lookup import CAPTURE, CaptureRow, last_capture, steps
 
 _STEP = 256
 _VERDICTS_KEPT = 50_000
@@ -21,6 +23,15 @@ _UNREACHED = f"""(url.state = {State.DEFERRED} AND (
     EXISTS (SELECT 1 FROM robots WHERE robots.host = url.host AND robots.error IS NOT NULL)
     OR EXISTS (SELECT 1 FROM host WHERE host.id = url.host
         AND (dns_error IS NOT NULL OR failures > 0 AND waiting <> '{Wait.RETRY_AFTER}'))))"""
+
+
+class Which(Enum):
+    """Of each page's captures."""
+
+    ALL = auto()
+    LATEST = auto()
+    STANDING = auto()
+    """The last good one, or the latest if none was good."""
 
 
 class Host(NamedTuple):
@@ -59,15 +70,22 @@ class Skipped(NamedTuple):
 class Indexed(NamedTuple):
     """A response or revisit record."""
 
+    id: int
     url: str
     at: float
-    status: int
+    status: int | None
     content_type: str | None
+    title: str | None
+    size: int
+    is_page: int
     payload_digest: str
     revisit: int
     file: str
     offset: int
     length: int
+    payload_file: str | None
+    """With `payload_offset`, where the record with its payload is. None for a revisit whose original is forgotten."""
+    payload_offset: int | None
 
 
 class _Answers(NamedTuple):
@@ -128,15 +146,15 @@ def hosts(db: Database) -> Iterator[Host]:
 
 
 def broken(db: Database, since: float = 0.0) -> Iterator[Broken]:
-    """The links of each page's latest capture that end in an error, each target once for a page."""
+    """The links of each page's last good capture that end in an error, each target once for a page."""
     verdict = lru_cache(_VERDICTS_KEPT)(partial(_failure, db))
-    for start in range(0, last_capture(db), _STEP):
+    for after, end in steps(last_capture(db)):
         for source, host, inner, outer in db.all(
             f"""SELECT capture.url, url.host, hex(inner_links), hex(outer_links) FROM capture CROSS JOIN url
-            WHERE capture.id > ? AND capture.id <= ? AND url.id = capture.page AND url.capture = capture.id
-            AND capture.kind < {Kind.SITEMAP} AND redirect_to IS NULL AND at >= ? ORDER BY capture.id""",
-            start,
-            start + _STEP,
+            WHERE capture.id > ? AND capture.id <= ? AND url.id = capture.page AND capture.kind < {Kind.SITEMAP}
+            AND redirect_to IS NULL AND at >= ? AND {last_good.stands("capture", "url.capture")} ORDER BY capture.id""",
+            after,
+            end,
             since,
         ):
             for target in unpack_links(host, bytes.fromhex(inner), bytes.fromhex(outer)):
@@ -176,15 +194,11 @@ def _failure(db: Database, host: int, fp: int) -> tuple[str, int | None, str | N
 
 def unchecked(db: Database) -> int:
     """How many URLs that pages link or redirect to were never asked for."""
-    return int(
-        value(
-            db,
-            f"""SELECT count(*) FROM url CROSS JOIN url AS parent
-            WHERE parent.id = url.source AND parent.kind < {Kind.SITEMAP} AND url.kind < {Kind.SITEMAP}
-            AND url.capture IS NULL AND url.state NOT IN ({State.ALIAS}, {State.REDIRECT_LIMIT}, {State.FAILED})
-            AND NOT {_UNREACHED}""",
-        )
-    )
+    sql = f"""SELECT count(*) FROM url CROSS JOIN url AS parent WHERE url.id > ? AND url.id <= ?
+        AND parent.id = url.source AND parent.kind < {Kind.SITEMAP} AND url.kind < {Kind.SITEMAP}
+        AND url.capture IS NULL AND url.state NOT IN ({State.ALIAS}, {State.REDIRECT_LIMIT}, {State.FAILED})
+        AND NOT {_UNREACHED}"""
+    return sum(value(db, sql, *step) for step in steps(value(db, "SELECT max(id) FROM url") or 0, 40 * _STEP))
 
 
 def skipped(db: Database) -> Iterator[Skipped]:
@@ -198,28 +212,20 @@ def skipped(db: Database) -> Iterator[Skipped]:
         yield from (Skipped(url, State(state).label, found_on) for _, url, state, found_on in rows)
 
 
-def captures(db: Database, last: int, *, latest: bool, since: float = 0.0) -> Iterator[CaptureRow]:
-    """The fetches of pages up to capture `last`, in order. With `latest`, only each page's last of those."""
-    after = 0
-    while after < last:
-        end = min(after + _STEP, last)
-        rows = db.stream(
-            f"{CAPTURE} WHERE c.id > ? AND c.id <= ? AND c.kind < {Kind.SITEMAP} AND c.at >= ?"
-            + (f" AND (+page.capture = c.id OR +page.capture > {last} AND {_newest(last)})" if latest else "")
-            + " ORDER BY c.id",
-            after,
-            end,
-            since,
-        )
-        yield from list(map(CaptureRow._make, rows))
-        after = end
+def captures(db: Database, last: int, which: Which, since: float = 0.0) -> Iterator[CaptureRow]:
+    """The fetches of pages, in order, as they were when capture `last` was the newest."""
+    latest = _latest_up_to(last)
+    chosen = {Which.ALL: "true", Which.LATEST: f"c.id = {latest}", Which.STANDING: last_good.stands("c", latest)}[which]
+    sql = f"{CAPTURE} WHERE c.id > ? AND c.id <= ? AND c.kind < {Kind.SITEMAP} AND c.at >= ? AND {chosen} ORDER BY c.id"
+    for after, end in steps(last):
+        yield from list(map(CaptureRow._make, db.stream(sql, after, end, since)))
 
 
-def _newest(last: int) -> str:
-    """For a page that a recrawl has fetched again since the reader began."""
-    return f"""c.id = (WITH RECURSIVE back(id) AS (
+def _latest_up_to(last: int) -> str:
+    """A recrawl may have fetched a page again since the reader began."""
+    return f"""CASE WHEN page.capture <= {last} THEN page.capture ELSE (WITH RECURSIVE back(id) AS (
         SELECT page.capture UNION ALL SELECT previous FROM back JOIN capture USING (id) WHERE id > {last}
-    ) SELECT min(id) FROM back)"""
+    ) SELECT min(id) FROM back) END"""
 
 
 def changes(db: Database, since: float = 0.0) -> Iterator[tuple[str, str, float]]:
@@ -234,11 +240,20 @@ def changes(db: Database, since: float = 0.0) -> Iterator[tuple[str, str, float]
         yield from ((url, change, at) for _, url, change, at in rows if at >= since)
 
 
-def indexed(db: Database) -> Iterator[Indexed]:
-    """Read it inside a snapshot, with the list of files."""
-    rows = db.stream(
-        """SELECT url, at, status, content_type, coalesce(payload_digest, digest), original IS NOT NULL,
-            warc.name, warc_offset, warc_length
-        FROM capture CROSS JOIN warc WHERE warc.id = capture.warc"""
+def indexed(db: Database, last: int) -> Iterator[Indexed]:
+    """Those up to capture `last`. A prune moves records, and says so in the tally `rewrites`."""
+    sql = f"""SELECT c.id, c.url, c.at, c.status, c.content_type, c.title, c.size, c.kind < {Kind.SITEMAP},
+            coalesce(c.payload_digest, c.digest), c.original IS NOT NULL, warc.name, c.warc_offset, c.warc_length,
+            (SELECT name FROM warc WHERE warc.id = holder.warc), holder.warc_offset
+        FROM capture AS c CROSS JOIN warc LEFT JOIN capture AS holder ON holder.id = coalesce(c.original, c.id)
+        WHERE c.id > ? AND c.id <= ? AND warc.id = c.warc ORDER BY c.id"""
+    for step in steps(last):
+        yield from list(map(Indexed._make, db.stream(sql, *step)))
+
+
+def next_record(db: Database, file: int, offset: int) -> int | None:
+    """Where the first capture's record after this offset starts."""
+    found: int | None = value(
+        db, "SELECT min(warc_offset) FROM capture WHERE warc = ? AND warc_offset > ?", file, offset
     )
-    return map(Indexed._make, rows)
+    return found

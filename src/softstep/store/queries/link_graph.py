@@ -10,9 +10,8 @@ from dataclasses import dataclass, field
 from softstep.model.capture import unpack_links
 from softstep.model.states import Kind
 from softstep.store.db.protocol import Database
-from softstep.store.queries.lookup import last_capture
-
-_STEP_CAPTURES = 256
+from softstep.store.queries import last_good
+from softstep.store.queries.lookup import last_capture, steps
 
 
 @dataclass
@@ -52,11 +51,14 @@ def host_edges(db: Database, most: int, stopped: Callable[[], bool] = bool, watc
 
 def fetched_pages(db: Database) -> Iterator[int]:
     """Their fingerprints."""
-    rows = db.stream(
-        f"""SELECT fp FROM capture CROSS JOIN url
-        WHERE url.id = capture.page AND +url.capture = capture.id AND url.kind < {Kind.SITEMAP}"""
-    )
-    return (fp for (fp,) in rows)
+    for after, end in steps(last_capture(db), 4096):
+        rows = db.all(
+            f"""SELECT fp FROM capture CROSS JOIN url WHERE capture.id > ? AND capture.id <= ?
+            AND url.id = capture.page AND +url.capture = capture.id AND url.kind < {Kind.SITEMAP}""",
+            after,
+            end,
+        )
+        yield from (fp for (fp,) in rows)
 
 
 def links_by_page(db: Database) -> Iterator[tuple[int, bytes, bytes]]:
@@ -65,15 +67,15 @@ def links_by_page(db: Database) -> Iterator[tuple[int, bytes, bytes]]:
 
 
 def _linking(db: Database, inner: str, stopped: Callable[[], bool]) -> Iterator[tuple[int, int, bytes, bytes]]:
-    """Each URL's latest capture, unless it is noise."""
-    for start in range(0, last_capture(db), _STEP_CAPTURES):
+    """The capture that stands for each URL, unless it is noise."""
+    for after, end in steps(last_capture(db)):
         if stopped():
             return
         for host, fp, own, other in db.all(
             f"""SELECT url.host, url.fp, {inner}, hex(outer_links) FROM capture CROSS JOIN url
-            WHERE capture.id > ? AND capture.id <= ? AND url.id = capture.page AND url.capture = capture.id
-            AND noise IS NULL""",
-            start,
-            start + _STEP_CAPTURES,
+            WHERE capture.id > ? AND capture.id <= ? AND url.id = capture.page AND noise IS NULL
+            AND {last_good.stands("capture", "url.capture")}""",
+            after,
+            end,
         ):
             yield host, fp, bytes.fromhex(own), bytes.fromhex(other)

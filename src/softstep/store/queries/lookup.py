@@ -1,4 +1,4 @@
-"""What does the database say of a URL, a host or the whole crawl? Reads only, and streams what can be long."""
+"""What does the database say of a URL, a host or the whole crawl? Reads only."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -8,6 +8,9 @@ from softstep.model.states import Kind, State
 from softstep.model.url import Url
 from softstep.store.archive.writer import WarcFile
 from softstep.store.db.protocol import Database, value
+from softstep.store.queries import last_good
+
+_STEP = 256
 
 
 class UrlRow(NamedTuple):
@@ -64,13 +67,14 @@ class Stored(NamedTuple):
     original: int | None
 
 
-CAPTURE = """
+CAPTURE = f"""
 SELECT c.id, c.url, c.status, c.error, c.note, c.content_type, c.title, page.depth, parent.url, c.at, c.elapsed_s,
     c.size, c.server, c.address, c.digest, c.redirect_to, c.truncated, first.url, c.canonical, c.page, c.noise,
     c.warc IS NOT NULL
 FROM capture AS c LEFT JOIN url AS page ON page.id = c.page LEFT JOIN url AS parent ON parent.id = page.source
 LEFT JOIN url AS first ON first.id = c.duplicate_of
-    AND c.digest = (SELECT digest FROM capture WHERE id = first.capture)  -- unless that page has changed since
+    -- unless that page has changed since
+    AND c.digest = (SELECT digest FROM capture WHERE id = {last_good.standing("first.capture")})
 """
 _STORED = """SELECT url, warc.name, warc_offset, coalesce(payload_digest, digest), original
 FROM capture CROSS JOIN warc WHERE warc.id = capture.warc"""
@@ -91,20 +95,23 @@ def capture_row(db: Database, capture: int) -> CaptureRow | None:
     return CaptureRow(*row) if row else None
 
 
-def latest_captures(db: Database) -> Iterator[CaptureRow]:
-    """Each page's latest, in the order of fetching."""
-    return map(
-        CaptureRow._make, db.stream(f"{CAPTURE} WHERE +page.capture = c.id AND c.kind < {Kind.SITEMAP} ORDER BY c.id")
-    )
-
-
 def last_capture(db: Database) -> int:
     return value(db, "SELECT max(id) FROM capture") or 0
 
 
-def latest_between(db: Database, after: int, last: int) -> list[CaptureRow]:
-    """Those of `latest_captures` with ids in a range."""
-    where = f"c.id > ? AND c.id <= ? AND +page.capture = c.id AND c.kind < {Kind.SITEMAP} ORDER BY c.id"
+def steps(last: int, size: int = _STEP) -> Iterator[tuple[int, int]]:
+    """Ranges of ids, each after the first number and up to the second.
+
+    A statement that is still being read keeps SQLite from reusing its log. So a reader that may be slow or paused
+    takes one range's rows whole before it works on them.
+    """
+    return ((after, min(after + size, last)) for after in range(0, last, size))
+
+
+def standing_between(db: Database, after: int, last: int) -> list[CaptureRow]:
+    """The captures with ids in a range that stand for their pages, in the order of fetching."""
+    stands = last_good.stands("c", "page.capture")
+    where = f"c.id > ? AND c.id <= ? AND c.kind < {Kind.SITEMAP} AND {stands} ORDER BY c.id"
     return list(map(CaptureRow._make, db.stream(f"{CAPTURE} WHERE {where}", after, last)))
 
 

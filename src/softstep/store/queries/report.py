@@ -15,6 +15,8 @@ from softstep.model.states import Kind, State
 from softstep.model.url import fingerprint
 from softstep.store.db.protocol import Database, Rows, value
 from softstep.store.db.sqlite import Sqlite
+from softstep.store.queries import last_good
+from softstep.store.queries.lookup import last_capture, steps
 
 _STEP = 1000
 _REQUEST = "id, page, host, kind, at, elapsed_s, sent, retried, revisit, status, timed, counted, links, crawlable"
@@ -81,13 +83,13 @@ class Requests:
 
     def copy(self, crawl: Database, product_of: Callable[[str | None], str], domain_of: Callable[[str], str]) -> None:
         db = self._db
-        requests = crawl.stream(
-            f"""SELECT c.id, c.page, c.host, c.kind, c.at, c.elapsed_s, c.sent, c.retried, c.previous IS NOT NULL,
+        sql = f"""SELECT c.id, c.page, c.host, c.kind, c.at, c.elapsed_s, c.sent, c.retried, c.previous IS NOT NULL,
                 c.status, c.kind < {Kind.CHECK} AND c.status IS NOT NULL AND c.revalidated = 0,
-                coalesce(url.capture = c.id AND url.state = {State.FETCHED} AND url.kind < {Kind.SITEMAP}, false),
+                coalesce(url.state = {State.FETCHED} AND url.kind < {Kind.SITEMAP}
+                    AND {last_good.stands("c", "url.capture")}, false),
                 c.links, c.crawlable, c.address, c.url, c.server
-            FROM capture AS c LEFT JOIN url ON url.id = c.page"""
-        )
+            FROM capture AS c LEFT JOIN url ON url.id = c.page WHERE c.id > ? AND c.id <= ?"""
+        requests = (row for step in steps(last_capture(crawl), _STEP) for row in list(crawl.stream(sql, *step)))
         rows = ((*fields, fingerprint(url), product_of(header), header) for *fields, url, header in requests)
         self._fill("request", _REQUEST, rows)
         hosts = (
@@ -119,7 +121,7 @@ class Requests:
         return self._db.stream("SELECT at, elapsed_s FROM request ORDER BY at, id")
 
     def moments(self) -> Iterator[Moment]:
-        """A page counts once, when it first answered, with the links of its latest version."""
+        """A page counts once, when it first answered, with the links of its last good version."""
         # A table with a key, because SQLite would scan a subquery once for each request.
         self._db.run("CREATE TABLE IF NOT EXISTS first (id INTEGER PRIMARY KEY, links, crawlable)")
         self._db.run(

@@ -15,10 +15,3 @@ def noindex_between(db: Database, after: int, last: int) -> set[int]:
     return {
         number for (number,) in db.all("SELECT id FROM capture WHERE id > ? AND id <= ? AND noindex = 1", after, last)
     }
-
-
-def last_good_digests(db: Database, after: int, last: int) -> dict[int, str]:
-    """For each capture in a range that is an error, the digest of its page's last answer that was none."""
-    sql = """SELECT c.id, good.digest FROM capture AS c CROSS JOIN capture AS good
-        WHERE c.id > ? AND c.id <= ? AND good.id = c.basis AND good.status = 200 AND good.noindex = 0"""
-    return dict(db.all(sql, after, last))

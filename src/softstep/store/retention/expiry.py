@@ -11,6 +11,7 @@ from softstep.model.units import show_time
 from softstep.store.captures import problems
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database, value
+from softstep.store.queries import last_good
 
 _GOING = "SELECT capture FROM fate WHERE warc_offset IS NULL"
 _STEP_ROWS = 5000
@@ -125,7 +126,10 @@ def _forget_pages(db: Database, cutoff: Cutoff) -> None:
     """A page that loses its latest capture is deferred: it is known, and the next run fetches it whole."""
     pages = f"""SELECT url.id FROM capture AS c CROSS JOIN url
         WHERE c.id IN ({_GOING}) AND url.id = c.page AND url.capture = c.id"""
-    meta.add(db, {"expired_pages": value(db, f"SELECT count(*) FROM ({pages}) AS pages")})
+    # Readers also have to forget a page that loses its last good capture and keeps a later error.
+    expiring = f"""SELECT count(*) FROM capture AS c CROSS JOIN url WHERE c.id IN ({_GOING}) AND url.id = c.page
+        AND (url.capture = c.id OR {last_good.stands("c", "url.capture")})"""
+    meta.add(db, {"expired_pages": value(db, expiring)})
     problems.forget(db, [page for (page,) in db.all(f"SELECT DISTINCT url FROM problem WHERE url IN ({pages})")])
     db.run(f"DELETE FROM row WHERE page IN ({pages})")
     db.run(f"DELETE FROM visit WHERE url IN ({pages})")
