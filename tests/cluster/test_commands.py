@@ -12,7 +12,8 @@ import mazes
 import pyarrow.parquet
 import pytest
 from plugins.test_images import files, picture, sent
-from results.test_dashboard import PAGES, dashboard
+from results.test_dashboard import PAGES
+from viewer import dashboard
 from web import Answer, page, plain, redirect
 
 TABLES = ("pages", "captures", "hosts", "links", "broken", "skipped", "changes", "rows")

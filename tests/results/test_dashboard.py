@@ -1,62 +1,27 @@
 """The dashboard over HTTP."""
 
 import html
-import http.client
 import json
 import re
 import signal
-import socket
-import threading
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import asdict
 from urllib.parse import quote
 
 import pytest
 from mazes import calendar, prose
 from prometheus_client.parser import text_string_to_metric_families
+from viewer import Client, dashboard
 from web import Answer, Site, page
 
 from softstep import Crawler, open_crawl
-from softstep.results.dashboard import app, readings
+from softstep.results.dashboard import readings
 from softstep.store.folder import Folder
 from softstep.store.queries.dashboard import Sent
 
 MARKUP = "<img src=x onerror=alert(1)>'; DROP TABLE url; --"
 PAGES = ["/", "/hosts", "/traps", "/page", "/search", "/search?q=heron", "/api/status", "/api/search?q=a", "/metrics"]
-
-
-class Client:
-    def __init__(self, port):
-        self.port, self.origin = port, f"http://127.0.0.1:{port}"
-
-    def __call__(self, target, method="GET", code=200, **headers):
-        with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:
-            connection.request(method, target, headers=headers)
-            answer = connection.getresponse()
-            text, self.headers = answer.read().decode(), answer.headers
-        assert answer.status == code, text
-        return text
-
-    def indexed(self, query):
-        deadline = time.monotonic() + 60
-        while not (found := json.loads(self(f"/api/search?q={quote(query)}")))["complete"]:
-            assert time.monotonic() < deadline
-            time.sleep(0.05)
-        return found
-
-
-@contextmanager
-def dashboard(folder):
-    server = app.server(open_crawl(folder))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        thread = threading.Thread(target=server.run, args=([listener],))
-        thread.start()
-        try:
-            yield Client(listener.getsockname()[1])
-        finally:
-            server.should_exit = True
-            thread.join()
 
 
 @pytest.fixture(scope="module")
