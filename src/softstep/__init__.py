@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from softstep.api.crawler import Crawler
     from softstep.api.move import Moved, move
     from softstep.api.prune import Pruned, prune
+    from softstep.api.repair import Repaired, repair
     from softstep.hooks.page import Event, Follow, Headers, Link, Page, Skip
     from softstep.model.errors import SoftstepError, StorageError, UsageError
     from softstep.model.progress import Ending, Progress, Start, Summary, Watcher
@@ -35,6 +36,7 @@ __all__ = [
     "Page",
     "Progress",
     "Pruned",
+    "Repaired",
     "Report",
     "Skip",
     "SoftstepError",
@@ -51,6 +53,7 @@ __all__ = [
     "move",
     "open_crawl",
     "prune",
+    "repair",
 ]
 
 _HOMES = {
@@ -58,6 +61,7 @@ _HOMES = {
     "api.move": ("Moved", "move"),
     "hooks.page": ("Event", "Follow", "Headers", "Link", "Page", "Skip"),
     "api.prune": ("Pruned", "prune"),
+    "api.repair": ("Repaired", "repair"),
     "model.errors": ("SoftstepError", "StorageError", "UsageError"),
     "model.progress": ("Ending", "Progress", "Start", "Summary", "Watcher"),
     "model.results": ("CrawlWarning", "Hit", "Hits", "HostNote", "Status", "Trap", "Verification", "Why"),

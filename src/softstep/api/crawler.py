@@ -21,6 +21,7 @@ from softstep.settings.table import Settings, read_settings
 from softstep.startup.intake import Intake
 
 if TYPE_CHECKING:
+    from softstep.api.repair import Repaired
     from softstep.hooks.page import Event, Link, Page
 
 PageHook = TypeVar("PageHook", bound="Callable[[Page], Any]")
@@ -41,7 +42,8 @@ class Crawler:
         self.folder = None if folder is None else Path(folder).expanduser()
         """Known by the time that a plug-in's `setup` is called."""
         self._hooks = Hooks()
-        self._runner = Runner(folder, read_settings(settings), _hooks_in_worker)
+        self._given = read_settings(settings)
+        self._runner = Runner(folder, self._given, _hooks_in_worker)
 
     @overload
     def on_page(self, hook: PageHook, /) -> PageHook: ...
@@ -138,6 +140,14 @@ class Crawler:
 
     async def areprocess(self, *, watcher: Watcher | None = None) -> Summary:
         return await self._runner.arun(self._intake(watcher, offline=True))
+
+    def repair(self, *, dry_run: bool = False) -> "Repaired":
+        """As `softstep.repair`, for this crawler's folder, database and archive."""
+        from softstep.api.repair import repair
+
+        if self.folder is None:
+            raise UsageError("give the folder of the crawl to repair")
+        return repair(self.folder, dry_run=dry_run, db=self._given.get("db"), archive=self._given.get("archive"))
 
     def stop(self) -> None:
         """End the run cleanly, from a hook or any thread."""

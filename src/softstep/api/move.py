@@ -83,6 +83,8 @@ def move(
                 for name, fact in changes.items():
                     meta.remember(source, name, fact)
                 meta.forget(source, "moving")
+        if changes:
+            home.save(replace(home.location(), archive=str(changes["archive"])))
         source.close()
         left = _set_aside(home, database=bool(url or where.db), archive=bool(changes or old_place))
     if old_place and changes.get("mark", mark) != mark:  # or the new place is the old one by another name

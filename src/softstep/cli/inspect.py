@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from softstep import open_crawl
 from softstep.cli.flags import add_folder, add_json
 from softstep.cli.summary import status_lines
-from softstep.cli.terminal import safe, say, show, show_json
+from softstep.cli.terminal import quoted, safe, say, show, show_json
 from softstep.model.units import show_count
 
 
@@ -73,4 +73,6 @@ def verify(arguments: Namespace) -> int:
         show_json(found)
     else:
         show(*found.problems, f"{'ok' if found.ok else 'DAMAGED'}: {show_count(found.records, 'sound record')}")
+    if not found.ok:
+        say(f"To make the database and the archive agree: softstep repair {quoted(arguments.folder)}")
     return 0 if found.ok else 1

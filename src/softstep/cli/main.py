@@ -26,6 +26,7 @@ COMMANDS = {
     "cat": ("inspect", "write a stored page's body"),
     "traps": ("traps", "what was held back as a trap or a mirror; allow or block it"),
     "verify": ("inspect", "check the archive and the database against each other"),
+    "repair": ("repair", "rebuild the database from the archive, and queue what is lost"),
     "search": ("search", "find stored pages by their words"),
     "export": ("export", "write a table of the crawl"),
     "serve": ("serve", "watch and search a crawl in the browser"),

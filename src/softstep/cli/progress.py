@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 
 from softstep.cli.terminal import say
 
@@ -31,6 +32,19 @@ def progress_bar(label: str, clock: Callable[[], float] = time.monotonic) -> Ite
 
     with ExitStack() as stack:
         yield progress
+
+
+@contextmanager
+def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
+    """For work in several steps. Gives a function to call with a step's name, its work done, and all of it."""
+    with ExitStack() as stack:
+
+        @cache
+        def bar(step: str) -> Callable[[int, int], None]:
+            stack.close()
+            return stack.enter_context(progress_bar(step))
+
+        yield lambda step, done, total: bar(step)(done, total)
 
 
 @contextmanager

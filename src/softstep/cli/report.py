@@ -2,14 +2,12 @@
 
 import os
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
-from contextlib import ExitStack
-from functools import cache
 from pathlib import Path
 
 from softstep import open_crawl
 from softstep.cli.flags import add_folder, add_json
-from softstep.cli.progress import progress_bar
+from softstep.cli.progress import progress_bars
+from softstep.cli.summary import warning_lines
 from softstep.cli.terminal import quoted, say, show, show_json
 from softstep.model.errors import UsageError, storage_failure
 from softstep.model.units import show_count, show_duration, show_size
@@ -32,14 +30,8 @@ def report(arguments: Namespace) -> int:
         raise UsageError(f"-o {quoted(path)}: expected the name of a file that ends in .html")
     if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
         raise UsageError(f"{quoted(path.parent)} is not a folder that can be written to; choose another with -o")
-    with ExitStack() as stack:
-
-        def begin(step: str) -> Callable[[int, int], None]:
-            stack.close()
-            return stack.enter_context(progress_bar(step))
-
-        bar = cache(begin)
-        found = crawl.report(compare=not arguments.quick, progress=lambda step, done, total: bar(step)(done, total))
+    with progress_bars() as progress:
+        found = crawl.report(compare=not arguments.quick, progress=progress)
     write_report(path, found.html())
     if arguments.json:
         show_json(found)
@@ -88,6 +80,7 @@ def _lines(found: Report) -> list[str]:
     for kind, gaps in (("a host", manners.hosts), ("an address", manners.addresses)):
         rows += [("", f"shortest gap for {kind}: {show_gap(gap.shortest_s)} ({gap.name})") for gap in gaps[:1]]
     lines = [f"{found.name} ({status.state})", *(f"  {label:<10} {text}" for label, text in rows)]
+    lines += warning_lines(status.warnings)
     if found.servers:
         line = f"  {{:<{max(10, *(len(each.name) for each in found.servers))}}}" + " {:>9}" * 6
         lines += ["", line.format("Server", "hosts", "share", "domains", "mean", "median", "downloads")]

@@ -7,6 +7,7 @@ To do something more for each page, write a module in steps/ and call it in `Pip
 """
 
 import time
+from collections.abc import Coroutine
 
 from softstep.crawl.batch import Batch
 from softstep.crawl.context import Run
@@ -67,3 +68,12 @@ class Pipeline:
     def may_wait(self, exchange: Exchange) -> bool:
         """Whether `process` needs a task of its own. If not, it runs to its end without giving way."""
         return self._hooks is not None or is_large(exchange.reply)
+
+
+def at_once(work: Coroutine[None, None, object]) -> None:
+    """Run a coroutine that never waits. Most pages go this way, which saves a task and a round of the event loop."""
+    try:
+        work.send(None)
+    except StopIteration:
+        return
+    raise AssertionError("a step waited, and Pipeline.may_wait did not say that it might")

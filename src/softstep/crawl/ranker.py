@@ -7,7 +7,7 @@ into the worker's next commit.
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextlib import closing
 from importlib import import_module
@@ -38,7 +38,7 @@ class Ranker:
         self._cpu_ready_at = 0.0
         self._by_host = False
 
-    def consider(self, totals: dict[int, int], now: float) -> None:
+    def consider(self, totals: Mapping[int, int], now: float) -> None:
         settings, done = self._settings, totals.get(State.FETCHED, 0) + totals.get(State.FAILED, 0)
         if self._done_at_start < 0:
             self._done_at_start = done

@@ -18,7 +18,7 @@ from softstep.crawl.deadline import Deadline, steady_time
 from softstep.crawl.host_table import HostTable
 from softstep.crawl.hosts.dns import AddressChooser
 from softstep.crawl.hosts.host import HostState, LeasedHost
-from softstep.crawl.pipeline import Pipeline
+from softstep.crawl.pipeline import Pipeline, at_once
 from softstep.crawl.stalls import StallClock
 from softstep.crawl.steps.aliases import AliasDetector
 from softstep.crawl.steps.capture import bare_capture
@@ -210,7 +210,7 @@ class Scheduler:
             return
         reply.at += self._batch.clock_offset_s
         exchange = Exchange(host, selection, reply, bare_capture(reply, selection), self._stalls.total_s() - stalled_s)
-        run = self._in_background if self._pipeline.may_wait(exchange) else _at_once
+        run = self._in_background if self._pipeline.may_wait(exchange) else at_once
         run(self._finish(exchange, ticket))
 
     async def _finish(self, exchange: Exchange, ticket: Ticket) -> None:
@@ -330,12 +330,3 @@ class Scheduler:
         self._tasks.add(task := asyncio.create_task(then_pump()))
         task.add_done_callback(self._tasks.discard)
         task.add_done_callback(lambda _: work.close())  # it may have been cancelled before it began
-
-
-def _at_once(work: Coroutine[None, None, None]) -> None:
-    """Run a coroutine that never waits. Most pages go this way, which saves a task and a round of the event loop."""
-    try:
-        work.send(None)
-    except StopIteration:
-        return
-    raise AssertionError("a step waited, and Pipeline.may_wait did not say that it might")

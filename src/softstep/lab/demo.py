@@ -19,6 +19,7 @@ from softstep.model.errors import SoftstepError, UsageError, storage_failure
 from softstep.model.progress import Watcher
 from softstep.results.search import files as search_files
 from softstep.store import startup
+from softstep.store.archive import receipt
 from softstep.store.db import meta
 from softstep.store.derived import database as derived_db
 from softstep.store.folder import Folder
@@ -97,7 +98,7 @@ def _clear(folder: Folder) -> None:
         entries.update(folder.archive.iterdir())
     databases = [Path(f"{folder.database}{ending}") for ending in ("-wal", "-shm", "")]
     databases[:0] = [folder.path / f"{derived_db.FILE_NAME}{ending}" for ending in ("-journal", "")]
-    databases[:0] = [folder.path / "report.html", folder.path / _LOG_NAME]
+    databases[:0] = [folder.path / "report.html", folder.path / _LOG_NAME, folder.path / receipt.NAME]
     ours = {mark, folder.archive, *databases, *folder.archive.glob("softstep-*.warc.gz")}
     index = folder.path / search_files.FOLDER_NAME
     indexed = set(index.iterdir()) if index.is_dir() else set()

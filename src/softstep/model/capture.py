@@ -34,6 +34,16 @@ class Records(NamedTuple):
     http_head: bytes
 
 
+class StoredAt(NamedTuple):
+    """Where a record is that the archive has already."""
+
+    file: int
+    offset: int
+    length: int
+    original: int | None
+    """For a revisit record, the capture that holds its payload."""
+
+
 @dataclass(slots=True)
 class Capture:
     """One request and what came of it."""
@@ -71,6 +81,8 @@ class Capture:
     outer_links: bytes = b""
     """The host and fingerprint of each other target, packed."""
     records: Records | None = None
+    stored: StoredAt | None = None
+    """In place of `records`, when a repair reads it from the archive."""
     etag: str | None = None
     last_modified: str | None = None
     previous: int | None = None

@@ -4,7 +4,9 @@ A worker hands over a `Commit` with an `Ask`, and gets a `Grant`. Waits cross as
 sides need not share a clock.
 """
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from types import MappingProxyType
 from typing import NamedTuple
 
 from softstep.model.capture import Capture
@@ -109,28 +111,28 @@ class Ask(NamedTuple):
 
 
 class Grant(NamedTuple):
-    hosts: list[HostLease]
-    tasks: list[Task]
-    robots: list[RobotsFile]
-    pages: int
+    hosts: Sequence[HostLease] = ()
+    tasks: Sequence[Task] = ()
+    robots: Sequence[RobotsFile] = ()
+    pages: int = 0
     """The worker's whole reserve, counted from its commit."""
-    limit_reached: bool
-    totals: dict[int, int]
+    limit_reached: bool = False
+    totals: Mapping[int, int] = MappingProxyType({})
     """Pages by state."""
-    pending: bool
+    pending: bool = False
     """Whether any work is left in the crawl."""
-    more_to_do: bool
+    more_to_do: bool = False
     """The store has housekeeping left that another commit would carry on with."""
-    next_due: NextDue | None
-    cookies: list[Cookie]
-    aliases: list[Alias]
-    families: list[Family]
-    family_news: list[Family]
-    surveys: list[Survey]
-    owed: list[int]
+    next_due: NextDue | None = None
+    cookies: Sequence[Cookie] = ()
+    aliases: Sequence[Alias] = ()
+    families: Sequence[Family] = ()
+    family_news: Sequence[Family] = ()
+    surveys: Sequence[Survey] = ()
+    owed: Sequence[int] = ()
     """Once the page limit is reached: hosts with retries or revisits queued, which it does not hold back."""
-    next_visit_s: float | None
-    raised: list[Task]
+    next_visit_s: float | None = None
+    raised: Sequence[Task] = ()
     """URLs that this commit moved up, on leased hosts that get no refill."""
     workers: int = 1
     """In the whole crawl."""

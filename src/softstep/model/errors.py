@@ -12,8 +12,20 @@ class UsageError(SoftstepError, ValueError):
     """Wrong usage or unreadable input. Nothing was harmed."""
 
 
+class NoCrawlError(UsageError):
+    """The database is there, and holds nothing."""
+
+
+class NewerFormatError(UsageError):
+    pass
+
+
 class StorageError(SoftstepError):
     """The database or the archive cannot be read or written. What was committed is safe."""
+
+
+class DamagedDatabaseError(StorageError):
+    """What the database holds is broken. The archive may be whole."""
 
 
 class OutageError(StorageError):

@@ -176,7 +176,7 @@ class Crawl:
         from softstep.results.verify import verify
 
         with self._database() as db:
-            return verify(db, self._folder.find_storage(db, afresh=True))
+            return verify(db, self._folder.find_storage(db, afresh=True), self._folder.path)
 
 
 def _moment(at: str | datetime | None) -> float:

@@ -1,36 +1,39 @@
 """Do the archive and the database agree?
 
 Every committed record is read and checked against its digests, and every capture must point at its own record.
-Bytes past a file's committed length are a run's unfinished work, not damage.
+Bytes past a file's committed length are a run's unfinished work, not damage, if store/survey.py says so. What a repair
+has written off is passed over. No transaction stays open while files are read.
 """
 
-import hashlib
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import chain
+from pathlib import Path
 
 from softstep.model.errors import StorageError
 from softstep.model.results import Verification
 from softstep.store.archive import warc
 from softstep.store.archive.storage import Storage
+from softstep.store.archive.writer import WarcFile
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database
 from softstep.store.queries import lookup
+from softstep.store.survey import survey
 
 MAX_PROBLEMS = 100
 
 
-def verify(db: Database, storage: Storage) -> Verification:
-    check = _Check()
-    with db.snapshot():
-        rewrites = meta.tally(db, "rewrites")
-        for problem in (*db.problems(), *lookup.inconsistencies(db)):
-            check.report(problem)
-        by_file = groupby(lookup.all_stored(db), key=lambda stored: stored.file)
-        name, captures = next(by_file, (None, iter(())))
-        for file in lookup.warc_files(db):
-            check.file(storage, file.name, file.length, captures if name == file.name else iter(()))
-            if name == file.name:
-                name, captures = next(by_file, (None, iter(())))
+def verify(db: Database, storage: Storage, folder: Path) -> Verification:
+    check, rewrites = _Check(), meta.tally(db, "rewrites")
+    if meta.recall(db, "repairing"):
+        check.report("a repair did not end")
+    for problem in chain(db.problems(), lookup.inconsistencies(db)):
+        check.report(problem)
+    if unknown := survey(db, storage, folder).unknown:
+        # A crawl that is running may have cut or committed it since the files were listed.
+        for surplus in set(unknown).intersection(survey(db, storage, folder).unknown):
+            check.report(f"{surplus}: the database does not know these records, and may be an older copy")
+    for file in lookup.warc_files(db):
+        check.file(storage, file, lookup.stored_in(db, file), dict(lookup.gaps(db, file.id)))
     if check.problems and meta.tally(db, "rewrites") != rewrites:
         raise StorageError(f"a prune changed {storage} while it was being checked; verify it again")
     if check.unlisted:
@@ -49,11 +52,14 @@ class _Check:
         else:
             self.unlisted += 1
 
-    def file(self, storage: Storage, name: str, length: int, captures: Iterator[lookup.Stored]) -> None:
-        expected = next(captures, None)
+    def file(self, storage: Storage, listed: WarcFile, captures: Iterator[lookup.Stored], gaps: dict[int, int]) -> None:
+        expected, (_, name, length) = next(captures, None), listed
         try:
             with storage.open(name) as file:
                 while (offset := file.tell()) < length:
+                    if offset in gaps:
+                        file.seek(gaps[offset])
+                        continue
                     while expected and expected.offset < offset:
                         self.report(f"{name}: no record starts where {expected.url} should be")
                         expected = next(captures, None)
@@ -74,15 +80,8 @@ class _Check:
 
 
 def _check_record(record: warc.Record, own: lookup.Stored | None) -> None:
-    fields, digest = record.fields, hashlib.sha256()
-    kind = fields.first("warc-type")
-    for chunk in warc.read_http(record)[1] if kind == "response" else record.block:
-        digest.update(chunk)
-    if (
-        fields.first("warc-payload-digest" if kind == "response" else "warc-block-digest")
-        != f"sha256:{digest.hexdigest()}"
-    ):
-        raise warc.DamagedRecordError("its digest does not match")
+    fields, kind = record.fields, record.fields.first("warc-type")
+    warc.check_digest(record)
     if own is None:
         if kind in ("response", "revisit"):
             raise warc.DamagedRecordError("the database has no capture for it")

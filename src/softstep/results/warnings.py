@@ -53,7 +53,19 @@ def warnings(db: Database) -> list[CrawlWarning]:
         found[Problem.HOOK_ERRORS] = CrawlWarning(
             Problem.HOOK_ERRORS.value, raised, message, meta.recall(db, "first_seed")
         )
-    return [found[kind] for kind in Problem if kind in found]
+    return [*_lost_bytes(db), *(found[kind] for kind in Problem if kind in found)]
+
+
+def _lost_bytes(db: Database) -> list[CrawlWarning]:
+    """As the last run found them."""
+    if not (lost := meta.recall(db, "lost_files")):
+        return []
+    message = (
+        f"The archive has lost bytes of {show_count(len(lost), 'file')}, so some pages cannot be read. Put the files "
+        "back, or run softstep repair, which has those pages fetched again"
+    )
+    name = next((file.name for file in lookup.warc_files(db) if file.id == lost[0][0]), "")
+    return [CrawlWarning("lost_bytes", len(lost), message, name)]
 
 
 def _blocked(db: Database, hosts: list[UnwellHost], of_pages: CrawlWarning | None) -> CrawlWarning:

@@ -8,12 +8,12 @@ import time
 from collections.abc import Callable, Iterable
 from hashlib import sha256
 
-from softstep.model.errors import UsageError
+from softstep.model.errors import StorageError, UsageError
 from softstep.model.recrawl import Recrawl
 from softstep.model.seed import Seed
 from softstep.settings.table import OPTIONS, Settings, flag_of, read_settings
 from softstep.startup.saved_settings import MAY_DIFFER
-from softstep.store import startup
+from softstep.store import startup, survey
 from softstep.store.archive.finisher import finish_for, release_claims
 from softstep.store.archive.storage import Directory
 from softstep.store.archive.writer import sweep
@@ -36,8 +36,15 @@ def await_turn(db: Database, stopped: Callable[[], bool], tell: Callable[[str], 
         time.sleep(0.1)
 
 
-def take_alone(folder: Folder, db: Database, purpose: str) -> None:
+def take_alone(folder: Folder, db: Database, purpose: str, *, needs_every_file: bool = True) -> None:
     """Have the crawl to ourselves until the database is closed, with every file finished."""
+    exclude_workers(folder, db, purpose)
+    if (lost := survey.protect(db, folder.storage, folder.path)) and needs_every_file:
+        raise StorageError(f"cannot {purpose} {folder.path}: {survey.loss_in_words(lost, folder.path)}")
+    finish_for(db, folder.storage)
+
+
+def exclude_workers(folder: Folder, db: Database, purpose: str) -> None:
     for _ in range(20):
         if alone := db.exclude_others():
             break
@@ -46,16 +53,19 @@ def take_alone(folder: Folder, db: Database, purpose: str) -> None:
         if not alone or (db.shared and workers.others_at_work(db, folder.home)):
             raise UsageError(f"cannot {purpose} {folder.path} while another machine is using it. {_ADVICE}")
         workers.evict_dead(db, folder.home, Settings(**read_settings(meta.recall(db, "settings") or {})))
-    finish_for(db, folder.storage)
 
 
-def take_over(folder: Folder, db: Database, earlier: Settings) -> bool:
+def take_over(folder: Folder, db: Database, earlier: Settings, tell: Callable[[str], None]) -> bool:
     """Evict the workers that are known to be dead. Returns whether any others are at work."""
     with db.transaction():
         workers.evict_dead(db, folder.home, earlier)
         if workers.others_at_work(db, folder.home):
             return True
         release_claims(db)
+    if lost := survey.protect(db, folder.storage, folder.path):
+        tell(survey.loss_in_words(lost, folder.path))
+    if (left := [[each.file.id, each.left] for each in lost]) != (meta.recall(db, "lost_files") or []):
+        meta.remember(db, "lost_files", left)
     if isinstance(folder.storage, Directory):  # an upload is slow, and left to the workers
         finish_for(db, folder.storage)
     sweep(db, folder.storage)

@@ -28,7 +28,7 @@ from softstep.startup import join
 from softstep.startup.intake import Intake, apply_settings, complete, grounds_of, read_scope, take_in
 from softstep.startup.saved_settings import SavedSettings
 from softstep.startup.seed_spool import by_host
-from softstep.store import archive_mark, startup
+from softstep.store import archive_mark, manifest, startup
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database
 from softstep.store.folder import Folder, connect, note_login
@@ -51,6 +51,8 @@ def open_run(path: str | os.PathLike[str] | None, given: Mapping[str, Any], inta
     else:
         raise UsageError("give a URL to crawl, or -o with the folder of a crawl to resume or to join")
     hooks, is_new = None, not folder.holds_crawl()
+    if not (url and is_new):
+        folder.check_not_orphaned()
     if not first:
         by_url = url and (is_new or folder.location().db)
         (connect(url, writable=False) if url and by_url else folder.open_to_read()).close()
@@ -88,7 +90,7 @@ def open_run(path: str | os.PathLike[str] | None, given: Mapping[str, Any], inta
                 raise UsageError("there is no on_page hook to run; give --plugin NAME")
             archive_mark.bind(folder, db, url, given.get("archive"))
             if db.shared:
-                join.take_alone(folder, db, "reprocess")
+                join.take_alone(folder, db, "reprocess", needs_every_file=False)
             undo.pop_all()
             start, scope = Start(folder.path, True, "", {}), read_scope(db, settings, [])[0]
             yield Run(folder, db, settings, scope, Identity(Settings(), {}), None, first_seed, start, hooks, None)
@@ -104,7 +106,7 @@ def open_run(path: str | os.PathLike[str] | None, given: Mapping[str, Any], inta
 
         logins: dict[str, str] = {}
         seeds, recrawl = chain([first], intake.typed, listed) if first else iter(()), intake.recrawl
-        if join.take_over(folder, db, saved.earlier):
+        if join.take_over(folder, db, saved.earlier, intake.watcher.noticed):
             join.check_archive(db)
             if settings.retry_failed:
                 raise UsageError("--retry-failed needs the crawl to itself. Stop it on the other machines first")
@@ -121,6 +123,7 @@ def open_run(path: str | os.PathLike[str] | None, given: Mapping[str, Any], inta
             scope, moves = take_in(db, settings, seeds, logins, lists)
             spool.close()
             complete(folder, db, settings, scope, saved, logins, intake)
+            manifest.prepare(db, folder.storage)
             join.publish(db, saved.settings, grounds_of(db, settings, scope), recrawl)
         saved.save_own()
         running, shared = meta.recall(db, "run"), db.shared or settings.workers > 1
@@ -150,6 +153,7 @@ def _first_seed(folder: Folder, db: Database, first: Seed | None, *, may_add: bo
     if known:
         return stored_url(known)
     if not first:
+        folder.refuse_orphan()
         raise UsageError(f"{'that database' if db.shared else folder.path} has no seeds yet; give a URL to crawl")
     return first.url
 

@@ -16,6 +16,7 @@ from softstep.store.archive.storage import Directory, Storage
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database, value
 from softstep.store.folder import Folder, crawl_of, storage_at
+from softstep.store.survey import repair_command
 
 MARK_FILE = "softstep-archive.txt"
 
@@ -27,6 +28,11 @@ def bind(folder: Folder, db: Database, url: str | None, wanted: str | None) -> N
     where, place = folder.location(), meta.recall(db, "archive")
     if meta.recall(db, "moving") and not where.mark:
         raise UsageError("a move into that database did not end; run softstep move again")
+    if where.archive and not place:
+        raise StorageError(
+            f"the database of {folder.path} does not know its archive in {where.archive.partition('?')[0]}, and may be "
+            f"an older copy. Nothing was changed. To take that in: {repair_command(folder.path)}"
+        )
     if not (db.shared or place or wanted):
         return
     before = repr(where)
@@ -52,6 +58,7 @@ def bind(folder: Folder, db: Database, url: str | None, wanted: str | None) -> N
         meta.remember(db, "archive", spelled_out(wanted))
         with suppress(OSError):
             folder.archive.rmdir()
+    where.archive = meta.recall(db, "archive")
     if db.shared:
         where.mark = crawl_of(mark_of(db))
         meta.forget(db, "moving")
@@ -92,13 +99,16 @@ def mark_of(db: Database) -> str:
 def claim(storage: Storage, mark: str, *, for_copy: bool = False) -> str:
     """Gives the mark that the place now has. That is `mark` if it had it already, or is not `for_copy`."""
     try:
-        found = _mark_on(storage)
+        found = mark_on(storage)
         has_files = isinstance(storage, Directory) and any(storage.path.glob("softstep-*.warc.gz"))
         if crawl_of(found) != crawl_of(mark) and (found or has_files):
-            raise UsageError(f"--archive {storage} holds another crawl's archive; give each crawl a place of its own")
+            raise UsageError(
+                f"--archive {storage} holds another crawl's archive; give each crawl a place of its own. If that "
+                "crawl's database is lost, softstep repair with the same --archive rebuilds it"
+            )
         if for_copy and found != mark:
             mark = f"{crawl_of(mark)} {os.urandom(8).hex()}"
-        _put(storage, MARK_FILE, f"{mark}\n".encode())
+        put_mark(storage, mark)
     except OSError as error:
         raise UsageError(f"--archive {storage}: cannot write there: {error.strerror}") from None
     return mark
@@ -108,7 +118,7 @@ def check(storage: Storage, mark: str) -> None:
     """That this machine reads and writes the crawl's archive."""
     refusal = f"this machine cannot reach the crawl's archive at {storage}"
     try:
-        if (found := _mark_on(storage)) != mark:
+        if (found := mark_on(storage)) != mark:
             if crawl_of(found) == crawl_of(mark):
                 raise UsageError(
                     f"{storage} holds a copy that a move left, not the crawl's archive; leave out --archive"
@@ -123,12 +133,16 @@ def check(storage: Storage, mark: str) -> None:
         raise OutageError(f"{refusal}: {str(error).partition(': ')[2]}") from None
 
 
-def _mark_on(storage: Storage) -> str | None:
+def mark_on(storage: Storage) -> str | None:
     try:
         with storage.open(MARK_FILE) as file:
             return file.read(64).decode(errors="replace").strip()
     except FileNotFoundError:
         return None
+
+
+def put_mark(storage: Storage, mark: str) -> None:
+    _put(storage, MARK_FILE, f"{mark}\n".encode())
 
 
 def _put(storage: Storage, name: str, data: bytes) -> None:

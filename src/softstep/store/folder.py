@@ -14,16 +14,18 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from softstep.model.errors import StorageError, UsageError, missing_extra, storage_failure
+from softstep.model.errors import NoCrawlError, StorageError, UsageError, missing_extra, storage_failure
 from softstep.settings.locations import database, is_bucket, without_password
+from softstep.store.archive import receipt
 from softstep.store.archive.storage import Directory, Storage, sync_folder, write_durably
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database
 from softstep.store.db.sqlite import Sqlite
 from softstep.store.leases import workers
+from softstep.store.survey import repair_command
 
 _POINTER_PART = "crawl.json.part"
-_LITTER = frozenset({"lost+found", ".DS_Store", _POINTER_PART})
+_LITTER = frozenset({"lost+found", ".DS_Store", _POINTER_PART, receipt.NAME})
 _logins: dict[str, str] = {}
 """Database URLs as they were given to this process, by their form without a password."""
 
@@ -39,6 +41,8 @@ class Location:
     """This machine's own name for the archive, by the crawl's name for it."""
     settings: dict[str, Any] = field(default_factory=dict)
     """Those that are each machine's own."""
+    archive: str | None = None
+    """Where the archive is, if not in this folder. Only a repair goes by this: otherwise the database says."""
 
 
 def note_login(url: str) -> str:
@@ -83,6 +87,24 @@ class Folder:
 
     def holds_crawl(self) -> bool:
         return os.path.isfile(self.database) or os.path.isfile(self.pointer)
+
+    def check_not_orphaned(self) -> None:
+        """An archive whose SQLite database is missing or empty must not pass for a new crawl."""
+        is_empty = not os.path.isfile(self.database) or not os.path.getsize(self.database)
+        if is_empty and not self.location().db:
+            self.refuse_orphan()
+
+    def refuse_orphan(self) -> None:
+        """Call it if the database holds no crawl."""
+        where = self.location()
+        names = sorted(path.name for path in self.archive.glob("softstep-*.warc.gz"))
+        if names or where.archive:
+            files = f" ({names[0]}{f' and {len(names) - 1:,} more' * (len(names) > 1)})" if names else ""
+            raise StorageError(
+                f"{where.db or self.database} is missing or empty, but its archive is in "
+                f"{(where.archive or str(self.archive)).partition('?')[0]}{files}. Nothing was changed. "
+                f"To rebuild the database from it: {repair_command(self.path)}"
+            )
 
     def location(self) -> Location:
         try:
@@ -134,9 +156,15 @@ class Folder:
     def open_to_read(self) -> Database:
         if not os.path.exists(self.path):
             raise UsageError(f"{self.path} does not exist; give the folder that softstep crawl wrote")
+        self.check_not_orphaned()
         if not (url := self.location().db) and not os.path.isfile(self.database):
             raise UsageError(f"{self.path} is not a crawl: it holds no {self.database.name}")
-        return self._with_storage(connect(url, writable=False) if url else Sqlite(self.database, writable=False))
+        try:
+            db = connect(url, writable=False) if url else Sqlite(self.database, writable=False)
+        except NoCrawlError:
+            self.refuse_orphan()
+            raise
+        return self._with_storage(db)
 
     def open_to_work(self) -> Database:
         """For a worker of the run that has the lock."""
@@ -154,7 +182,7 @@ class Folder:
                 entry.name not in _LITTER and str(entry.absolute()) != beside for entry in self.path.iterdir()
             ):
                 raise UsageError(f"{self.path} is not a crawl, and is not empty; choose another folder with -o")
-            self._take_lock()
+            self.take_lock()
             try:
                 return self._with_storage(self._open_locked(url))
             except BaseException:
@@ -182,6 +210,8 @@ class Folder:
         try:
             mark = self.location().mark
             if mark and db.shared and crawl_of(meta.recall(db, "mark")) != mark:
+                if not meta.recall(db, "first_seed"):
+                    self.refuse_orphan()
                 raise UsageError(
                     f"{self.path} belongs to another crawl than the one in that database. "
                     "Give --db with the right one, or -o with a new folder"
@@ -192,7 +222,7 @@ class Folder:
             raise
         return db
 
-    def _take_lock(self) -> None:
+    def take_lock(self) -> None:
         handle = os.open(self.path, os.O_RDONLY)
         for _ in range(10):  # `in_use` holds it for an instant, and a killed run takes one to die
             if try_lock(handle, fcntl.LOCK_EX):

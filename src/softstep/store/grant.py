@@ -11,6 +11,7 @@ from softstep.model.recrawl import Planner, Recrawl
 from softstep.model.states import Flag, Kind, State
 from softstep.settings.table import Settings
 from softstep.store.captures import changes, revisits
+from softstep.store.captures.lost import LostBytes
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database, batch_of
 from softstep.store.db.schema import ERRAND
@@ -39,10 +40,11 @@ class Granter:
         revisiting: Revisiting | None,
         began: float,
         shared: bool,
+        lost: LostBytes,
     ) -> None:
         self._db, self._leases, self._settings, self._revisiting, self._began = db, leases, settings, revisiting, began
         self._recrawl, self._shared = revisiting and revisiting.recrawl, shared
-        self._has_granted = False
+        self._lost, self._has_granted = lost, False
 
     def grant(self, ask: Ask, commit: Commit, now: float, present: list[int]) -> Grant:
         db, settings, worker = self._db, self._settings, self._leases.worker
@@ -80,7 +82,7 @@ class Granter:
         expired_before = now - self._recrawl.keep_s if self._recrawl and self._recrawl.keep_s else 0.0
         return Grant(
             hosts=hosts,
-            tasks=changes.with_earlier(db, tasks, expired_before),
+            tasks=changes.with_earlier(db, tasks, expired_before, self._lost),
             robots=robots,
             pages=pages,
             limit_reached=limit_reached,
@@ -91,9 +93,8 @@ class Granter:
             cookies=cookies.load(db, (lease.record.name for lease in hosts if lease.record.server)),
             aliases=aliases.load(db, resolved),
             families=traps.load(db, resolved),
-            family_news=[],
             surveys=[traps.survey(db, *family) for family in commit.judgements.surveys],
-            raised=changes.with_earlier(db, priority.tasks_of(db, raised), expired_before),
+            raised=changes.with_earlier(db, priority.tasks_of(db, raised), expired_before, self._lost),
             owed=owed,
             next_visit_s=None if next_visit is None else next_visit - now,
             workers=len(present),

@@ -33,8 +33,10 @@ def copy_files(db: Database, source: Storage, target: Storage, retry: Retry, don
 def _copy_file(file: WarcFile, source: Storage, target: Storage) -> None:
     with suppress(FileNotFoundError), target.open(file.name) as earlier:
         earlier.seek(file.length - 1)
-        if len(earlier.read(2)) == 1:
+        if (rest := len(earlier.read(2))) == 1:
             return
+        if rest:
+            raise StorageError(f"{target} holds a longer {file.name} than {source} does; choose an empty place")
     with source.open(file.name) as original:
         target.put(file.name, original, file.length)
 

@@ -13,18 +13,19 @@ from pathlib import Path
 
 from softstep.model.commit import Ask, Commit, Grant
 from softstep.model.errors import OutageError, StorageError, UsageError, storage_failure
-from softstep.model.version import __version__
 from softstep.settings.table import Settings
+from softstep.store import manifest, recording
+from softstep.store.archive import receipt
 from softstep.store.archive.finisher import CLAIM_S, Finisher, finish_for
 from softstep.store.archive.storage import Directory, Storage
-from softstep.store.archive.writer import ArchiveWriter, lengths_of, recover
-from softstep.store.captures import changes, hook_rows, problems
+from softstep.store.archive.writer import ArchiveWriter, lengths_of
+from softstep.store.captures import changes
+from softstep.store.captures.lost import LostBytes
 from softstep.store.captures.write import CaptureWriter
 from softstep.store.db import meta
-from softstep.store.db.protocol import Database, Rows, batch_of
+from softstep.store.db.protocol import Database
 from softstep.store.db.retry import Retry
-from softstep.store.frontier import aliases, cookies, priority, redirect_loops, traps, urls
-from softstep.store.frontier.robots import save_robots
+from softstep.store.frontier import traps
 from softstep.store.grant import Granter, Revisiting
 from softstep.store.leases import pause_notes, workers
 from softstep.store.leases.hosts import Leases, revive_deferred
@@ -74,7 +75,7 @@ class Session:
         membership: Membership | None = None,
         folder: Path | None = None,
     ) -> None:
-        """`folder` is where this machine's workers keep their pause notes."""
+        """`folder` is where this machine's workers keep their pause notes and their receipt."""
         self._folder = folder
         self._db, self._settings, self._revisiting = db, settings, revisiting
         self._membership = membership = membership or Membership()
@@ -87,14 +88,14 @@ class Session:
         self._attempt: _Attempt | None = None
         self._tried, self._offset_s, self._expired_pages = False, 0.0, 0
         self._revive_at, self._evict_from = now + _REVIVE_EVERY_S, 0.0
-        about = {"software": f"softstep/{__version__}", "robots": "obey", "http-header-user-agent": settings.agent}
-        if settings.contact:
-            about["operator"] = settings.contact
         self._writer = ArchiveWriter(
-            self._storage, self.worker, settings.warc_size, about, lambda: time.time() + self._offset_s
+            self._storage, self.worker, settings.warc_size, lambda: time.time() + self._offset_s
         )
+        self._lost = membership.retry.call(partial(LostBytes.recall, db))
         self._finisher = Finisher(self._storage)
-        self._granter = Granter(db, self._leases, settings, revisiting, membership.began or now, membership.shared)
+        self._granter = Granter(
+            db, self._leases, settings, revisiting, membership.began or now, membership.shared, self._lost
+        )
         keep_s = self._recrawl.keep_s if self._recrawl else None
         self._pruner = None if keep_s is None else Pruner(db, self._writer, self._leases, keep_s)
 
@@ -114,12 +115,14 @@ class Session:
         return enlisted
 
     def sync(self, commit: Commit, ask: Ask) -> Grant:
-        db, capture_writer, retrying = self._db, CaptureWriter(commit.captures), self._membership.retry.call
+        db, capture_writer, retrying = self._db, CaptureWriter(commit.captures, self._lost), self._membership.retry.call
         # Never between archiving and recording, when a revisit names an original and the database does not know it yet.
         still_pruning = self._pruner is not None and self._pruner.step()
         if self._revisiting:
             read_gist, recrawling = self._revisiting.read_gist, bool(self._recrawl)
             retrying(partial(changes.compare, db, self._storage, commit.captures, read_gist, recrawling=recrawling))
+        if commit.captures and not self._writer.about:  # by now the seeds' addresses are known
+            self._writer.about = retrying(partial(manifest.fields, db, self._settings, recrawl=bool(self._recrawl)))
         try:
             retrying(partial(capture_writer.archive, db, self._writer))
             retrying(self._writer.make_durable)
@@ -128,6 +131,8 @@ class Session:
         self._attempt, self._tried, go_back = None, False, self._leases.remember()
         done = retrying(partial(self._transact, commit, capture_writer, ask, go_back))
         self._commits, self._news, self._moves = self._commits + 1, done.news, done.moves
+        if self._folder and capture_writer.last_id:
+            receipt.write(self._folder, capture_writer.last_id)
         pause_notes.remove(commit.pause_notes)
         self._finisher.carry_on(self._writer.committed())
         return done.grant._replace(more_to_do=done.grant.more_to_do or still_pruning, clock_offset_s=self._offset_s)
@@ -140,6 +145,11 @@ class Session:
             standing, now = self._leases.standing(), self._now()
             if self._attempt and standing.commits > self._commits:
                 return self._attempt  # the last try was committed, and only its answer was lost
+            if standing.commits < self._commits:
+                raise StorageError(
+                    "the database has gone back to an earlier state. The archive is whole: stop the crawl on every "
+                    "machine, and run softstep repair"
+                )
             if self._tried:
                 go_back()
             self._tried = True
@@ -175,52 +185,14 @@ class Session:
         return now
 
     def _record(self, commit: Commit, capture_writer: CaptureWriter, now: float) -> None:
-        """All of it is one transaction. The order matters only where a write reads what an earlier one wrote."""
         db = self._db
-        # Captures come first, because each URL's outcome names its new capture.
         self._writer.commit_lengths(db)
         if self._membership.shared:
             capture_writer.reconcile(db)
-        urls.settle(db, commit.outcomes, capture_writer.record(db))
-        problems.record(db, commit.captures)
-        problems.forget(db, urls.reopen(db, commit.reopened))
-        # Links come after outcomes. A link can undo a skip or a parking of this same batch, which an outcome that was
-        # written later would put back.
-        urls.offer(db, commit.found, self._settings.max_queue_per_host or 1 << 62)
-        # These change URLs that the links may only just have added.
-        hook_rows.attach(db, commit.labels)
-        priority.move_up(db, commit.raises)
-        if commit.ranking:
-            priority.apply(db, commit.ranking)
-        # These read the new captures and outcomes, and queue some URLs again: out of a redirect loop, or because the
-        # verdict, the alias or the robots.txt that held them back has changed.
-        problems.record_loops(db, redirect_loops.resolve_loops(db, commit.captures))
-        traps.apply(db, commit.judgements)
-        aliases.save(db, commit.judgements.aliases)
-        aliases.find_mirrors(db, commit.judgements.likenesses)
-        aliases.release_what_originals_lack(db, commit.outcomes, commit.captures)
-        save_robots(db, commit.robots, now)
-        self._record_in_any_order(commit, now)
-        # Hosts come last. When a released host is next due depends on its saved pace and on the URLs that it has left.
-        self._leases.save(commit.hosts, now)
+        recording.record(db, commit, capture_writer, self._settings, self.worker, now)
+        meta.add(db, {"elapsed_ms": self._elapsed_ms(commit, now)})
+        # Last, since when a released host is next due depends on its saved pace and on the URLs that it has left.
         self._leases.release(commit.releases, now)
-
-    def _record_in_any_order(self, commit: Commit, now: float) -> None:
-        db = self._db
-        hook_rows.replace(db, commit.rows)
-        cookies.save(db, commit.cookies)
-        db.run(
-            "INSERT INTO trusted SELECT * FROM batch WHERE true ON CONFLICT DO NOTHING",
-            batch=batch_of("address", commit.trusted),
-        )
-        if moves := commit.moved_roots:
-            numbered = zip(moves, meta.next_ids(db, "root_moves", len(moves)), strict=True)
-            db.run(
-                "INSERT INTO root_move SELECT * FROM batch",
-                batch=Rows("old, new, id, worker", [(*move, number, self.worker) for move, number in numbered]),
-            )
-        meta.add_notices(db, commit.notices)
-        meta.add(db, {"pages": commit.pages, "elapsed_ms": self._elapsed_ms(commit, now)})
 
     def _elapsed_ms(self, commit: Commit, now: float) -> int:
         """Time that several workers spend side by side counts once."""
@@ -253,10 +225,16 @@ class Session:
             return
         except StorageError:  # a full disk, on which cutting the files makes room
             with suppress(StorageError):
-                recover(self._storage, self.worker, lengths_of(self._db, self.worker))
+                self._writer.finish_all(lengths_of(self._db, self.worker))
         with suppress(StorageError):
-            workers = [self.worker, *self._finisher.close()]
-            self._membership.retry.call(partial(finish_for, self._db, self._storage, workers))
+            self._membership.retry.call(partial(self._finish_files, self._finisher.close()))
+
+    def _finish_files(self, claimed: list[int]) -> None:
+        db = self._db
+        self._writer.finish_all(lengths_of(db, self.worker))
+        with db.transaction():
+            db.run("DELETE FROM gone WHERE worker = ?", self.worker)
+        finish_for(db, self._storage, claimed)
 
     def _resign(self) -> None:
         db = self._db

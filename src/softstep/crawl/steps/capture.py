@@ -61,7 +61,7 @@ class BodyReader:
 
     async def read(self, exchange: Exchange) -> None:
         """Sets the exchange's body and fills in its capture. It waits only if the reply `is_large`."""
-        if not is_large(exchange.reply):
+        if exchange.capture.stored or not is_large(exchange.reply):
             self._read(exchange)
             return
         done: Future[None] = Future()
@@ -127,7 +127,8 @@ def _decode(reply: Reply, capture: Capture, spool: str, *, keep: bool) -> Body:
     if reply.request.insecure:
         capture.note = capture.note or "its certificate was not checked (--insecure)"
     reply.at = capture.at
-    capture.records = warc.exchange(reply, capture.payload_digest, spool)
+    if not capture.stored:
+        capture.records = warc.exchange(reply, capture.payload_digest, spool)
     return Body(b"".join(kept), media_type, charset)
 
 

@@ -16,7 +16,7 @@ class PauseKeeper:
         self._folder, self._batch = folder, batch
 
     def note(self, exchange: Exchange) -> None:
-        if (head := exchange.reply.head) is None:
+        if (head := exchange.reply.head) is None or exchange.capture.stored:
             return
         if "retry-after" in head.headers and head.status >= 300:  # it outranks a quota
             exchange.retry_after_s = headers.retry_after_s(head, now=self._batch.wall_time())

@@ -85,7 +85,7 @@ class Selector:
             if host.health.wants_control and (control := self._control(host, now)):
                 return control
             if isinstance(rules, Robots) and rules.sitemaps and task.kind == Kind.PAGE:
-                self._offer_sitemaps(rules, url, now)
+                self.offer_sitemaps(rules, url, now)
             if check.careful and not self._is_counted(host, task, now):
                 return None
             return Selection(url, Kind(task.kind), queue.pop(), is_new_page(task))
@@ -100,7 +100,7 @@ class Selector:
             batch.touch(now)
         return False
 
-    def _offer_sitemaps(self, rules: Robots, page: Url, now: float) -> None:
+    def offer_sitemaps(self, rules: Robots, page: Url, now: float) -> None:
         """Once for each reading of the rules, and only for a site whose pages we are crawling."""
         if self._settings.scope == "seeds" or self._link_filter.scope.contains(page):
             sitemaps = LinkResolver().resolve(rules.sitemaps, Base(f"{page.origin}/robots.txt"))

@@ -23,7 +23,8 @@ class Triage:
     def judge(self, exchange: Exchange, now: float) -> None:
         """Sets the exchange's blame and its capture's `retried`, and tells the host's health."""
         reply, body, health = exchange.reply, exchange.body, exchange.host.health
-        maker = reply.head and challenger(reply.head, body.data if body and body.media_type in media.HTML else b"")
+        html = body.data if body and body.media_type in media.HTML else b""
+        maker = challenger(reply.head, html) if reply.head else None
         if maker:
             exchange.blamed = Blame.CHALLENGE
         elif is_ours(reply, exchange.stalled_s) and health.excuse():
@@ -31,13 +32,16 @@ class Triage:
             exchange.host.want_issuer(reply.needs or exchange.host.wanted_issuer)
         else:
             exchange.blamed = blame(reply)
+        if exchange.capture.stored:
+            self._take_as_it_was(exchange, maker, now)
+            return
         again = self._is_asked_again(exchange, now)
         if again or maker:
             _discard(exchange)
         capture = exchange.capture
         capture.retried = again
         if maker:
-            capture.error = f"{CHALLENGED}: {maker} sent a test for browsers in place of the page"
+            capture.error = _challenged_by(maker)
             capture.status = capture.status if again else None  # or a 200 or a 202 would pass for the page's
         elif exchange.blamed is Blame.OURS:
             capture.note = "not the page's fault, so it is asked again"
@@ -45,6 +49,14 @@ class Triage:
             capture.note = "asked again, to see whether its host is well"
         if exchange.blamed is not Blame.NOTHING and exchange.selection.kind is not Kind.ROBOTS:
             self._spare_host(exchange, now)
+
+    def _take_as_it_was(self, exchange: Exchange, maker: str | None, now: float) -> None:
+        """What a repair reads from the archive is final. Crawls of formats 1 and 2 stored challenges too."""
+        capture = exchange.capture
+        if maker:
+            exchange.body, capture.status, capture.error, capture.same = None, None, _challenged_by(maker), False
+        elif exchange.blamed is Blame.NOTHING and exchange.task:
+            exchange.host.health.answered_well(now, capture.url if _would_be_control(capture) else None)
 
     def _is_asked_again(self, exchange: Exchange, now: float) -> bool:
         reply, blamed, task, health = exchange.reply, exchange.blamed, exchange.task, exchange.host.health
@@ -69,6 +81,10 @@ class Triage:
             failures = "refusals" if health.state is Health.REFUSING else "failures"
             trouble = f"gave up after {health.failures} {failures} in a row: {problem_of(exchange.capture)}"
             host.rest(REST_S, trouble, now)
+
+
+def _challenged_by(maker: str) -> str:
+    return f"{CHALLENGED}: {maker} sent a test for browsers in place of the page"
 
 
 def problem_of(capture: Capture) -> str:

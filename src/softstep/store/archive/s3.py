@@ -23,7 +23,7 @@ from obstore import exceptions
 from obstore.store import S3Store
 
 from softstep.model.errors import OutageError, UsageError
-from softstep.store.archive.storage import OpenFile, first_bytes
+from softstep.store.archive.storage import OpenFile, Size, first_bytes
 
 _PARTS = "parts"
 _MAX_PARTS = 1000
@@ -102,7 +102,7 @@ class S3Storage:
                 raise FileNotFoundError(errno.ENOENT, "there is no such bucket") from None
             reason = code[1] if code else text.partition("\n")[0].rpartition(" - ")[2][:200]
             if status and status[1] not in ("408", "429") and reason not in ("RequestTimeout", "NoSuchUpload"):
-                raise OSError(errno.EIO, reason) from None
+                raise OSError(errno.EPROTO, reason) from None
             raise OutageError(
                 f"cannot reach {self._shown}: {reason}. Check the server and the AWS_ variables"
             ) from None
@@ -117,7 +117,10 @@ class S3Storage:
             if found := self._read(name, at, size):
                 return found
         self._pieces.cache_clear()  # it has grown, or was finished
-        return self._read(name, at, size)
+        if found := self._read(name, at, size):
+            return found
+        # A part that has been lost reads as zeros, which is damage like any other, and hides no later part.
+        return bytes(min(size, next((piece.start - at for piece in self._pieces(name) if piece.start > at), 0)))
 
     def _read(self, name: str, at: int, size: int) -> bytes:
         pieces = self._pieces(name)
@@ -168,6 +171,17 @@ class S3Storage:
         with self._lock:
             return self._spools.pop(name, None)
 
+    def sizes(self) -> dict[str, Size]:
+        with self._failures():
+            listed = self._store.list().collect()
+        whole, in_parts = dict[str, Size](), dict[str, Size]()
+        for each in listed:
+            if part := re.fullmatch(rf"{_PARTS}/([^/]+)/(\d+)", each["path"]):
+                in_parts[part[1]] = max(in_parts.get(part[1], Size(0)), Size(int(part[2]) + each["size"]))
+            else:
+                whole[each["path"]] = Size(each["size"], is_final=True)
+        return in_parts | whole
+
     def unfinished(self) -> list[str]:
         with self._failures():
             return sorted({each["path"].split("/")[1] for each in self._store.list(_PARTS).collect()})
@@ -175,7 +189,7 @@ class S3Storage:
     def finish(self, name: str, length: int) -> None:
         self._pieces.cache_clear()
         with self._take_spool(name) or self.open(name) as file:
-            if self._size(name) != length:
+            if (self._size(name) or 0) < length:  # a finished file holds only what was committed, and is never cut
                 file.seek(0)
                 self.put(name, file, length)
         self._delete_parts(name)

@@ -4,13 +4,20 @@ Methods raise OSError, or OutageError if another try may help.
 """
 
 import errno
+import fcntl
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Protocol
+from typing import IO, NamedTuple, Protocol
 
 from softstep.model.http import CHUNK_BYTES
+
+
+class Size(NamedTuple):
+    length: int
+    is_final: bool = False
+    """The file is known to have been finished, so all of it was committed."""
 
 
 class OpenFile(Protocol):
@@ -32,11 +39,14 @@ class Storage(Protocol):
 
     def create(self, name: str) -> OpenFile: ...
 
+    def sizes(self) -> dict[str, Size]:
+        """Of every file, by name."""
+
     def unfinished(self) -> list[str]:
         """At least the names of the files that `finish` has not seen."""
 
     def finish(self, name: str, length: int) -> None:
-        """Leave the file whole, with exactly this many bytes, for any tool to read. It may be slow, and done twice."""
+        """Leave the file whole, with this many bytes, for any tool to read. It may be slow, and done twice."""
 
     def put(self, name: str, file: IO[bytes], length: int) -> None:
         """Store a finished file."""
@@ -65,7 +75,7 @@ class _File:
         return self._handle
 
     def sync(self) -> None:
-        os.fsync(self._flush())
+        _sync(self._flush())
 
     def close(self) -> None:
         if self._handle is not None:
@@ -86,6 +96,13 @@ class Directory:
     def create(self, name: str) -> OpenFile:
         return _File(self.path / name)
 
+    def sizes(self) -> dict[str, Size]:
+        sizes = {}
+        for path in self.path.glob("*"):
+            with suppress(FileNotFoundError):
+                sizes[path.name] = Size(path.stat().st_size)
+        return sizes
+
     def unfinished(self) -> list[str]:
         return os.listdir(self.path)
 
@@ -93,7 +110,7 @@ class Directory:
         if os.path.getsize(self.path / name) > length:
             with open(self.path / name, "r+b") as file:
                 file.truncate(length)
-                os.fsync(file.fileno())
+                _sync(file.fileno())
 
     def put(self, name: str, file: IO[bytes], length: int) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
@@ -114,14 +131,11 @@ def first_bytes(file: IO[bytes], length: int) -> Iterator[bytes]:
 
 
 @contextmanager
-def replacing(path: Path, part_name: str | None = None) -> Iterator[IO[bytes]]:
-    """What is written takes the place of `path` only once it is whole.
-
-    A file's only writer can name the part, so that the next try overwrites what a kill left.
-    """
-    part = path.with_name(part_name or f".softstep-{os.urandom(6).hex()}.part")
+def replacing(path: Path, part_name: str) -> Iterator[IO[bytes]]:
+    """What is written takes the place of `path` only once it is whole. The next try overwrites what a kill left."""
+    part = path.with_name(part_name)
     try:
-        with open(part, "wb" if part_name else "xb") as file:
+        with open(part, "wb") as file:
             yield file
         part.replace(path)
     except BaseException:
@@ -134,14 +148,27 @@ def write_durably(path: Path, part_name: str, chunks: Iterable[bytes]) -> None:
     with replacing(path, part_name) as file:
         file.writelines(chunks)
         file.flush()
-        os.fsync(file.fileno())
+        _sync(file.fileno())
     sync_folder(path.parent)
+
+
+def _sync(handle: int) -> None:
+    """On macOS a plain fsync leaves the data in the drive's cache. Some file systems there can do no better."""
+    if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
+        try:
+            fcntl.fcntl(handle, full_sync)
+        except OSError as error:
+            if error.errno not in (errno.ENOTSUP, errno.EINVAL, errno.ENOTTY):
+                raise
+        else:
+            return
+    os.fsync(handle)
 
 
 def sync_folder(path: Path) -> None:
     """Make the names in a folder durable."""
     handle = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(handle)
+        _sync(handle)
     finally:
         os.close(handle)

@@ -6,7 +6,8 @@ still content-encoded.
 
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
+from datetime import datetime
 from functools import lru_cache
 from hashlib import sha256
 from itertools import chain, count
@@ -50,6 +51,15 @@ def _id_prefix(_process: int) -> str:
     return f"{digits[:8]}-{digits[8:12]}-4{digits[12:15]}-a{digits[15:]}-"
 
 
+def writer_of(fields: Head) -> str:
+    """The part of a record's id that is the same for all that one process writes."""
+    return (fields.first("warc-record-id") or "").rpartition("-")[0]
+
+
+def read_date(text: str | None) -> float:
+    return datetime.fromisoformat(text or "").timestamp()
+
+
 def _opening(kind: str, record_id: str, fields: str, length: int) -> bytes:
     return (
         f"WARC/1.1\r\nWARC-Type: {kind}\r\nWARC-Record-ID: {record_id}\r\n{fields}Content-Length: {length}\r\n\r\n"
@@ -61,9 +71,9 @@ def _small_record(kind: str, record_id: str, fields: str, block: bytes) -> bytes
     return isal_zlib.compress(_opening(kind, record_id, fields, len(block)) + block + _END, 0, _GZIP)
 
 
-def warcinfo(name: str, at: float, about: Mapping[str, str]) -> bytes:
+def warcinfo(name: str, at: float, about: Iterable[tuple[str, str]]) -> bytes:
     fields = f"WARC-Date: {warc_date(at)}\r\nWARC-Filename: {name}\r\nContent-Type: application/warc-fields\r\n"
-    lines = {**about, "format": "WARC File Format 1.1"}.items()
+    lines = [*about, ("format", "WARC File Format 1.1")]
     return _small_record("warcinfo", _record_id(), fields, "".join(f"{k}: {v}\r\n" for k, v in lines).encode())
 
 
@@ -158,6 +168,20 @@ def read_http(record: Record) -> tuple[Head, Iterator[bytes]]:
     """A response or revisit record's head and payload."""
     head, payload = _split(record.block)
     return read_head(head), payload
+
+
+def check_digest(record: Record) -> None:
+    """Reads it to its end."""
+    is_response, digest = record.fields.first("warc-type") == "response", sha256()
+    for chunk in read_http(record)[1] if is_response else record.block:
+        digest.update(chunk)
+    stated = record.fields.first("warc-payload-digest" if is_response else "warc-block-digest")
+    if stated != f"sha256:{digest.hexdigest()}":
+        raise DamagedRecordError("its digest does not match")
+
+
+def is_not_modified(fields: Head) -> bool:
+    return fields.first("warc-profile") == _NOT_MODIFIED
 
 
 def renamed_warcinfo(record: Record, name: str) -> bytes:

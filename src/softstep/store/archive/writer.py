@@ -31,6 +31,30 @@ class WarcFile(NamedTuple):
     length: int
 
 
+class FileName(NamedTuple):
+    """What the name of one of our files says."""
+
+    began: str
+    worker: int
+    serial: int
+    rewrite: int
+    """Which prune wrote it, or 0."""
+
+    @classmethod
+    def read(cls, name: str) -> "FileName | None":
+        match = re.fullmatch(r"softstep-(\d+)-(\d{1,9})-(\d{1,9})(?:-p(\d{1,15}))?\.warc\.gz", name, re.ASCII)
+        return match and cls(match[1], int(match[2]), int(match[3]), int(match[4] or 0))
+
+    @classmethod
+    def spell(cls, file_id: int, began: float) -> str:
+        worker, serial = divmod(file_id, FILES_PER_WORKER)
+        return f"softstep-{time.strftime('%Y%m%d%H%M%S', time.gmtime(began))}-{worker:05}-{serial:05}.warc.gz"
+
+    @property
+    def id(self) -> int:
+        return self.worker * FILES_PER_WORKER + self.serial
+
+
 class ArchiveWriter:
     """Raises OSError when the disk fails."""
 
@@ -39,11 +63,14 @@ class ArchiveWriter:
         storage: Storage,
         worker: int,
         max_bytes: int,
-        about: Mapping[str, str],
         clock: Callable[[], float] = time.time,
     ) -> None:
         self.storage = storage
-        self._worker, self._max_bytes, self._about, self._clock = worker, max_bytes, about, clock
+        self.about: list[tuple[str, str]] = []
+        """The fields of each new file's warcinfo."""
+        self._max_bytes, self._clock = max_bytes, clock
+        self._committed: dict[str, int] = {}
+        """The length of each file that this writer made, as of the last commit that is known to have succeeded."""
         self._open_file: OpenFile | None = None
         self._id, self._name, self._length = worker * FILES_PER_WORKER, "", 0
         self._began = 0.0
@@ -80,6 +107,7 @@ class ArchiveWriter:
 
     def committed(self) -> list[WarcFile]:
         """Gives the files that have ended since the last call."""
+        self._committed.update((file.name, file.length) for file in self._grown.values())
         self._grown.clear()
         ended, self._ended = self._ended, []
         return [file for file, _ in ended]
@@ -101,6 +129,12 @@ class ArchiveWriter:
         for _, open_file in self._ended:
             open_file.close()
 
+    def finish_all(self, lengths: Mapping[str, int]) -> None:
+        """After `close`: cut its own files, and no others, to the `lengths` that the database has for them."""
+        # What it knows to be committed stays, even if the database has been put back to an earlier state.
+        kept = {name: max(length, lengths.get(name, 0)) for name, length in self._committed.items()}
+        _finish_files(self.storage, kept.__contains__, kept)
+
     def _rotate(self) -> None:
         self.end_file(older_than_s=float("-inf"))
         with suppress(OutageError):  # only to keep few files open: the commit's own call waits for it
@@ -108,10 +142,10 @@ class ArchiveWriter:
                 self.make_durable()
         self._id += 1
         self._began = self._clock()
-        stamp = time.strftime("%Y%m%d%H%M%S", time.gmtime(self._began))
-        self._name = f"softstep-{stamp}-{self._worker:05}-{self._id % FILES_PER_WORKER:05}.warc.gz"
+        self._name = FileName.spell(self._id, self._began)
         self._open_file, self._length = self.storage.create(self._name), 0
-        self._write(warc.warcinfo(self._name, self._began, self._about))
+        self._committed[self._name] = 0
+        self._write(warc.warcinfo(self._name, self._began, self.about))
 
     def _write(self, data: bytes) -> None:
         assert self._open_file is not None
@@ -142,15 +176,21 @@ def lengths_of(db: Database, worker: int) -> dict[str, int]:
 
 
 def recover(storage: Storage, worker: int, lengths: Mapping[str, int]) -> None:
-    """Finish an evicted worker's files at what it committed. A file that a prune wrote has another kind of name."""
+    """Finish an evicted worker's files at what it committed. store/survey.py has checked that the database knows."""
+
+    def is_its_own(name: str) -> bool:
+        parts = FileName.read(name)
+        return parts is not None and parts.worker == worker and not parts.rewrite
+
+    _finish_files(storage, is_its_own, lengths)
+
+
+def _finish_files(storage: Storage, is_meant: Callable[[str], bool], lengths: Mapping[str, int]) -> None:
     try:
-        for name in storage.unfinished():
-            match = re.fullmatch(r"softstep-\d+-(\d+)-\d+\.warc\.gz", name)
-            if not match or int(match[1]) != worker:
-                continue
-            if name in lengths:
+        for name in filter(is_meant, storage.unfinished()):
+            if length := lengths.get(name):
                 with suppress(FileNotFoundError):  # somebody else got there first
-                    storage.finish(name, lengths[name])
+                    storage.finish(name, length)
             else:
                 storage.delete(name)
     except OSError as error:

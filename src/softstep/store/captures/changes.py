@@ -6,7 +6,7 @@ An error says nothing about a page, so each capture is compared with the last on
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from softstep.model.capture import GONE, Capture, is_telling
+from softstep.model.capture import GONE, Capture
 from softstep.model.errors import OutageError, StorageError
 from softstep.model.frontier import Task
 from softstep.model.http import Head
@@ -14,7 +14,9 @@ from softstep.model.recrawl import Change, Earlier, same_gist
 from softstep.model.states import Kind
 from softstep.store.archive.storage import Storage
 from softstep.store.captures import replay
+from softstep.store.captures.lost import NOTHING_LOST, LostBytes
 from softstep.store.db.protocol import Database, Rows, batch_of
+from softstep.store.queries import last_good
 
 _INHERITED = (
     "size, links, crawlable, noindex, note, noise, content_type, title, canonical, inner_links, outer_links, gist"
@@ -35,20 +37,22 @@ class Basis(NamedTuple):
     redirect_to: str | None
 
 
-def with_earlier(db: Database, tasks: list[Task], expired_before: float = 0.0) -> list[Task]:
+def with_earlier(
+    db: Database, tasks: list[Task], expired_before: float = 0.0, lost: LostBytes = NOTHING_LOST
+) -> list[Task]:
     """A page whose stored body has expired is asked for whole, or each 304 would give that body a reason to stay."""
     rows = db.all(
-        f"""SELECT latest.id, c.truncated, c.id, c.status,
-            CASE WHEN c.truncated IS NULL AND c.error IS NULL THEN c.digest END,
-            CASE WHEN body.at >= ? THEN c.etag END, CASE WHEN body.at >= ? THEN c.last_modified END
-        FROM batch CROSS JOIN capture AS latest CROSS JOIN capture AS c CROSS JOIN capture AS body
-        WHERE latest.id = batch.id AND c.id = coalesce(latest.basis, latest.id) AND c.kind <> {Kind.CHECK}
+        f"""SELECT batch.id, c.id, c.status, CASE WHEN c.truncated IS NULL AND c.error IS NULL THEN c.digest END,
+            c.etag, c.last_modified, body.at, body.warc, body.warc_offset + body.warc_length
+        FROM batch CROSS JOIN capture AS c CROSS JOIN capture AS body
+        WHERE c.id = {last_good.standing("batch.id")} AND c.kind <> {Kind.CHECK} AND {last_good.is_good("c")}
         AND c.warc IS NOT NULL AND body.id = coalesce(c.original, c.id)""",
-        expired_before,
-        expired_before,
         batch=batch_of("id", {task.previous for task in tasks if task.previous}),
     )
-    earlier = {latest: each for latest, cut, *fields in rows if is_telling((each := Earlier(*fields)).status, cut)}
+    earlier = {}
+    for latest, capture, status, digest, etag, last_modified, body_at, file, end in rows:
+        can_confirm = body_at >= expired_before and not lost.include(file, end)
+        earlier[latest] = Earlier(capture, status, digest, *((etag, last_modified) if can_confirm else (None, None)))
     return [task._replace(earlier=earlier.get(task.previous or 0)) for task in tasks] if earlier else tasks
 
 

@@ -14,7 +14,7 @@ from softstep.store.archive import warc
 from softstep.store.archive.storage import Storage
 from softstep.store.db.protocol import Database, batch_of
 from softstep.store.frontier.urls import TASK_COLUMNS
-from softstep.store.queries import lookup
+from softstep.store.queries import last_good, lookup
 
 _Opened = TypeVar("_Opened")
 
@@ -48,7 +48,8 @@ def answered_pages(db: Database, only: Sequence[int] | None = None) -> Iterator[
         FROM batch CROSS JOIN url CROSS JOIN capture AS latest CROSS JOIN capture AS c
         LEFT JOIN url AS parent ON parent.id = url.source
         WHERE url.id = batch.id AND url.kind < {Kind.CHECK} AND latest.id = url.capture
-        AND c.id = coalesce(latest.basis, latest.id) AND c.status >= 200 AND c.status < 300 AND c.warc IS NOT NULL"""
+        AND c.id = {last_good.standing("latest.id")}
+        AND c.status >= 200 AND c.status < 300 AND c.warc IS NOT NULL"""
     for pages in _latest_pages(db) if only is None else [only]:
         for capture, at, media_type, size, digest, truncated, *task in sorted(
             db.all(found, batch=batch_of("id", pages))

@@ -13,6 +13,7 @@ from softstep.model.errors import LeaseLostError
 from softstep.store.archive import warc
 from softstep.store.archive.writer import ArchiveWriter, Place
 from softstep.store.captures import changes
+from softstep.store.captures.lost import NOTHING_LOST, LostBytes
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database, Rows, batch_of
 
@@ -76,15 +77,17 @@ class _Placement:
 class CaptureWriter:
     """Two steps, so that no transaction is open while the disk is busy with the archive."""
 
-    def __init__(self, captures: list[Capture]) -> None:
-        self._captures = captures
+    def __init__(self, captures: list[Capture], lost: LostBytes = NOTHING_LOST) -> None:
+        self._captures, self._lost = captures, lost
+        self.last_id = 0
+        """Of the captures that `record` has made."""
         self._placements = [_Placement() for _ in captures]
         self._new_content: list[tuple[int, int]] = []
 
     def archive(self, db: Database, writer: ArchiveWriter) -> None:
         """It reads before it writes, so it may be tried again if the database was away."""
         keys = [_keys(capture) for capture in self._captures]
-        known = _originals(db, {key for pair in keys if pair for key in pair})
+        known = _originals(db, {key for pair in keys if pair for key in pair}, self._lost)
         confirmed = _confirmed(db, [capture for capture in self._captures if capture.revalidated])
         for index, (capture, placement, pair) in enumerate(zip(self._captures, self._placements, keys, strict=True)):
             if not (records := capture.records):
@@ -107,6 +110,17 @@ class CaptureWriter:
                 placement.place = writer.append(records.response.chunks(), records.request)
             records.response.close()
 
+    def adopt(self, db: Database) -> None:
+        """In place of `archive`, for captures that were read from the archive."""
+        keys = [_keys(capture) for capture in self._captures]
+        known = _originals(db, {key for pair in keys if pair for key in pair}, self._lost)
+        for index, (capture, placement, pair) in enumerate(zip(self._captures, self._placements, keys, strict=True)):
+            assert capture.stored is not None
+            file, offset, length, placement.original = capture.stored
+            placement.place = Place(file, offset, length)
+            if pair:
+                self._match(index, pair, known, holds_payload=placement.original is None)
+
     def reconcile(self, db: Database) -> None:
         """Inside the transaction, take in what other workers have committed since `archive` looked."""
         originals = {
@@ -118,13 +132,15 @@ class CaptureWriter:
         )
         if len(held) < len(originals):
             raise LeaseLostError("a page that these results refer to was pruned meanwhile")
-        firsts = _originals(db, {key for key, _ in self._new_content})
+        firsts = _originals(db, {key for key, _ in self._new_content}, self._lost)
         for capture, placement in zip(self._captures, self._placements, strict=True) if firsts else ():
             first = firsts.get(keys.body) if (keys := _keys(capture)) and not capture.revalidated else None
             if first and _is_content(capture) and first.digest == capture.digest and first.page != capture.page:
                 placement.duplicate_of = first.page
 
-    def _match(self, index: int, keys: _Keys, known: dict[int, _Original]) -> _Original | None:
+    def _match(
+        self, index: int, keys: _Keys, known: dict[int, _Original], *, holds_payload: bool = True
+    ) -> _Original | None:
         """Mark the capture if it is a copy, and give the capture that already holds its payload."""
         capture = self._captures[index]
         first, holder = known.get(keys.body), known.get(keys.payload)
@@ -133,7 +149,7 @@ class CaptureWriter:
         if holder and holder.payload_digest == capture.payload_digest:
             return holder
         assert capture.digest and capture.payload_digest
-        for key in keys:
+        for key in keys if holds_payload else ():
             if key not in known:
                 self._new_content.append((key, index))
                 known[key] = _Original(
@@ -146,7 +162,7 @@ class CaptureWriter:
         if not self._captures:
             return {}
         ids = meta.next_ids(db, "captures", len(self._captures))
-        rows, latest, size, copies = [], {}, 0, 0
+        rows, latest, size, copies, self.last_id = [], {}, 0, 0, ids[-1]
         for number, c, placement in zip(ids, self._captures, self._placements, strict=True):
             original = (
                 ids[-1 - placement.original] if placement.original and placement.original < 0 else placement.original
@@ -195,14 +211,15 @@ def _converted(capture: Capture, number: int, placement: _Placement, original: i
     )
 
 
-def _originals(db: Database, keys: set[int]) -> dict[int, _Original]:
+def _originals(db: Database, keys: set[int], lost: LostBytes) -> dict[int, _Original]:
     rows = db.all(
-        """SELECT content.key, capture.id, page, url, at, digest, coalesce(payload_digest, digest)
+        """SELECT content.key, warc, warc_offset + warc_length,
+            capture.id, page, url, at, digest, coalesce(payload_digest, digest)
         FROM batch CROSS JOIN content CROSS JOIN capture
         WHERE content.key = batch.key AND capture.id = content.capture""",
         batch=batch_of("key", keys),
     )
-    return {key: _Original(*rest) for key, *rest in rows}
+    return {key: _Original(*rest) for key, file, end, *rest in rows if not lost.include(file, end)}
 
 
 def _confirmed(db: Database, captures: list[Capture]) -> dict[int | None, tuple[int | None, _Original]]:
@@ -223,7 +240,8 @@ def _is_content(capture: Capture) -> bool:
 
 def _keys(capture: Capture) -> _Keys | None:
     """Where its decoded body and its payload are filed. Error pages are kept apart: none is a page's original."""
-    if not (capture.records and capture.size and capture.digest and capture.payload_digest) or capture.truncated:
+    is_archived = capture.records or capture.stored
+    if not (is_archived and capture.size and capture.digest and capture.payload_digest) or capture.truncated:
         return None
     sign = 1 if _is_content(capture) else -1
     return _Keys(sign * int(capture.digest[:15], 16), sign * int(capture.payload_digest[:15], 16))

@@ -5,7 +5,9 @@ written for SQLite; postgres/schema.py has PostgreSQL's.
 Times are seconds since 1970 by the store's clock.
 """
 
-from softstep.model.errors import UsageError
+import re
+
+from softstep.model.errors import NewerFormatError
 from softstep.model.http import Cut
 from softstep.model.states import Flag, Kind, Problem, State
 from softstep.store.db.protocol import Database, value
@@ -281,6 +283,8 @@ CREATE INDEX problem_kind ON problem (kind, cause, seed);
 CREATE TABLE problem_total (
     kind TEXT, cause TEXT, seed INTEGER, n BIGINT NOT NULL, PRIMARY KEY (kind, cause, seed)
 ) WITHOUT ROWID;
+-- Stretches of WARC files that a repair has written off. Their bytes stay, and count for nothing.
+CREATE TABLE gap (warc BIGINT, start BIGINT, until BIGINT NOT NULL, PRIMARY KEY (warc, start)) WITHOUT ROWID;
 INSERT INTO problem {PROBLEMS_IN_CAPTURES};
 INSERT INTO problem_total {PROBLEM_TOTALS}
 """
@@ -293,14 +297,17 @@ STEPS: list[list[str]] = [
     [*_HEALTH_AND_PROBLEMS.split(";\n"), *_TRIGGERS_ANEW],
 ]
 VERSION = len(STEPS)
+TABLES = re.findall(r"CREATE TABLE (\w+)", " ".join(statement for step in STEPS for statement in step))
 OLDEST_READ_AS_IT_IS = 1
 """A crawl on a read-only disk opens without the later steps."""
 _STAND_INS = {
+    2: ["CREATE TEMP TABLE gone (worker)"],
     3: [
         f"CREATE TEMP VIEW problem AS {PROBLEMS_IN_CAPTURES}",
         f"CREATE TEMP VIEW problem_total AS {PROBLEM_TOTALS}",
+        "CREATE TEMP TABLE gap (warc, start, until)",
         "CREATE TEMP VIEW host AS SELECT *, 'well' AS health FROM main.host",
-    ]
+    ],
 }
 """By format: what its step adds that readers need."""
 
@@ -313,7 +320,7 @@ def stand_ins(version: int) -> list[str]:
 def version_of(db: Database, place: object) -> int:
     version = int(value(db, "SELECT value FROM meta WHERE name = 'format'"))
     if version > VERSION:
-        raise UsageError(
+        raise NewerFormatError(
             f"{place} was written by a newer softstep (format {version}; this one reads up to {VERSION}). "
             "Upgrade softstep to open it"
         )

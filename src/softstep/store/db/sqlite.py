@@ -17,7 +17,14 @@ from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 
-from softstep.model.errors import OutageError, StorageError, UsageError, storage_failure
+from softstep.model.errors import (
+    DamagedDatabaseError,
+    NoCrawlError,
+    OutageError,
+    StorageError,
+    UsageError,
+    storage_failure,
+)
 from softstep.store.db import schema
 from softstep.store.db.protocol import Row, Rows, value
 
@@ -28,6 +35,7 @@ MAX_LOG_BYTES = 40 << 20
 BUSY_TIMEOUT_S = 60.0
 # A batch is padded to one of these sizes, so that few statements need compiling.
 _PART_ROWS = (1, 8, 64, 256)
+_SIGNS_OF_DAMAGE = ("no such table", "Could not decode", "unsupported file format")
 _WRITE = re.compile(r"\s*(BEGIN IMMEDIATE|INSERT|UPDATE|DELETE)\b")
 # On macOS a plain fsync leaves the data in the drive's cache. Elsewhere the last two change nothing.
 _DURABLE = ("PRAGMA synchronous = FULL", "PRAGMA fullfsync = ON", "PRAGMA checkpoint_fullfsync = ON")
@@ -73,7 +81,7 @@ class Sqlite:
         if not empty and self.one("PRAGMA application_id") != (APPLICATION_ID,):
             raise self._not_ours()
         if empty and not writable:
-            raise UsageError(f"{self._path.parent} holds no crawl yet; start one with softstep crawl URL")
+            raise NoCrawlError(f"{self._path.parent} holds no crawl yet; start one with softstep crawl URL")
         version = 0 if empty else schema.version_of(self, self._path.parent)
         for pragma in _DURABLE:
             self.run(pragma)
@@ -211,11 +219,11 @@ class Sqlite:
         code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF
         if code == sqlite3.SQLITE_BUSY:
             return OutageError(f"another process keeps {self._path} locked; end that process, then try again")
-        if code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
+        if code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT) or str(error).startswith(_SIGNS_OF_DAMAGE):
             repair = f"softstep repair {shlex.quote(str(self._path.parent))}"
             if code == sqlite3.SQLITE_NOTADB and not any(self._path.parent.glob("*/*.warc.gz*")):
                 return UsageError(f"{self._not_ours()}. If it is one that was damaged, rebuild it with: {repair}")
-            return StorageError(f"{self._path} is damaged ({error}). Rebuild it from the archive with: {repair}")
+            return DamagedDatabaseError(f"{self._path} is damaged ({error}). Rebuild it with: {repair}")
         if code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM):
             return storage_failure(self._path, PermissionError(errno.EACCES, str(error)))
         if code not in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN):

@@ -121,10 +121,6 @@ class Leases:
         # A little too many is let be, or servers would never stop changing hands.
         return int(share - mine if mine <= share or mine > share + share // 8 else 0)
 
-    def save(self, records: list[HostRecord], now: float) -> None:
-        rows = [_shifted(record, now) for record in sorted(records)]
-        self._db.run(f"UPDATE host SET {_SAVED} FROM batch WHERE host.id = batch.id", batch=Rows(_RECORD, rows))
-
     def release(self, releases: list[Release], now: float) -> None:
         db, servers = self._db, dict[str, float]()
         for host, server_wait_s in releases:
@@ -173,7 +169,7 @@ class Leases:
             batch=batch_of("name", servers),
         )
         _schedule_servers(db, servers)
-        return self._load(taken, now), max(-balance, 0)
+        return load_hosts(db, taken, now), max(-balance, 0)
 
     def _due_hosts(self, ask: Ask, horizon: float, new_servers: int, owed: Sequence[int]) -> dict[int, str | None]:
         db, taken = self._db, dict[int, str | None]()
@@ -227,26 +223,6 @@ class Leases:
         self._held.update(taken.values())
         return taken
 
-    def _load(self, hosts: Iterable[int], now: float) -> list[HostLease]:
-        rows = self._db.all(
-            f"""SELECT coalesce(server.ready_at, 0), seed_scheme, weight, lift, {_LOADED}
-            FROM batch CROSS JOIN host LEFT JOIN server ON server.name = host.server WHERE host.id = batch.id""",
-            batch=Rows("id", [(host,) for host in hosts]),
-        )
-        leases = [
-            HostLease(_shifted(HostRecord(*fields), -now), server_ready_at - now, None, seed_scheme, weight, lift)
-            for server_ready_at, seed_scheme, weight, lift, *fields in rows
-        ]
-        if not leases:
-            return []
-        rows = self._db.all(
-            "SELECT address FROM trusted WHERE address IN (SELECT address FROM batch)",
-            batch=batch_of("address", {lease.record.pinned for lease in leases}),
-        )
-        trusted = {address for (address,) in rows}
-        otherwise = None if self._db.one(f"SELECT 1 FROM host WHERE typed = 1 AND {_HAS_WORK}") else False
-        return [lease._replace(trusted=lease.record.pinned in trusted or otherwise) for lease in leases]
-
     def next_due(self, now: float) -> NextDue | None:
         row = self._db.one(
             """SELECT name, ready_at - ?, waiting, gap_s FROM host WHERE due_at IS NOT NULL
@@ -255,6 +231,32 @@ class Leases:
             now,
         )
         return NextDue(*row) if row else None
+
+
+def load_hosts(db: Database, hosts: Iterable[int], now: float) -> list[HostLease]:
+    rows = db.all(
+        f"""SELECT coalesce(server.ready_at, 0), seed_scheme, weight, lift, {_LOADED}
+        FROM batch CROSS JOIN host LEFT JOIN server ON server.name = host.server WHERE host.id = batch.id""",
+        batch=Rows("id", [(host,) for host in hosts]),
+    )
+    leases = [
+        HostLease(_shifted(HostRecord(*fields), -now), server_ready_at - now, None, seed_scheme, weight, lift)
+        for server_ready_at, seed_scheme, weight, lift, *fields in rows
+    ]
+    if not leases:
+        return []
+    rows = db.all(
+        "SELECT address FROM trusted WHERE address IN (SELECT address FROM batch)",
+        batch=batch_of("address", {lease.record.pinned for lease in leases}),
+    )
+    trusted = {address for (address,) in rows}
+    otherwise = None if db.one(f"SELECT 1 FROM host WHERE typed = 1 AND {_HAS_WORK}") else False
+    return [lease._replace(trusted=lease.record.pinned in trusted or otherwise) for lease in leases]
+
+
+def save_hosts(db: Database, records: list[HostRecord], now: float) -> None:
+    rows = [_shifted(record, now) for record in sorted(records)]
+    db.run(f"UPDATE host SET {_SAVED} FROM batch WHERE host.id = batch.id", batch=Rows(_RECORD, rows))
 
 
 def _shifted(record: HostRecord, by_s: float) -> HostRecord:

@@ -158,9 +158,17 @@ def stored(db: Database, capture: int) -> Stored | None:
     return Stored(*row) if row else None
 
 
-def all_stored(db: Database) -> Iterator[Stored]:
-    """In the order of the archive's files and of the records in them."""
-    return map(Stored._make, db.stream(f"{_STORED} ORDER BY warc.id, warc_offset"))
+def stored_in(db: Database, file: WarcFile) -> Iterator[Stored]:
+    """In the order of their records. Read in steps, so that no transaction stays open while the caller works."""
+    after, step = -1, f"{_STORED} AND warc = ? AND warc_offset > ? AND warc_offset < ? ORDER BY warc_offset LIMIT 2000"
+    while rows := list(map(Stored._make, db.stream(step, file.id, after, file.length))):
+        yield from rows
+        after = rows[-1].offset
+
+
+def gaps(db: Database, file: int) -> list[tuple[int, int]]:
+    """The stretches that a repair has written off, in order."""
+    return sorted((start, until) for start, until in db.all("SELECT start, until FROM gap WHERE warc = ?", file))
 
 
 def warc_files(db: Database) -> list[WarcFile]:
@@ -173,6 +181,8 @@ def inconsistencies(db: Database) -> Iterator[str]:
             AND kind <> {Kind.ROBOTS} AND NOT EXISTS (SELECT 1 FROM capture WHERE capture.id = url.capture)""",
         "is in a WARC file that the database does not list": """SELECT url FROM capture
             WHERE warc IS NOT NULL AND warc NOT IN (SELECT id FROM warc)""",
+        "lies beyond the end of its WARC file": """SELECT url FROM warc CROSS JOIN capture
+            WHERE capture.warc = warc.id AND warc_offset >= length""",
         "is a revisit of a payload that is not stored": """SELECT url FROM capture AS c WHERE original IS NOT NULL
             AND NOT EXISTS (SELECT 1 FROM capture AS o WHERE o.id = c.original AND o.original IS NULL
                 AND o.warc IS NOT NULL

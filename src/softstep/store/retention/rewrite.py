@@ -5,6 +5,7 @@ new file is litter, and afterwards the old one is, so a kill leaves either whole
 """
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
@@ -57,6 +58,7 @@ class Rewrite:
         self._name = ""
         self._unstaged_heirs: dict[int, _Heir] = {}
         self._length = self._synced = 0
+        self._gaps = lookup.gaps(db, file.id)
 
     def steps(self) -> Iterator[None]:
         """Yields often, and never inside a transaction."""
@@ -69,7 +71,7 @@ class Rewrite:
             db.run("INSERT INTO litter VALUES (?)", self._name)
         try:
             with storage.open(self._file.name) as old, closing(storage.create(self._name)) as new:
-                yield from self._write(new, [warc.renamed_warcinfo(warc.read_record(old), self._name)])
+                yield from self._write(new, [self._warcinfo(old)])
                 yield from self._carry_all(old, new)
                 self._sync(new)
             with ThreadPoolExecutor(1) as thread:
@@ -80,7 +82,8 @@ class Rewrite:
             self._replace(self._length)
         except warc.DamagedRecordError as error:
             raise StorageError(
-                f"cannot prune {path}: a record that it needs is damaged ({error}); softstep verify lists all damage"
+                f"cannot prune {path}: a record that it needs is damaged ({error}); softstep verify lists all damage, "
+                "and softstep repair writes it off"
             ) from error
         except OSError as error:
             raise storage_failure(error.filename or path, error) from error
@@ -98,6 +101,7 @@ class Rewrite:
             else:
                 db.run("DELETE FROM warc WHERE id = ?", self._file.id)
             db.run("INSERT INTO litter VALUES (?)", self._file.name)
+            db.run("DELETE FROM gap WHERE warc = ?", self._file.id)
             expiry.settle(db, self._cutoff)
             meta.add(db, {"rewrites": 1})
 
@@ -121,11 +125,22 @@ class Rewrite:
                     record, original, heir_of = self._promoted(old, held, original), None, original
                 yield from self._write(new, record)
                 fates.append((held.id, offset, self._length - offset, original, heir_of, *keys))
-                yield from self._write(new, _bytes_of(old, held.offset + held.length, start))  # its request
+                yield from self._write(new, self._after(old, held, start))
             with self._db.transaction():
                 self._db.run("INSERT INTO fate SELECT * FROM batch", batch=Rows(_FATE, fates))
             self._unstaged_heirs.clear()
             yield
+
+    def _warcinfo(self, old: IO[bytes]) -> bytes:
+        if self._gaps and self._gaps[0][0] == 0:
+            return warc.warcinfo(self._name, self._db.now(), ())
+        return warc.renamed_warcinfo(warc.read_record(old), self._name)
+
+    def _after(self, old: IO[bytes], held: _Held, next_start: int) -> Iterator[bytes]:
+        """Its request, unless a repair has written that off."""
+        start = held.offset + held.length
+        at = bisect_left(self._gaps, (start, 0))
+        return _bytes_of(old, start, min(next_start, self._gaps[at][0]) if at < len(self._gaps) else next_start)
 
     def _held_from(self, offset: int) -> list[_Held]:
         """A step's worth, and one more, whose offset is where the last one's request ends."""

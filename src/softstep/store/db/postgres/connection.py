@@ -16,7 +16,7 @@ from psycopg.adapt import Buffer, Loader
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.numeric import Int8BinaryDumper
 
-from softstep.model.errors import OutageError, StorageError, UsageError
+from softstep.model.errors import DamagedDatabaseError, NoCrawlError, OutageError, StorageError, UsageError
 from softstep.settings.locations import without_password
 from softstep.store.db import schema
 from softstep.store.db.postgres import dialect
@@ -92,7 +92,7 @@ class Postgres:
         if value(self, "SELECT current_setting('server_encoding')") not in ("UTF8", "SQL_ASCII"):
             raise UsageError(f"{self._shown} cannot hold all text; make one with createdb -E UTF8 -T template0")
         if not (version := self._version()) and not writable:
-            raise UsageError(f"{self._shown} holds no crawl; start one with softstep crawl URL --db {self._shown}")
+            raise NoCrawlError(f"{self._shown} holds no crawl; start one with softstep crawl URL --db {self._shown}")
         if version < schema.VERSION:
             with self.transaction():
                 if not self.one("SELECT 1 FROM pg_namespace WHERE nspname = ?", SCHEMA):
@@ -142,6 +142,9 @@ class Postgres:
             yield
         except errors.DiskFull:
             raise StorageError(f"the disk of {self._shown} is full. Nothing is lost: make room and go on") from None
+        except (errors.UndefinedTable, errors.DuplicateTable, errors.DataCorrupted, errors.IndexCorrupted) as error:
+            advice = "Rebuild it from the archive with softstep repair"
+            raise DamagedDatabaseError(f"the crawl in {self._shown} is damaged: {_reason(error)}. {advice}") from error
         except errors.LockNotAvailable:
             raise _WaitedError(f"{self._shown} is locked by another session; try again") from None
         except psycopg.Error as error:
@@ -281,6 +284,23 @@ class Postgres:
     def close(self) -> None:
         if self._link:
             self._link.close()
+
+
+class Schemas(Postgres):
+    """For setting a crawl's tables aside, whatever state they are in."""
+
+    def _prepare(self, writable: bool) -> None:
+        pass
+
+    def set_aside(self, name: str, *, keep: bool) -> None:
+        """As the schema of this name. With `keep`, it is a copy of the rows, and the crawl stays."""
+        with self.transaction():
+            if not keep:
+                self.run(f'ALTER SCHEMA {SCHEMA} RENAME TO "{name}"')
+                return
+            self.run(f'CREATE SCHEMA "{name}"')
+            for table in self.tables():
+                self.run(f'CREATE TABLE "{name}"."{table}" AS TABLE {SCHEMA}."{table}"')
 
 
 class _WaitedError(OutageError):

@@ -297,6 +297,7 @@ CREATE INDEX problem_kind ON problem (kind, cause, seed);
 CREATE TABLE problem_total (
     kind TEXT COLLATE "C", cause TEXT COLLATE "C", seed BIGINT, n BIGINT NOT NULL, PRIMARY KEY (kind, cause, seed)
 );
+CREATE TABLE gap (warc BIGINT, start BIGINT, until BIGINT NOT NULL, PRIMARY KEY (warc, start));
 INSERT INTO problem {schema.PROBLEMS_IN_CAPTURES};
 INSERT INTO problem_total {schema.PROBLEM_TOTALS}
 """

@@ -1,0 +1,1 @@
+"""Making the database agree with the archive, which is the truth."""
