@@ -9,6 +9,7 @@ import sys
 import forking
 import pytest
 import servers
+from isolation import pytest_pyfunc_call  # noqa: F401
 from web import Site
 
 from softstep.cli.main import main

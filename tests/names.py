@@ -33,8 +33,8 @@ class Query(NamedTuple):
 class NameServer(ThreadingUDPServer):
     daemon_threads = True
 
-    def __init__(self, zone):
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, zone, port=0):
+        super().__init__(("127.0.0.1", port), _Handler)
         self.zone, self.log = zone, []
         self.flag = f"--dns=127.0.0.1:{self.server_address[1]}"
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()

@@ -1,8 +1,10 @@
 """A crawl that an earlier version stored opens whole, and goes on. Never change the folders under `crawls/`.
 
 To add one for a new format: python tests/test_stored_crawls.py
+Those under `crawls/postgresql/` were made by the same command with `--db`, and `pg_dump --inserts --no-owner`.
 """
 
+import json
 import shutil
 import subprocess
 import sys
@@ -35,6 +37,19 @@ def through(site):
 @pytest.mark.parametrize("stored", sorted(CRAWLS.glob("format-*")), ids=lambda path: path.name)
 def test_it_opens_verifies_and_resumes(softstep, serve, stored):
     shutil.copytree(stored, softstep.folder)
+    opens_verifies_and_resumes(softstep, serve)
+
+
+@pytest.mark.parametrize("stored", sorted(CRAWLS.glob("postgresql/format-*")), ids=lambda path: path.name)
+def test_the_same_in_postgresql(softstep, serve, postgres, stored):
+    shutil.copytree(stored, softstep.folder)
+    postgres.sql((stored / "dump.sql").read_text(), db := postgres.new_database())
+    pointer = json.loads((stored / "crawl.json").read_text())
+    (softstep.folder / "crawl.json").write_text(json.dumps({**pointer, "db": db}))
+    opens_verifies_and_resumes(softstep, serve)
+
+
+def opens_verifies_and_resumes(softstep, serve):
     assert softstep.json("verify") == {"ok": True, "records": 13, "problems": []}
     before = softstep.pages()
     assert {url.removeprefix(HOME): row["status"] for url, row in before.items()} == {

@@ -12,10 +12,11 @@ import time
 from contextlib import ExitStack, closing, suppress
 from datetime import datetime
 
+import damage
 import pytest
 import servers
 from crosslinked import Crosslinked, fault_seeds, workers_of
-from evidence import wait_until
+from evidence import wait_until, warc_files
 from relay import Relay
 
 LEASE_S = 3
@@ -28,15 +29,15 @@ import os, signal
 from softstep.store.leases.hosts import Leases
 
 def setup(crawler):
-    save = Leases.save
+    release = Leases.release
 
-    def freeze_and_save(*arguments):
+    def freeze_and_release(*arguments):
         if os.path.exists(order := f"freeze-{os.getpid()}"):
             os.remove(order)
             os.kill(os.getpid(), signal.SIGSTOP)
-        save(*arguments)
+        release(*arguments)
 
-    Leases.save = freeze_and_save
+    Leases.release = freeze_and_release
 """
 
 
@@ -66,6 +67,9 @@ class Drill:
 
     def join(self, db=None, **options):
         return self._run("second.crawl", "--db", db or self.db, **options)
+
+    def resume(self):
+        return self._run(self.softstep.folder, "--workers", 3, "--plugin", "freezer.py")
 
     def _run(self, folder, *words, **options):
         self.machines.append(self.softstep.start("crawl", "-o", folder, *words, **options))
@@ -126,6 +130,21 @@ def test_a_worker_is_killed(drill, store):
     drill.await_moment(3)
     os.kill(drill.chance.choice(workers_of(machine)), signal.SIGKILL)
     assert "a worker was ended by signal 9, and is being replaced" in drill.judge()
+
+
+@pytest.mark.parametrize("harm", damage.ALL, ids=lambda harm: harm.__name__)
+@pytest.mark.slow
+def test_a_machine_is_killed_and_its_disk_damaged(drill, harm):
+    machine, folder = drill.start("--workers", 3, "--warc-size", "3kB"), drill.softstep.folder
+    drill.await_moment(3)
+    wait_until(lambda: len(warc_files(folder)) > 8, machine)
+    for pid in [*workers_of(machine), machine.pid]:
+        os.kill(pid, signal.SIGKILL)
+    drill.machines.pop().communicate()
+    harm(folder, drill.chance)
+    drill.softstep("repair", folder)
+    drill.resume()
+    drill.judge()
 
 
 @STORES

@@ -130,3 +130,15 @@ def test_a_slow_look_up_holds_up_no_other_host(serve, softstep, names):
     answer.set()
     assert process.wait(60) == 0
     assert all(site.targets(host) == ["/"] for host in slow)
+
+
+@pytest.mark.isolated
+def test_a_name_with_a_dot_is_tried_as_it_is_before_the_search_domains(serve, softstep):
+    (softstep.cwd / "resolv.conf").write_text("nameserver 127.0.0.1\nsearch one.test two.test\noptions ndots:5\n")
+    subprocess.run(["mount", "--bind", softstep.cwd / "resolv.conf", "/etc/resolv.conf"], check=True)
+    site = serve(star(1))
+    with NameServer({"site.test": Name(), "short.two.test": Name()}, port=53) as names:
+        softstep.crawl(site.url(host="site.test"))
+        assert {query.name for query in names.log} == {"site.test"}
+        softstep.crawl(site.url(host="short"))
+    assert site.targets("short") == ["/", "/0"]

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 from authorities import Certificate, bundle
-from evidence import TEST_NAMES, assert_sound, star
+from evidence import TEST_NAMES, assert_sound, records, star
 from http2 import FLAWS, HANGING_UP, Http2Site
 from nginx import Nginx
 from web import Answer, page
@@ -91,6 +91,9 @@ def test_insecure_is_for_the_named_hosts_alone(serve, root, softstep):
     site.routes["site.test/"] = page(*(site.url("/", host) for host in hosts))
     crawl(softstep, site, "--scope", "web", "--insecure", "Site.Test", "--insecure", "c.test", "--retries", 0)
     assert {hit.host for hit in site.log} == {"site.test", "c.test"}
+    answers = [record for record in records(softstep.folder) if record.type in ("response", "revisit")]
+    assert answers and all("Softstep-Certificate" in record.fields for record in answers)
+    assert "--insecure" in softstep.read("why", softstep.folder, site.url("/", "c.test"))
 
 
 def test_insecure_in_a_config_file_and_in_python(serve, root, softstep, tmp_path):

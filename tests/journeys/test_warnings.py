@@ -5,6 +5,7 @@ import json
 import pytest
 from evidence import TEST_NAMES, star
 from names import Name, NameServer
+from viewer import dashboard
 from web import Answer, page, redirect
 
 from softstep import Crawler, open_crawl
@@ -90,6 +91,8 @@ def test_every_view_shows_the_same_words(serve, softstep):
     for view in (done.stderr, softstep.read("status", softstep.folder), report):
         assert warning["message"] in view and warning["example"] in view
     assert warning["message"] in (softstep.folder / "report.html").read_text()
+    with dashboard(softstep.folder) as get:
+        assert warning["message"] in get("/")
 
 
 def test_a_bare_domain_that_does_not_resolve(serve, softstep):

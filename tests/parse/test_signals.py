@@ -88,4 +88,4 @@ def test_login_paths():
         "/designing",
         "/lessons",
     ]
-    assert [is_login_path(path) for path in paths] == [True, True, True, False]
+    assert [is_login_path(path) for path in paths] == [True, True, True, False, False]
