@@ -198,7 +198,6 @@ def setup(crawler):
     softstep.crawl("--plugin", "none", "--max-time", 1)
     assert len(site.log) == asked
     assert "Retry-After" in softstep.json("status")["waiting"][0]["reason"]
-    assert not list(softstep.folder.glob("pause-*"))
 
 
 def test_a_quota_sets_the_pace(serve, softstep):
@@ -206,6 +205,7 @@ def test_a_quota_sets_the_pace(serve, softstep):
     site = serve({target: Answer(html, headers=quota) for target, html in star(3).items()})
     softstep.crawl(site.url())
     assert len(site.targets()) == 4 and min(site.host_gaps()[1:]) >= 0.25
+    assert not list(softstep.folder.glob("pause-*"))
 
 
 @pytest.mark.parametrize("from_the_start", [False, True])

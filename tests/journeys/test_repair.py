@@ -98,6 +98,8 @@ def test_only_lost_bytes_are_asked_for_again(tree, softstep, harm):
     before, _ = steady(softstep), tree.asked()
     lost = harm(softstep.folder, random.Random(1))
     left = archive_bytes(softstep.folder)
+    if harm in (damage.delete_a_file, damage.cut_a_file):
+        assert softstep.json("status")["warnings"][0]["kind"] == "needs_repair"
     assert "softstep repair" in (done := softstep("verify", softstep.folder, code=1)).stdout + done.stderr
 
     assert repair(softstep)["needed"]
@@ -128,6 +130,7 @@ def test_an_old_backup_is_brought_up_to_date(tree, softstep, tmp_path):
     newest = max(left)
     for done in softstep.crawl(code=1), softstep("prune", softstep.folder, "--older-than", "1d", "--yes", code=1):
         assert "softstep repair" in done.stderr
+    assert "older copy" in softstep.json("status")["warnings"][0]["message"]
     assert any(newest in problem for problem in softstep.json("verify", code=1)["problems"])
     assert (tree.asked(), archive_bytes(softstep.folder)) == ([], left)
 
@@ -163,11 +166,16 @@ def test_validators_changes_and_history_come_back(tree, softstep):
     tree.texts["/7"] = damage.words("new")
     softstep("recrawl", softstep.folder, "--all")
     changes, captures = softstep.export("changes"), history(softstep)
+    status, times = softstep.json("status"), softstep.pages("--fields", "url,elapsed_ms")
     assert [row["url"] for row in changes] == [tree.site.url("/7")]
     damage.delete_the_database(softstep.folder)
     repair(softstep)
     assert softstep.export("changes") == changes
     assert history(softstep) == captures
+    assert softstep.json("status")["bytes"] == status["bytes"]
+    assert 0 < softstep.json("status")["elapsed_s"] < 60
+    for url, row in softstep.pages("--fields", "url,elapsed_ms").items():
+        assert row["elapsed_ms"] == pytest.approx(times[url]["elapsed_ms"], abs=0.11)
     tree.site.log.clear()
     softstep("recrawl", softstep.folder, "--all")
     assert all("if-none-match" in hit.headers for hit in tree.site.log if hit.target in tree.texts)
@@ -179,7 +187,7 @@ def test_a_recrawl_does_not_build_on_a_lost_file(tree, softstep):
     softstep.crawl(tree.home, *SMALL_FILES)
     damage.delete_a_file(softstep.folder, random.Random(1))
     softstep("recrawl", softstep.folder, "--all")
-    assert softstep.json("status")["warnings"][0]["kind"] == "lost_bytes"
+    assert softstep.json("status")["warnings"][0]["kind"] == "needs_repair"
     crawl = package.open_crawl(softstep.folder)
     assert all(crawl.body(tree.site.url(target)).decode() == tree.body(target) for target in tree.texts)
     tree.asked()
@@ -217,10 +225,21 @@ def test_a_backup_from_before_a_prune(tree, softstep, tmp_path):
     damage.put_back(backup, softstep.folder)
     tree.asked()
     assert "softstep repair" in softstep.crawl(code=1).stderr
-    repair(softstep)
+    assert "Rewritten by a prune" in " ".join(repair(softstep)["notes"])
     softstep.crawl()
     assert tree.asked() == []
+    assert softstep.json("status")["bytes"] > 0
+    assert "new" not in {row["change"] for row in softstep.export("changes")}
     tree.assert_whole(softstep)
+
+
+def test_a_pause_that_the_site_asked_for_outlasts_the_database(serve, softstep):
+    site = serve({"/": page("/a", "/b"), "/a": Answer(status=429, headers={"Retry-After": "7200"})})
+    softstep.crawl(site.url())
+    damage.delete_the_database(softstep.folder)
+    repair(softstep)
+    assert "Retry-After" in softstep.crawl().stderr
+    assert site.targets() == ["/", "/a"]
 
 
 def test_a_dry_run_changes_nothing(tree, softstep):

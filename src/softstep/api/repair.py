@@ -35,10 +35,7 @@ from softstep.store.repair.old_database import Condition
 from softstep.store.repair.records import Records
 
 _FORGOTTEN_AT_ONCE = 500
-_NOT_IN_THE_ARCHIVE = (
-    "requests that got no answer and link checks, which are made again; timings; cookies; pauses that sites asked "
-    "for; your rulings on traps; and what hooks did (softstep reprocess makes their rows again)"
-)
+_NOT_IN_THE_ARCHIVE = "cookies, your rulings on traps, and the rows of hooks, which softstep reprocess makes again"
 
 Progress = Callable[[str, int, int], None]
 
@@ -175,22 +172,28 @@ class _Repair:
 
     def _notes(self, restored: int) -> list[str]:
         notes, is_rebuilt, latest = [], self._old.db is None, latest_manifest(self._files)
-        if missing := sorted(self._listed.keys() - self._wanted.keys()):
+        missing = files.missing(self._listed, self._wanted)
+        if missing:
             notes.append(f"Missing or empty: {survey.named(missing)}.")
+        if pruned := files.rewritten(self._listed, self._wanted):
+            notes.append(f"Rewritten by a prune that the database did not know of: {survey.named(pruned)}.")
+        if is_rebuilt and (holes := files.holes(self._wanted)):
+            notes.append(
+                f"Going by their numbers, files may be missing before {survey.named(holes)}. "
+                "The next run fetches the pages that others link to."
+            )
         changed = {name: layout for name, layout in self._wanted.items() if self._listed.get(name) != layout}
         if cut := [name for name, (length, _) in changed.items() if length < self._listed.get(name, (0,))[0]]:
             notes.append(f"Cut short: {survey.named(cut)}.")
-        if damaged := [name for name, (_, gaps) in changed.items() if gaps]:
-            notes.append(
-                f"Bytes that cannot be used stay where they are, and are passed over: {survey.named(damaged)}."
-            )
+        if damaged := [name for name in changed if self._records.is_damaged(name)]:
+            notes.append(f"Damaged bytes stay where they are, and are passed over: {survey.named(damaged)}.")
         if missing or cut or damaged:
-            notes.append("Lost pages are fetched as they are now. Their lost versions cannot come back.")
+            notes.append("Lost versions of pages, and the changes between them, cannot come back.")
         if self._foreign:
             notes.append(f"Left alone, since they are of another crawl: {survey.named(self._foreign)}.")
         if is_rebuilt or restored:
-            since = "" if is_rebuilt else ", for the time that the database lacks"
-            notes.append(f"The archive does not hold these, so they cannot come back{since}: {_NOT_IN_THE_ARCHIVE}.")
+            since = "" if is_rebuilt else " for the time that the database lacks"
+            notes.append(f"Not in the archive, and so gone{since}: {_NOT_IN_THE_ARCHIVE}.")
         if is_rebuilt and latest is None:
             notes.append(
                 "These files name no seeds or settings, so the seeds are taken from the requests. Give the crawl's "

@@ -3,6 +3,7 @@
 So a repair gets the same captures, links and verdicts as the crawl did. Hooks do not run.
 """
 
+import math
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -33,6 +34,7 @@ from softstep.store import recording
 from softstep.store.archive import warc
 from softstep.store.captures import changes
 from softstep.store.captures.write import CaptureWriter
+from softstep.store.db import meta
 from softstep.store.frontier import traps as stored_traps
 from softstep.store.repair import captures, frontier
 from softstep.store.repair.records import Asked, Loss, Stray
@@ -41,6 +43,8 @@ _BATCH_RECORDS = 500
 _BATCH_LINKS = 50_000
 _UNKNOWN_DEPTH = 10
 """Of a page whose parent is lost. It shrinks to the true depth when a link to it is found again."""
+_PAUSE_S = 60.0
+"""A longer time between two requests is taken to lie between two runs."""
 _WORKER = 0
 
 
@@ -62,6 +66,9 @@ class Rebuilder:
         """The fingerprints of the URLs that the batch has taken in, and of those that they lead to."""
         self._surveys: dict[int, list[Survey]] = {}
         self._is_recrawl = False
+        self._repeats: set[int | None] = set()
+        """Pages of the batch that were fetched before, though that capture is pruned or lost."""
+        self._last_at = math.inf
 
     def take_in(self, stray: Stray) -> None:
         url, commit = stored_url(stray.url), self._batch.commit
@@ -83,6 +90,10 @@ class Rebuilder:
         )
         exchange = self._exchange(host, selection, stray, fields, head, payload)
         exchange.capture.stored = place
+        if task and not task.previous and "softstep-visit" in fields.headers:
+            self._repeats.add(task.id)
+        since_last_s, self._last_at = stray.at - self._last_at, stray.at
+        self._batch.commit.elapsed_s += since_last_s if 0 < since_last_s < _PAUSE_S else exchange.reply.elapsed_s
         self._process(exchange, is_not_modified=warc.is_not_modified(fields))
         if task and is_late:
             self._commit_as_history(task, exchange)
@@ -105,15 +116,18 @@ class Rebuilder:
         commit.raises, commit.judgements.families = self._links.take_raises(), self._traps.changes(everything=True)
         commit.judgements.probes.clear()  # the archive has the probes that were made
         changes.compare(db, self._storage, commit.captures, read_gist, recrawling=self._is_recrawl)
+        for capture in commit.captures:
+            capture.change = None if capture.page in self._repeats else capture.change
         (writer := CaptureWriter(commit.captures)).adopt(db)
         with db.transaction():
             recording.record(db, commit, writer, self._settings, _WORKER, db.now())
+            meta.add(db, {"elapsed_ms": round(commit.elapsed_s * 1000)})
             if history_of:
                 page, place = history_of
                 captures.relink(db, page, coming=captures.at_place(db, place.file, place.offset))
             for family in commit.judgements.surveys:
                 self._surveys.setdefault(family.host, []).append(stored_traps.survey(db, *family))
-        self._hosts, self._taken, self._found = {}, set(), set()
+        self._hosts, self._taken, self._found, self._repeats = {}, set(), set(), set()
 
     def _commit_as_history(self, task: Task, exchange: Exchange) -> None:
         assert exchange.capture.stored is not None
@@ -167,7 +181,15 @@ class Rebuilder:
         request, cut = self._requests.build(host, selection), fields.first("warc-truncated")
         request.address, request.max_bytes = fields.first("warc-ip-address") or "", max(request.max_bytes, payload.size)
         request.insecure = "softstep-certificate" in fields.headers
-        reply = Reply(request, stray.at, 0.0, True, head, payload, Cut(cut) if cut else None)
+        reply = Reply(
+            request,
+            stray.at,
+            float(fields.first("softstep-seconds") or 0),
+            True,
+            head,
+            payload,
+            Cut(cut) if cut else None,
+        )
         return Exchange(host, selection, reply, bare_capture(reply, selection))
 
     def _host(self, url: Url, address: str | None) -> LeasedHost:

@@ -46,7 +46,7 @@ class Crawl:
 
     def status(self) -> Status:
         with self._database() as db:
-            return status.status(db, running=self._folder.in_use())
+            return status.status(db, self._folder)
 
     def why(self, url: str, *, compare: bool = True) -> Why:
         """Without `compare`, it spends no time on looking for near copies."""

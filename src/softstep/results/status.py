@@ -3,15 +3,22 @@
 from softstep.model.results import HostNote, Status
 from softstep.model.states import FIRST_SKIP, State, Wait, explain_wait
 from softstep.results.warnings import warnings
+from softstep.store.archive.storage import Directory
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database
 from softstep.store.db.schema import ERRAND
+from softstep.store.folder import Folder
 from softstep.store.queries import lookup
+from softstep.store.survey import survey
 
 _HOSTS_SHOWN = 5
 
 
-def status(db: Database, *, running: bool) -> Status:
+def status(db: Database, folder: Folder) -> Status:
+    running, storage = folder.in_use(), folder.storage
+    # A bucket is not listed for this, since the dashboard asks every second.
+    is_at_hand = not running and isinstance(storage, Directory) and storage.path.is_dir()
+    found = survey(db, storage, folder.path) if is_at_hand else None
     with db.snapshot():
         totals = meta.totals(db)
         fetched, deferred = totals.get(State.FETCHED, 0), totals.get(State.DEFERRED, 0)
@@ -37,7 +44,7 @@ def status(db: Database, *, running: bool) -> Status:
             waiting=_notes(db, State.QUEUED) if queued else [],
             troubled=_notes(db, State.DEFERRED) if deferred else [],
             notices=meta.notices(db),
-            warnings=warnings(db),
+            warnings=warnings(db, None if found is None or folder.in_use() else found),
         )
 
 

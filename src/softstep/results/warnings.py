@@ -16,22 +16,25 @@ from softstep.store.db import meta
 from softstep.store.db.protocol import Database
 from softstep.store.queries import lookup, problems
 from softstep.store.queries.problems import Example, Tally, UnwellHost
+from softstep.store.survey import Survey
 
 COMMON_SHARE = 0.1
 """Any large site has a few pages that need a script, say nofollow, or redirect to a login or to another site. Those
 are warned of only at a seed, or when they are this share of the pages."""
 
 _IF_COMMON = (Problem.NEEDS_BROWSER, Problem.NEEDS_LOGIN, Problem.NOFOLLOW, Problem.LEFT_SCOPE)
+_NEEDS_REPAIR = "needs_repair"
 _CAUSES_SHOWN = 4
 _UNKNOWN_HOST = "unknown host"
 _AGAIN = "softstep crawl --retry-failed asks again"
+_RESUME = "softstep crawl -o CRAWL"
 _BLOCKED = (
     "softstep never evades a block or takes a challenge. Ask the site's owner to admit it, or wait and use a longer "
     "--delay"
 )
 
 
-def warnings(db: Database) -> list[CrawlWarning]:
+def warnings(db: Database, found_in_archive: Survey | None = None) -> list[CrawlWarning]:
     """The gravest first. Call it inside a snapshot."""
     totals, tallies, hosts = meta.totals(db), problems.tallies(db), problems.unwell_hosts(db)
     refusing = [host for host in hosts if host.health == Health.REFUSING]
@@ -53,26 +56,36 @@ def warnings(db: Database) -> list[CrawlWarning]:
         found[Problem.HOOK_ERRORS] = CrawlWarning(
             Problem.HOOK_ERRORS.value, raised, message, meta.recall(db, "first_seed")
         )
-    return [*_lost_bytes(db), *(found[kind] for kind in Problem if kind in found)]
+    return [*_needs_repair(db, found_in_archive), *(found[kind] for kind in Problem if kind in found)]
 
 
-def _lost_bytes(db: Database) -> list[CrawlWarning]:
-    """As the last run found them."""
-    if not (lost := meta.recall(db, "lost_files")):
+def _needs_repair(db: Database, found: Survey | None) -> list[CrawlWarning]:
+    """Without a look at the archive, as the last run found it."""
+    if meta.recall(db, "repairing"):
+        message = "A repair did not end, so these figures are incomplete. Run softstep repair again"
+        return [CrawlWarning(_NEEDS_REPAIR, 1, message, "")]
+    if found and found.unknown:
+        message = (
+            f"The database does not know the records of {show_count(len(found.unknown), 'file')}, and may be an older "
+            "copy. softstep repair takes them in"
+        )
+        return [CrawlWarning(_NEEDS_REPAIR, len(found.unknown), message, found.unknown[0].name)]
+    lost = {each.file.id for each in found.lost} if found else dict(meta.recall(db, "lost_files") or ()).keys()
+    if not lost:
         return []
     message = (
         f"The archive has lost bytes of {show_count(len(lost), 'file')}, so some pages cannot be read. Put the files "
         "back, or run softstep repair, which has those pages fetched again"
     )
-    name = next((file.name for file in lookup.warc_files(db) if file.id == lost[0][0]), "")
-    return [CrawlWarning("lost_bytes", len(lost), message, name)]
+    name = next((file.name for file in lookup.warc_files(db) if file.id in lost), "")
+    return [CrawlWarning(_NEEDS_REPAIR, len(lost), message, name)]
 
 
 def _blocked(db: Database, hosts: list[UnwellHost], of_pages: CrawlWarning | None) -> CrawlWarning:
     kept, example = sum(host.queued + host.deferred for host in hosts), problems.waiting_example(db, hosts[0].id)
     message = (
         f"{_named(hosts[0].name, len(hosts))} refused softstep{_why(example)}, so {show_count(kept, 'URL')} had to be "
-        f"kept for later. {_BLOCKED}. The same command then goes on"
+        f"kept for later. {_BLOCKED}. {_RESUME} then goes on"
     )
     return CrawlWarning(Problem.BLOCKED.value, kept + (of_pages.count if of_pages else 0), message, example.url)
 
@@ -88,9 +101,10 @@ def _deferred(db: Database, total: int, unwell: list[UnwellHost], refusing: list
     host = next((host for host, _ in largest if host not in blocked), None) or failing[0].id
     example, row = problems.waiting_example(db, host), lookup.host_row(db, host)
     assert row is not None
+    reason = _why(example).replace(f"({row.name} ", "(it ", 1)
     message = (
-        f"{show_count(count, 'URL')} could not be fetched yet, for example on {row.name}{_why(example)}. "
-        "Nothing is lost: the same command tries again, once any pause that the site asked for is over"
+        f"{show_count(count, 'URL')} could not be fetched yet, for example on {row.name}{reason}. "
+        f"Nothing is lost: {_RESUME} tries again, once any pause that the site asked for is over"
     )
     return CrawlWarning(Problem.DEFERRED.value, count, message, example.url)
 

@@ -128,7 +128,7 @@ def _decode(reply: Reply, capture: Capture, spool: str, *, keep: bool) -> Body:
         capture.note = capture.note or "its certificate was not checked (--insecure)"
     reply.at = capture.at
     if not capture.stored:
-        capture.records = warc.exchange(reply, capture.payload_digest, spool)
+        capture.records = warc.exchange(reply, capture.payload_digest, spool, is_repeat=bool(capture.previous))
     return Body(b"".join(kept), media_type, charset)
 
 

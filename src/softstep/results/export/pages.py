@@ -129,7 +129,7 @@ def page_row(capture: CaptureRow, marks: Marks) -> dict[str, object]:
         "depth": capture.depth,
         "found_on": capture.found_on,
         "fetched_at": show_time(capture.at),
-        "elapsed_ms": round(capture.elapsed_s * 1000, 1),
+        "elapsed_ms": round(capture.elapsed_s * 1000, 1) if capture.elapsed_s or not capture.status else None,
         "bytes": capture.size,
         "server": capture.server,
         "ip": capture.address,

@@ -81,7 +81,7 @@ def report(folder: Folder, db: Database, *, compare: bool, progress: Callable[[s
             compared.catch_up(progress=partial(progress, "Comparing pages"))
         if left_out := bodies.losses.message("the report's counts of keywords, near copies or noise leave out {}"):
             warn(left_out)
-        now = status(db, running=folder.in_use())
+        now = status(db, folder)
         requests.copy(db, product_of, partial(registered_domain, platforms=False))
         requests.add_keywords(stored_keywords.gains(kept))
         settings = Settings(**read_settings(meta.recall(db, "settings") or {}))

@@ -77,7 +77,7 @@ def warcinfo(name: str, at: float, about: Iterable[tuple[str, str]]) -> bytes:
     return _small_record("warcinfo", _record_id(), fields, "".join(f"{k}: {v}\r\n" for k, v in lines).encode())
 
 
-def exchange(reply: Reply, payload_digest: str, spool: str) -> Records:
+def exchange(reply: Reply, payload_digest: str, spool: str, *, is_repeat: bool = False) -> Records:
     assert reply.head is not None
     request, payload, record_id = reply.request, reply.payload, _record_id()
     url = request.url
@@ -86,6 +86,9 @@ def exchange(reply: Reply, payload_digest: str, spool: str) -> Records:
         shared += f"WARC-IP-Address: {request.address}\r\n"
     if request.insecure:
         shared += "Softstep-Certificate: unchecked\r\n"
+    shared += f"Softstep-Seconds: {reply.elapsed_s:.4f}\r\n"
+    if is_repeat:
+        shared += "Softstep-Visit: repeated\r\n"
     if reply.head.lines[0].startswith(b"HTTP/2"):
         shared += "WARC-Protocol: h2\r\n"
     lines = [f"GET {url.target} HTTP/1.1", f"Host: {url.authority}", *request.headers]

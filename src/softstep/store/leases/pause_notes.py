@@ -1,11 +1,13 @@
 """How does a pause that a site asks for outlast a kill that comes before the next commit?
 
 It is noted at once as an empty file in the crawl's folder, named `pause-HOST-UNTIL`. Making one is a single call to the
-system, so a kill leaves it whole or not at all. The commit that holds the pause removes it.
+system, so a kill leaves it whole or not at all. The commit that holds the pause removes it, unless the pause is
+long: that one stays until it is over, so that it also outlasts the loss of the database.
 """
 
 import math
 import os
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +16,8 @@ from softstep.model.errors import storage_failure
 from softstep.model.states import REST_S, Wait, explain_wait
 from softstep.store.db.protocol import Database
 from softstep.store.leases.hosts import schedule
+
+_LONG_S = 300.0
 
 
 def write(folder: Path, host: int, until: float) -> str:
@@ -47,5 +51,6 @@ def apply(db: Database, folder: Path, now: float) -> list[str]:
 
 def remove(paths: Iterable[str]) -> None:
     for path in paths:
-        with suppress(OSError):
-            os.unlink(path)
+        if int(path.rpartition("-")[2]) / 1000 < time.time() + _LONG_S:
+            with suppress(OSError):
+                os.unlink(path)

@@ -84,7 +84,7 @@ class Requests:
     def copy(self, crawl: Database, product_of: Callable[[str | None], str], domain_of: Callable[[str], str]) -> None:
         db = self._db
         sql = f"""SELECT c.id, c.page, c.host, c.kind, c.at, c.elapsed_s, c.sent, c.retried, c.previous IS NOT NULL,
-                c.status, c.kind < {Kind.CHECK} AND c.status IS NOT NULL AND c.revalidated = 0,
+                c.status, c.kind < {Kind.CHECK} AND c.status IS NOT NULL AND c.revalidated = 0 AND c.elapsed_s > 0,
                 coalesce(url.state = {State.FETCHED} AND url.kind < {Kind.SITEMAP}
                     AND {last_good.stands("c", "url.capture")}, false),
                 c.links, c.crawlable, c.address, c.url, c.server

@@ -79,13 +79,12 @@ def forget(db: Database, captures: Sequence[int]) -> None:
     ids = batch_of("id", captures)
     rows = db.all(
         f"""SELECT c.id, c.page, c.digest, coalesce(c.payload_digest, c.digest),
-            CASE WHEN c.kind < {Kind.SITEMAP} AND c.retried = 0 THEN c.size ELSE 0 END,
             c.id = url.capture OR {last_good.stands("c", "url.capture")}
         FROM batch CROSS JOIN capture AS c LEFT JOIN url ON url.id = c.page WHERE c.id = batch.id""",
         batch=ids,
     )
     going, keys, stood = defaultdict[int, set[int]](set), [], set()
-    for capture, page, *digests, _, stands in rows:
+    for capture, page, *digests, stands in rows:
         keys += [(sign * int(each[:15], 16), capture) for each in set(digests) if each for sign in (1, -1)]
         if page:
             going[page].add(capture)
@@ -95,7 +94,6 @@ def forget(db: Database, captures: Sequence[int]) -> None:
     queue_again(db, sorted(stood))
     db.run("DELETE FROM content WHERE (key, capture) IN (SELECT * FROM batch)", batch=Rows("key, capture", keys))
     db.run("DELETE FROM capture WHERE id IN (SELECT id FROM batch)", batch=ids)
-    meta.add(db, {"bytes": -sum(size for *_, size, _ in rows)})
 
 
 def relink(db: Database, page: int, *, going: Collection[int] = (), coming: int | None = None) -> None:
@@ -136,4 +134,6 @@ def recount(db: Database) -> None:
     """And have readers work out afresh what they derive from the captures."""
     sql = "SELECT count(*) FROM url CROSS JOIN capture AS c WHERE c.id = url.capture AND c.duplicate_of IS NOT NULL"
     copies = value(db, sql) - meta.tally(db, "duplicates")
-    meta.add(db, {"duplicates": copies, "expired_pages": 1, "rewrites": 1})
+    sql = f"SELECT coalesce(sum(size), 0) FROM capture WHERE kind < {Kind.SITEMAP} AND retried + revalidated = 0"
+    size = int(value(db, sql)) - meta.tally(db, "bytes")
+    meta.add(db, {"bytes": size, "duplicates": copies, "expired_pages": 1, "rewrites": 1})

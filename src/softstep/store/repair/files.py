@@ -1,6 +1,7 @@
 """Which files does a repair read, what do they say of their crawl, and how does the database come to list them?"""
 
 from collections import Counter
+from collections.abc import Collection
 from typing import NamedTuple
 
 from softstep.store import manifest
@@ -50,6 +51,24 @@ def main_crawl(files: list[FoundFile]) -> str | None:
 def listed(db: Database) -> dict[str, tuple[int, Gaps]]:
     """Each file's length and gaps, as the database has them."""
     return {file.name: (file.length, lookup.gaps(db, file.id)) for file in lookup.warc_files(db)}
+
+
+def rewritten(before: Collection[str], now: Collection[str]) -> list[str]:
+    """Files that are gone, and have a later rewrite in their place."""
+    latest = {parts.id: parts.rewrite for name in sorted(now) if (parts := FileName.read(name))}
+    gone = [(name, parts) for name in sorted(before) if name not in now and (parts := FileName.read(name))]
+    return [name for name, parts in gone if latest.get(parts.id, 0) > parts.rewrite]
+
+
+def missing(before: Collection[str], now: Collection[str]) -> list[str]:
+    return sorted(set(before).difference(now, rewritten(before, now)))
+
+
+def holes(names: Collection[str]) -> list[str]:
+    """Files whose worker's previous file is not there. A prune leaves such holes too."""
+    parts = {name: each for name in names if (each := FileName.read(name))}
+    ids = {each.id for each in parts.values()}
+    return sorted(name for name, each in parts.items() if each.serial > 1 and each.id - 1 not in ids)
 
 
 def keep_names_apart(db: Database, names: list[str]) -> None:

@@ -187,6 +187,9 @@ class Records:
     def count_losses(self) -> int:
         return int(self._run("SELECT count(DISTINCT url) FROM loss").fetchone()[0])
 
+    def is_damaged(self, file: str) -> bool:
+        return self._run("SELECT 1 FROM damage WHERE file = ?", file).fetchone() is not None
+
     def gaps(self, file: str) -> list[tuple[int, int]]:
         """Where it holds nothing of use."""
         rows = self._run(
