@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from softstep.api.prune import Pruned, prune
     from softstep.api.repair import Repaired, repair
     from softstep.hooks.page import Event, Follow, Headers, Link, Page, Skip
-    from softstep.model.errors import SoftstepError, StorageError, UsageError
+    from softstep.model.errors import LoginError, SoftstepError, StorageError, UsageError
     from softstep.model.progress import Ending, Progress, Start, Summary, Watcher
     from softstep.model.results import CrawlWarning, Hit, Hits, HostNote, Status, Trap, Verification, Why
     from softstep.results.crawl import Crawl, open_crawl
@@ -32,6 +32,7 @@ __all__ = [
     "Hits",
     "HostNote",
     "Link",
+    "LoginError",
     "Moved",
     "Page",
     "Progress",
@@ -62,7 +63,7 @@ _HOMES = {
     "hooks.page": ("Event", "Follow", "Headers", "Link", "Page", "Skip"),
     "api.prune": ("Pruned", "prune"),
     "api.repair": ("Repaired", "repair"),
-    "model.errors": ("SoftstepError", "StorageError", "UsageError"),
+    "model.errors": ("LoginError", "SoftstepError", "StorageError", "UsageError"),
     "model.progress": ("Ending", "Progress", "Start", "Summary", "Watcher"),
     "model.results": ("CrawlWarning", "Hit", "Hits", "HostNote", "Status", "Trap", "Verification", "Why"),
     "results.crawl": ("Crawl", "open_crawl"),

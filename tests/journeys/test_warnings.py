@@ -14,9 +14,13 @@ FORM = "<h1>Sign in</h1><form method=post><input name=u><input type=password nam
 NOFOLLOW = '<meta name="robots" content="nofollow">' + page("/a")
 ENDINGS = {
     "a script draws it": ({"/": '<div id="root"></div><script src="/app.js"></script>'}, "needs_browser", "JavaScript"),
-    "nofollow": ({"/": NOFOLLOW}, "nofollow", "as seeds"),
-    "nofollow in a header": ({"/": Answer(page("/a"), headers={"X-Robots-Tag": "none"})}, "nofollow", "as seeds"),
-    "a redirect to a login": ({"/": redirect("/login?next=/"), "/login?next=/": FORM}, "needs_login", "--header"),
+    "nofollow": ({"/": NOFOLLOW}, "nofollow", "--ignore-nofollow"),
+    "nofollow in a header": (
+        {"/": Answer(page("/a"), headers={"X-Robots-Tag": "none"})},
+        "nofollow",
+        "--ignore-nofollow",
+    ),
+    "a redirect to a login": ({"/": redirect("/login?next=/"), "/login?next=/": FORM}, "needs_login", "--login"),
     "a login form": ({"/": FORM}, "needs_login", "is a login form"),
     "401": ({"/": Answer(status=401)}, "needs_login", "user:password@"),
     "a refresh": (

@@ -80,7 +80,7 @@ AMOUNTS = {
 
 @pytest.mark.parametrize(("sample", "amount"), AMOUNTS.values(), ids=list(AMOUNTS))
 def test_amount(memory, sample, amount):
-    assert memory.measure(sample) == Novelty(NEW, amount)
+    assert memory.measure(sample) == Novelty(NEW, amount, pictures=bool(sample.pictures))
 
 
 DATED = {

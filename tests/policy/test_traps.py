@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 import pytest
 
 from softstep.model.traps import Brood, Family, Reason, Record, Ruling, Survey
+from softstep.policy.breeding import count_page, dive, hear
 from softstep.policy.novelty import Novelty, Shown
-from softstep.policy.traps import Sighting, classify, count_page, dive, hear, should_examine, weigh
+from softstep.policy.traps import Sighting, classify, should_examine, weigh
 
 NOW = datetime(2030, 5, 10, tzinfo=UTC).timestamp()  # 400 days later is 14 June 2031
 NEW, FAINT, OPAQUE, THIN, STALE, COPY = Shown.NEW, Shown.FAINT, Shown.OPAQUE, Shown.THIN, Shown.STALE, Shown.COPY
@@ -246,10 +247,6 @@ def tree(sizes=(10,) * 100):
     ]
 
 
-def computed_tree(children=lambda n: (2 * n, 2 * n + 1), pages=range(1000, 1500)):
-    return [Brood(url(n), [url(child) for child in children(n)], []) for n in pages]
-
-
 def with_routes(broods, routes, target=lambda at: 500_000 + at):
     """The first few pages also link to a URL that was found elsewhere.
 
@@ -277,8 +274,6 @@ HELD = {
     "links two numbers ahead are no routes": (with_routes(tree(), 50, lambda at: 10_000 + at + 2), True),
     "nor are links to the previous number": (with_routes(tree(), 50, lambda at: 10_000 + at - 1), True),
     "links three numbers ahead are": (with_routes(tree(), 50, lambda at: 10_000 + at + 3), False),
-    "computed links are held above 125,000 pages": (with_routes(computed_tree(), 3), True),
-    "but not at 125,000": (with_routes(computed_tree(), 4), False),
 }
 
 
@@ -315,30 +310,12 @@ SHAPES = {
     "only 90% alike": (tree([2] * 90 + [30] * 10), False),
     "within 19% of the mean": (tree([81, 119] * 10), True),
     "21% off the mean": (tree([79, 121] * 10), False),
-    "uneven, but computed": (computed_tree(lambda n: range(5 * n, 5 * n + 2 + n % 4)), True),
 }
 
 
 @pytest.mark.parametrize(("broods", "uniform"), SHAPES.values(), ids=list(SHAPES))
 def test_uniformity(broods, uniform):
     assert heard(broods).record.uniform is uniform
-
-
-FORMULAS = {
-    "90% of pages link to 2N and 2N + 1": (computed_tree(pages=range(100, 190)) + tree([2] * 10), 379),
-    "89% are too few": (computed_tree(pages=range(100, 189)) + tree([2] * 11), 0),
-    "one link to 2N is no formula": (computed_tree(lambda n: [2 * n]), 0),
-    "nor are links to N + 1 and N + 2": (computed_tree(lambda n: [n + 1, n + 2]), 0),
-    "links far from a multiple are none": (computed_tree(lambda n: [2 * n + 50, 2 * n + 51]), 0),
-    "pages numbered up to 20 prove nothing": (computed_tree(pages=range(18, 38)), 0),
-}
-
-
-@pytest.mark.parametrize(("broods", "largest"), FORMULAS.values(), ids=list(FORMULAS))
-def test_only_a_computed_tree_is_sized_by_its_highest_number(broods, largest):
-    family = heard(broods)
-    assert family.record.largest == largest
-    assert ("computed" in family.evidence) is bool(largest)
 
 
 # The dives
@@ -400,7 +377,6 @@ VERDICTS = {
     "a larger one stays parked": ([[50, 49]] * 4, {"uniform": True, "pending": 101}, "about 250,000 pages"),
     "the dives are averaged": ([[100, 119], LEAF, LEAF, LEAF], {"uniform": True}, "about 300,000 pages"),
     "an uneven tree with a bottom is released at any size": ([[1000, 1000]] * 4, {}, None),
-    "a computed tree is as large as its highest number": ([LEAF] * 4, {"uniform": True, "largest": 900_000}, "900,000"),
 }
 
 

@@ -42,7 +42,7 @@ class Job:
     elsewhere: Location | None
     """For a worker that may be on another machine, and so cannot use the folder."""
     settings: Settings
-    logins: dict[str, str]
+    identity: Identity
     db_login: str | None
     first_seed: Url
     recrawl: Recrawl | None
@@ -60,7 +60,7 @@ class Job:
             run.folder.path.absolute(),
             where if elsewhere else None,
             run.settings,
-            run.logins,
+            run.identity,
             where.db and with_login(where.db),
             run.first_seed,
             run.recrawl,
@@ -194,7 +194,7 @@ class JobRunner(Watcher):
                 db,
                 settings,
                 scope,
-                Identity(settings, given.logins),
+                given.identity,
                 log,
                 given.first_seed,
                 Start(given.folder, True, "", {}),

@@ -12,7 +12,7 @@ from softstep.crawl.hosts.host import LeasedHost
 from softstep.crawl.request_log import RequestLog
 from softstep.model.capture import Capture
 from softstep.model.commit import Commit, Judgements
-from softstep.model.frontier import Outcome, Task
+from softstep.model.frontier import URGENT_BAND, Outcome, Task
 from softstep.model.states import Kind, State
 
 COMMIT_EVERY_S = 0.4
@@ -93,11 +93,12 @@ class Batch:
         tries: int | None = None,
         kind: Kind | None = None,
         family: int | None = None,
+        band: int = URGENT_BAND,
     ) -> None:
         self.touch(now)
         host.queue.settled(task)
         self.commit.outcomes.append(
-            Outcome(task, state, flags, task.tries if tries is None else tries, detail, kind, family)
+            Outcome(task, state, flags, task.tries if tries is None else tries, detail, kind, family, band)
         )
 
     def judgements(self) -> Judgements:

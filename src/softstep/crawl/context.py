@@ -28,4 +28,3 @@ class Run:
     hooks: Hooks
     recrawl: Recrawl | None
     membership: Membership = field(default_factory=Membership)
-    logins: dict[str, str] = field(default_factory=dict, repr=False)

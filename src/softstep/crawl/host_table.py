@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from softstep.crawl.hosts.cookies import Cookies
 from softstep.crawl.hosts.host import HostState, LeasedHost
+from softstep.crawl.steps.session.keeper import SessionKeeper
 from softstep.model.commit import Ask, Commit, Grant
 from softstep.model.domains import registered_domain
 from softstep.model.frontier import Task
@@ -26,8 +27,8 @@ LONG_WAIT_S = 5.0
 
 
 class HostTable:
-    def __init__(self, settings: Settings, gate: Gate) -> None:
-        self._settings, self._gate = settings, gate
+    def __init__(self, settings: Settings, gate: Gate, session: SessionKeeper | None = None) -> None:
+        self._settings, self._gate, self._session = settings, gate, session
         self._hosts: dict[int, LeasedHost] = {}
         self._cookies = Cookies()
         self._limit_reached = False
@@ -41,6 +42,12 @@ class HostTable:
 
     def __getitem__(self, host: int) -> LeasedHost:
         return self._hosts[host]
+
+    @property
+    def login_host(self) -> LeasedHost | None:
+        """The one that a login must ask next, if we hold it."""
+        step = self._session and self._session.step
+        return self._hosts.get(step.url.host_id) if step else None
 
     def report(self, commit: Commit, now: float, *, last: bool) -> None:
         """Add the hosts' records to the commit, and give back those that we are done with."""
@@ -59,7 +66,7 @@ class HostTable:
             host.leave()
         if not host.is_idle:
             return False
-        if host.leaving or host.queue.is_exhausted:
+        if host.leaving or (host.queue.is_exhausted and host is not self.login_host):
             return True
         if not host.lane or (state := host.state(now)).is_closed:
             return False
@@ -90,6 +97,7 @@ class HostTable:
         # Enough of a server's hosts to keep it busy, and few enough to leave room for other servers.
         per_server = max(16, int(2 * settings.delay / settings.ip_gap_s)) if settings.ip_gap_s else MAX_HOSTS
         robots = [host.awaited_robots for host in self if host.awaited_robots]
+        step = self._session and self._session.step
         return Ask(
             refills=refills,
             hosts=min(room, MAX_TASKS // slice_size // 2),
@@ -99,6 +107,7 @@ class HostTable:
             robots=robots,
             pages=MAX_TASKS,
             needed=tuple(stored_url(href).host_id for href in robots),
+            login_host=step.url.host if step and not self.login_host else None,
         )
 
     def slice_size(self) -> int:
@@ -163,7 +172,8 @@ class HostTable:
             server_ready_at=now + lease.server_wait_s,
             domain=registered_domain(record.name, platforms=False),
         )
-        return LeasedHost(lease, self._settings, lane, self._cookies.jars_of(record.name), now)
+        cookies = self._session if self._session and self._session.covers(record.name) else self._cookies
+        return LeasedHost(lease, self._settings, lane, cookies.jars_of(record.name), now)
 
     def _shed(self, surplus: int) -> None:
         """Give servers back for other workers to take, starting with those that are on their way already."""

@@ -11,33 +11,31 @@ from collections.abc import Coroutine
 
 from softstep.crawl.batch import Batch
 from softstep.crawl.context import Run
-from softstep.crawl.steps.aliases import AliasDetector
 from softstep.crawl.steps.capture import BodyReader, is_large
 from softstep.crawl.steps.diagnose import Diagnoser
 from softstep.crawl.steps.exchange import Exchange
 from softstep.crawl.steps.extract import Extractor
-from softstep.crawl.steps.links import LinkFilter
 from softstep.crawl.steps.outcome import OutcomeRecorder
+from softstep.crawl.steps.parts import Parts
 from softstep.crawl.steps.pauses import PauseKeeper
-from softstep.crawl.steps.traps import TrapDetector
 from softstep.crawl.steps.triage import Triage
 from softstep.model.commit import Commit
 from softstep.policy.pace import Gap
 
 
 class Pipeline:
-    def __init__(self, run: Run, batch: Batch, links: LinkFilter, traps: TrapDetector, aliases: AliasDetector) -> None:
+    def __init__(self, run: Run, batch: Batch, parts: Parts) -> None:
         self._outcomes = OutcomeRecorder(run.settings, batch)
-        self._pauses, self._triage = PauseKeeper(run.folder.path, batch), Triage(batch)
+        self._pauses, self._triage = PauseKeeper(run.folder.path, batch), Triage(batch, parts.session)
         self._diagnoser = Diagnoser(run.settings, run.scope)
         self._bodies = BodyReader(str(run.folder.path), keep_all=bool(run.hooks.page))
         self._extractor = Extractor(run.settings, run.scope, recrawling=run.recrawl is not None)
-        self._links, self._traps, self._aliases = links, traps, aliases
+        self._links, self._traps, self._aliases, self._actions, self._session = parts
         self._hooks = None
         if run.hooks.page or run.hooks.link:
             from softstep.crawl.steps.run_hooks import HookRunner
 
-            self._hooks = HookRunner(run.hooks, links)
+            self._hooks = HookRunner(run.hooks, parts.links)
 
     async def process(self, exchange: Exchange) -> Gap:
         """Take a reply through every step. Gives the rest that its host is to have.
@@ -46,12 +44,17 @@ class Pipeline:
         a commit that is made while a hook waits never holds the one without the other.
         """
         self._pauses.note(exchange)  # If the site asks for a pause, make that durable first.
+        if self._session and not exchange.selection.login:
+            self._session.redact(exchange)  # Take the session's secrets out.
         await self._bodies.read(exchange)  # Decode, digest, make WARC records, compare with the last visit.
+        if self._session and exchange.selection.login:
+            self._session.advance(exchange)  # If this is a step of the login, work out the next.
         self._triage.judge(exchange, time.monotonic())  # Is this the URL's answer, or its host's trouble, or ours?
         draft, capture = Commit(), exchange.capture
         page = exchange.fetched  # None for a robots.txt, a retry, or no answer.
         if page and not capture.same:
             extracted = self._extractor.extract(page, draft)  # Parse: title, noise, links.
+            self._actions.examine(page, extracted, draft)  # If we are logged in, flag links such as "Log out".
             lineage = self._traps.examine(page, extracted)  # Weigh the page as evidence of a trap.
             self._links.offer_all(page, extracted, lineage, draft)  # Check its links against the scope.
             self._diagnoser.diagnose(page, extracted)  # Note what the user would want to be warned of.

@@ -13,13 +13,11 @@ from softstep.crawl.context import Run
 from softstep.crawl.hosts.host import LeasedHost
 from softstep.crawl.pipeline import Pipeline, at_once
 from softstep.crawl.recrawl import read_gist
-from softstep.crawl.steps.aliases import AliasDetector
 from softstep.crawl.steps.capture import bare_capture
 from softstep.crawl.steps.exchange import Exchange, Selection
-from softstep.crawl.steps.links import LinkFilter
+from softstep.crawl.steps.parts import Parts
 from softstep.crawl.steps.request import RequestBuilder
 from softstep.crawl.steps.select import Selector, is_new_page
-from softstep.crawl.steps.traps import TrapDetector
 from softstep.model import media
 from softstep.model.capture import StoredAt
 from softstep.model.domains import registered_domain
@@ -54,12 +52,11 @@ class Rebuilder:
         self._db, self._storage, self._settings = run.db, run.folder.storage, run.settings
         self._spool, self._file_ids, self._recrawls = str(run.folder.path), file_ids, recrawls
         self._batch = batch = Batch(None, lambda _: None)
-        self._links = links = LinkFilter(run.settings, run.scope)
-        self._traps = traps = TrapDetector(run.settings, batch, links)
-        aliases, proxies = AliasDetector(run.settings, batch, links, traps), Proxies("direct")
-        self._selector = Selector(run.settings, batch, links, proxies, traps, aliases)
+        parts, proxies = Parts.of(run.settings, run.identity, run.scope, batch), Proxies("direct")
+        self._links, self._traps = parts.links, parts.traps
+        self._selector = Selector(run.settings, batch, parts, proxies)
         self._requests = RequestBuilder(run.settings, run.identity, proxies)
-        self._pipeline = Pipeline(run, batch, links, traps, aliases)
+        self._pipeline = Pipeline(run, batch, parts)
         self._hosts: dict[int, LeasedHost] = {}
         self._taken: set[int] = set()
         self._found: set[int] = set()
@@ -136,7 +133,7 @@ class Rebuilder:
         self.commit((task.id, exchange.capture.stored))
 
     def _process(self, exchange: Exchange, *, is_not_modified: bool) -> None:
-        host, (url, kind, task, new_page), commit = exchange.host, exchange.selection, self._batch.commit
+        host, (url, kind, task, new_page, _), commit = exchange.host, exchange.selection, self._batch.commit
         now, found, files = time.monotonic(), len(commit.found), len(commit.robots)
         if kind is Kind.PAGE and isinstance(rules := host.robots.rules(url.origin, now), Robots) and rules.sitemaps:
             self._selector.offer_sitemaps(rules, url, now)

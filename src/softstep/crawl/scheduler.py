@@ -20,17 +20,15 @@ from softstep.crawl.hosts.dns import AddressChooser
 from softstep.crawl.hosts.host import HostState, LeasedHost
 from softstep.crawl.pipeline import Pipeline, at_once
 from softstep.crawl.stalls import StallClock
-from softstep.crawl.steps.aliases import AliasDetector
 from softstep.crawl.steps.capture import bare_capture
 from softstep.crawl.steps.exchange import Exchange, Selection
-from softstep.crawl.steps.links import LinkFilter
+from softstep.crawl.steps.parts import Parts
 from softstep.crawl.steps.request import RequestBuilder
-from softstep.crawl.steps.select import Selector
-from softstep.crawl.steps.traps import TrapDetector
+from softstep.crawl.steps.select import Selector, fate_of_all
 from softstep.model.commit import Ask, Commit, Grant
 from softstep.model.http import Fault, Reply
 from softstep.model.lease import SlotChooser
-from softstep.model.states import REST_S, Kind, Wait, explain_wait
+from softstep.model.states import REST_S, Kind, State, Wait, explain_wait
 from softstep.net.dns import Answer, Resolver
 from softstep.net.fetch import Fetcher, fit_concurrency
 from softstep.net.name_service import NameService
@@ -57,12 +55,11 @@ class Scheduler:
         self._commit_soon, self._failed = commit_soon, failed
         self._loop = asyncio.get_running_loop()
         proxies = Proxies(settings.proxy)
-        self._links = links = LinkFilter(settings, run.scope)
-        self._traps = traps = TrapDetector(settings, batch, links)
-        aliases = AliasDetector(settings, batch, links, traps)
-        self._selector = Selector(settings, batch, links, proxies, traps, aliases)
+        parts = Parts.of(run.settings, run.identity, run.scope, batch)
+        self._links, self._traps, self._session = parts.links, parts.traps, parts.session
+        self._selector = Selector(settings, batch, parts, proxies)
         self._requests = RequestBuilder(settings, run.identity, proxies)
-        self._pipeline = Pipeline(run, batch, links, traps, aliases)
+        self._pipeline = Pipeline(run, batch, parts)
         concurrency, connections = fit_concurrency(settings.concurrency)
         self._gate = Gate(
             ip_gap_s=settings.ip_gap_s,
@@ -74,7 +71,7 @@ class Scheduler:
             delay_s=settings.delay,
             shares_rate=self._shared,
         )
-        self._hosts = HostTable(settings, self._gate)
+        self._hosts = HostTable(settings, self._gate, parts.session)
         self._fetcher = Fetcher(
             timeout_s=settings.timeout,
             ca_file=settings.ca_file,
@@ -106,7 +103,7 @@ class Scheduler:
     def request(self, commit: Commit, now: float, *, last: bool) -> Ask:
         """Finish the commit with what has been learned of the hosts, and say what we want from the store."""
         settings, slice_size = self._settings, self._hosts.slice_size()
-        commit.raises = self._links.take_raises()
+        commit.raises, commit.login_refusal = self._links.take_raises(), self._login_refusal(now)
         self._hosts.report(commit, now, last=last)
         for release in commit.releases:
             self._traps.let_go(release.host)
@@ -137,6 +134,13 @@ class Scheduler:
             elif host.id in raised or host.leaving or host.is_starving or not (host.lane and host.lane.in_line):
                 self._line_up(host)
         self._pump()
+
+    def _login_refusal(self, now: float) -> str | None:
+        if (host := self._hosts.login_host) and self._session and (fate := fate_of_all(host, now)):
+            self._session.refuse(
+                host, f"{fate[1]}{'; --allow-private permits that' * (fate[0] is State.PRIVATE_ADDRESS)}"
+            )
+        return self._session.refusal if self._session else None
 
     def waiting_for(self, now: float) -> str | None:
         """In words, what most of the hosts with work are waiting for."""
@@ -218,8 +222,9 @@ class Scheduler:
         host, now = exchange.host, time.monotonic()
         self._gate.ended(ticket, gap, now)
         self._rest_if_long(host, gap, now)
-        if exchange.pause_note:
-            self._commit_soon()  # the note outlasts a kill, but not a power cut
+        # A pause's note outlasts a kill, but not a power cut. A login may need another host next.
+        if exchange.pause_note or exchange.selection.login:
+            self._commit_soon()
         if exchange.selection.kind is Kind.ROBOTS or host.state(now) is HostState.RESTING:
             self._review(host, now)
         else:
@@ -242,7 +247,7 @@ class Scheduler:
         self._line_up(host)
 
     def _line_up(self, host: LeasedHost) -> None:
-        if host.queue and host.lane:
+        if host.lane and (host.queue or host is self._hosts.login_host):
             self._gate.line_up(host.lane, host.turn_cost)
         if host.is_starving or (host.leaving and host.is_idle):
             self._commit_soon()

@@ -3,20 +3,22 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from softstep.crawl.steps.actions import ActionGuard
 from softstep.crawl.steps.capture import MAX_PARSED_BYTES
 from softstep.crawl.steps.exchange import Body, Fetched
-from softstep.crawl.steps.extract import Extractor
-from softstep.crawl.steps.links import LinkFilter
+from softstep.crawl.steps.extract import NOFOLLOW_NOTE, Extractor
+from softstep.crawl.steps.headers import Identity
+from softstep.crawl.steps.links import Lineage, LinkFilter
 from softstep.model import media
 from softstep.model.capture import Capture
 from softstep.model.commit import Commit
-from softstep.model.states import Kind
+from softstep.model.states import Kind, Problem
 from softstep.model.url import stored_url
 from softstep.parse.content_encoding import Decoding
 from softstep.policy.scope import Scope
 from softstep.settings.table import Settings
 from softstep.store.archive.storage import Storage
-from softstep.store.captures import replay
+from softstep.store.captures import problems, replay
 from softstep.store.db.protocol import Database
 from softstep.store.frontier import urls
 
@@ -48,3 +50,20 @@ def find_assets(db: Database, archive: Storage, settings: Settings, scope: Scope
         if assets := link_filter.assets(page.task, extractor.extract(page, Commit()).assets):
             with db.transaction():
                 urls.offer(db, assets, settings.max_queue_per_host)
+
+
+def find_links_behind_nofollow(
+    db: Database, archive: Storage, settings: Settings, scope: Scope, identity: Identity
+) -> None:
+    """`--ignore-nofollow` has been turned on for a crawl that already has pages."""
+    extractor, link_filter = Extractor(settings, scope), LinkFilter(settings, scope)
+    guard = ActionGuard(settings, identity, scope, link_filter)
+    for pages in replay.pages_noted(db, NOFOLLOW_NOTE):
+        for page, _ in stored_pages(db, archive, lambda href, _: scope.is_own_site(stored_url(href).host), pages):
+            extracted = extractor.extract(page, draft := Commit())
+            guard.examine(page, extracted, draft)
+            link_filter.offer_all(page, extracted, Lineage(), draft)
+            with db.transaction():
+                urls.offer(db, draft.found, settings.max_queue_per_host)
+                replay.save_links(db, page.capture)
+                problems.forget(db, [page.task.id], [Problem.NOFOLLOW])

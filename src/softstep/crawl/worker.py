@@ -19,7 +19,7 @@ from softstep.crawl.ranker import Ranker
 from softstep.crawl.recrawl import planner, read_gist
 from softstep.crawl.scheduler import Scheduler
 from softstep.model.commit import Grant
-from softstep.model.errors import SoftstepError
+from softstep.model.errors import LoginError, SoftstepError
 from softstep.model.progress import Ending, Watcher
 from softstep.model.states import State
 from softstep.store.db.meta import MAX_NOTICES
@@ -154,6 +154,8 @@ class Worker:
         for message in commit.notices[: max(MAX_NOTICES - self._notices, 0)]:
             self._watcher.noticed(message)
         self._notices += len(commit.notices)
+        if commit.login_refusal:
+            raise LoginError(commit.login_refusal)
         if self._ending:
             return
         self._due.clear()

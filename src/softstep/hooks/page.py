@@ -118,6 +118,10 @@ class Page:
             return visible_text(self.html)
         return self.html if self.content_type.startswith("text/") else ""
 
+    def json(self) -> Any:
+        """The body as a JSON value. Raises ValueError if it is none."""
+        return json.loads(self.body if self._charset is None else self.html)
+
     @property
     def title(self) -> str | None:
         return self._markup.title

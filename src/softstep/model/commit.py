@@ -14,6 +14,7 @@ from softstep.model.frontier import Found, Label, Modified, Outcome, Raise, Rank
 from softstep.model.http import Cookie
 from softstep.model.lease import HostLease, HostRecord, NextDue, Release, RobotsFile, SlotChooser, Slots
 from softstep.model.traps import Alias, Family, Likeness, Survey
+from softstep.model.url import Url
 
 
 class PageRows(NamedTuple):
@@ -48,6 +49,10 @@ class Judgements:
     probes: list[Probe] = field(default_factory=list)
     surveys: list[FamilyKey] = field(default_factory=list)
     """Families that the store is to survey, for their trials."""
+    views: list[int] = field(default_factory=list)
+    """Pages that are stored already, and have turned out to be views."""
+    folders_of_pages: list[Url] = field(default_factory=list)
+    """Folders in which a file's name has turned out to lead to a page. What was skipped there for it is queued."""
     aliases: list[Alias] = field(default_factory=list)
     likenesses: list[Likeness] = field(default_factory=list)
 
@@ -77,6 +82,8 @@ class Commit:
     notices: list[str] = field(default_factory=list)
     pause_notes: list[str] = field(default_factory=list)
     """Files that can go once this commit holds their pauses."""
+    login_refusal: str | None = None
+    """The run ends with it, once this commit is made."""
     pages: int = 0
     elapsed_s: float = 0.0
     record_bytes: int = 0
@@ -108,6 +115,8 @@ class Ask(NamedTuple):
     pages_kept: int | None = None
     """How much of its reserve it may still spend after this commit, if it gives back the rest."""
     slots: SlotChooser | None = None
+    login_host: str | None = None
+    """To be leased for a step of a login, though it may have no work."""
 
 
 class Grant(NamedTuple):

@@ -32,6 +32,10 @@ class OutageError(StorageError):
     """The database or the object store is out of reach, and may come back."""
 
 
+class LoginError(SoftstepError):
+    """The login was refused, or could not be tried. No page was lost."""
+
+
 class LeaseLostError(SoftstepError):
     """Another worker took over this worker's servers, so its uncommitted work must be dropped."""
 

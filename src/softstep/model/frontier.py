@@ -134,3 +134,5 @@ class Outcome(NamedTuple):
     """What it turned out to be, if that is known."""
     family: int | None = None
     """The family that holds it back."""
+    band: int = URGENT_BAND
+    """If it is queued again. A retry is urgent."""

@@ -129,6 +129,8 @@ class Request:
     validators: Sequence[bytes] = ()
     """Header lines that make it conditional."""
     method: str = "GET"
+    body: bytes | None = None
+    """Only a login's POST has one."""
     proxy: str = ""
     """With one, there is no address: the proxy finds its own."""
     cookies: list[str] = field(default_factory=list)

@@ -14,7 +14,7 @@ LISTINGS = (
 
 _OFFICE = "application/vnd.openxmlformats-officedocument."
 _OPEN_DOCUMENT = "application/vnd.oasis.opendocument."
-# Only endings that plainly name a file. Those of server scripts and of source files are often pages.
+# Only endings that plainly name a file. Those of server scripts, plain text and source code are often pages.
 _ENDINGS = {
     "application/pdf": "pdf",
     "application/msword": "doc",
@@ -37,7 +37,6 @@ _ENDINGS = {
     "application/atom+xml": "atom",
     "application/wasm": "wasm",
     "application/octet-stream": "tar bz2 xz zst 7z rar exe msi dmg iso deb rpm bin",
-    "text/plain": "txt",
     "text/csv": "csv",
     "text/calendar": "ics",
     "text/css": "css",
@@ -61,6 +60,10 @@ _ENDINGS = {
     **{f"font/{name}": name for name in ("woff", "woff2", "ttf", "otf")},
 }
 _BY_ENDING = {ending: media for media, endings in _ENDINGS.items() for ending in endings.split()}
+_FILE_NAME = re.compile(
+    r"^[^?]*/[^/?:]+\.(?![sxp]?html?\b|php|asp|jsp|cgi|fcgi|cfm|do\b|action|pl\b)[a-z]{1,5}$(?<!html\...)",
+    re.IGNORECASE,
+)
 
 GROUPS = {
     "html": tuple(HTML),
@@ -69,7 +72,8 @@ GROUPS = {
     "video": ("video/",),
     "audio": ("audio/",),
     "document": (
-        *(_BY_ENDING[ending] for ending in ("pdf", "doc", "xls", "ppt", "rtf", "epub", "ps", "txt", "csv")),
+        *(_BY_ENDING[ending] for ending in ("pdf", "doc", "xls", "ppt", "rtf", "epub", "ps", "csv")),
+        "text/plain",
         _OFFICE,
         _OPEN_DOCUMENT,
     ),
@@ -97,6 +101,11 @@ def type_by_name(path: str) -> str | None:
     _, dot, ending = name.rpartition(".")
     # A wiki's `File:Map.png` is a page about the file.
     return _BY_ENDING.get(ending.lower()) if dot and ":" not in name else None
+
+
+def is_named_as_file(path: str) -> bool:
+    """Whether the name has an ending that no page of an ordinary site would have."""
+    return _FILE_NAME.search(path) is not None
 
 
 def declared_type(content_type: str) -> tuple[str, str | None]:

@@ -10,6 +10,7 @@ class Noise(StrEnum):
     PARKED_DOMAIN = "parked_domain"
     LINK_FARM = "link_farm"
     SOFT_404 = "soft_404"
+    VIEW = "view"
 
 
 NOISES = {
@@ -17,6 +18,7 @@ NOISES = {
     Noise.PARKED_DOMAIN: "it is a parked domain's page",
     Noise.LINK_FARM: "it is a link farm",
     Noise.SOFT_404: "it is a not-found page in spite of its status",
+    Noise.VIEW: "it is another view of content that has a page of its own",
 }
 
 

@@ -30,6 +30,7 @@ class State(IntEnum):
     HOST_LIMIT = 32
     ALIAS = 33
     BLOCKED = 34
+    ACTION = 35
 
     @property
     def label(self) -> str:
@@ -51,6 +52,7 @@ SKIPS = {
     State.NOISE: "a blocklist names it",
     State.ALIAS: "its host redirects path for path, so the URL it would lead to was queued instead",
     State.BLOCKED: "you blocked its family with softstep traps --block",
+    State.ACTION: "it may log out or change something; --follow-actions requests it all the same",
     State.HOOK: "a hook skipped it",
     State.ROBOTS: "robots.txt disallows it",
     State.PRIVATE_ADDRESS: "its host has a non-public address; --allow-private permits it",
@@ -114,6 +116,14 @@ class Flag:
     """Hooks have seen it with its label."""
     PROBE = 16
     """Let through although its family is held back."""
+    LISTED = 64
+    """A sitemap or a hook names it, so it is never taken for a view."""
+    ECHO = 128
+    """It holds the name of a page that links to it."""
+    NOFOLLOW = 256
+    """A link to it says rel=nofollow, where the page's other links do not."""
+    ACTION = 512
+    """The text of a link to it says that it logs out or changes something."""
 
 
 SLOW_FACTOR = 2.0

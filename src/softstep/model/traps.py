@@ -13,6 +13,8 @@ MIRROR = 127
 """The number of the family that is all of a mirror's URLs."""
 OVERGROWN = 126
 """The number of the family that flags a host with more URLs than the links into it justify."""
+FIRST_SHAPE = 128
+"""Families from this number on hold the URLs of one shape, whichever page led to them."""
 ANY = "/*"
 """The pattern of the family for URLs that have no more specific one."""
 SCATTERED = "/…"
@@ -27,6 +29,8 @@ _NUMBERED = re.compile(r"[A-Za-z_-]{0,12}#(?:\.[a-z]{2,5})?")
 class Reason(StrEnum):
     BARREN = "barren"
     BREEDING = "breeding"
+    VIEW = "view"
+    TOKEN = "token"
     MIRROR = "mirror"
     OVERGROWN = "overgrown"
 
@@ -42,7 +46,7 @@ class Ruling(StrEnum):
 class Record:
     """The running evidence on a family, which policy/traps.py gathers and judges.
 
-    It is stored as JSON with the names of the fields as keys, so renaming one would break stored crawls.
+    It is stored as JSON with the names of the fields as keys, so renaming one would lose it in stored crawls.
     """
 
     fertile_run: int = 0
@@ -61,8 +65,20 @@ class Record:
     """Whether any of its barren pages has led to a new URL."""
     future_pages: int = 0
     """How many pages had new text under a URL dated far in the future."""
-    largest: int = 0
-    """The highest page number in the last survey, if links are computed from page numbers. Otherwise 0."""
+    indexable: int = 0
+    """How many of its first pages did not say noindex."""
+    subjects: list[str] = field(default_factory=list)
+    """For a shape: what its latest views were about."""
+    signs: dict[str, int] = field(default_factory=dict)
+    """For a shape: how many of its views had each sign."""
+    with_content: int = 0
+    """For a shape: how many of its samples had content of their own."""
+    samples: list[int] = field(default_factory=list)
+    """For a shape: the ids of the pages that become noise if it is parked. They are its views and its first pages."""
+    example: str = ""
+    """For a shape: the path of its latest view."""
+    named_as_files: int = 0
+    """For a folder: how many of its pages have a file's name. Negative once such a name has led to a file."""
     window_pages: int = 0
     """Pages fetched since the last check for breeding."""
     window_bred: int = 0
@@ -74,7 +90,7 @@ class Record:
     pending: int = 0
     """How many of its URLs were waiting at the last survey that was large enough to judge by."""
     uniform: bool = False
-    """Whether, in that survey, its pages had about the same number of children, or computed links."""
+    """Whether, in that survey, its pages had about the same number of children."""
     on_trial: bool = False
     """Whether it is waiting for its dives to end."""
     dives: dict[str, list[float]] = field(default_factory=dict)

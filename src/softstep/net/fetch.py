@@ -155,6 +155,9 @@ class _Transfer:
             if self.options.get(option) != setting:
                 self.options[option] = setting
                 curl.setopt(option, setting)
+        if request.body is not None:
+            curl.setopt(pycurl.POSTFIELDS, request.body)
+            curl.setopt(pycurl.FRESH_CONNECT, 1)  # a kept one may have died, and a POST cannot be asked again
         if self.has_cookies:
             curl.setopt(pycurl.COOKIELIST, "ALL")
         for line in request.cookies:
@@ -404,7 +407,7 @@ class Fetcher:
         if transfer.way is not USUAL or (reply.fault and reply.request.url.origin[4] == "s"):
             sign = transfer.sign(code)
             self._quirks.learn(reply, transfer.way, sign, transfer.certificates() if sign is Sign.PEEKED else b"")
-        if transfer.way is not USUAL:
+        if transfer.way is not USUAL or reply.request.body is not None:
             curl.close()  # so that no other request inherits its options
         elif transfer.has_cookies and sum(map(_sets_cookie, transfer.lines)) > _MANY_COOKIES:
             curl.close()  # libcurl's count of one answer's cookies outlives the answer, and blocks the next request's

@@ -6,7 +6,7 @@ from typing import NamedTuple, cast
 
 from turbohtml import Document, Element
 
-from softstep.parse.html import Markup
+from softstep.parse.html import MAX_TITLE_CHARS, Markup
 
 ADVERTS = (
     "ins.adsbygoogle, .ad, .ads, .adsbox, .sponsored, #ad, #ads, [class*=advert], [id*=advert], [data-ad-slot], "
@@ -14,6 +14,7 @@ ADVERTS = (
 )
 CODE = "script, style, template, noscript, iframe, svg"
 FURNITURE = "nav, aside, footer, body > header, [role=navigation], [role=banner], [role=contentinfo]"
+_BEACONS = "img[width='1'], img[width='0'], img[height='1'], img[height='0']"
 _SHOWN = (
     "img, svg, video, audio, canvas, object, embed, frame, iframe, input, button, select, textarea, "
     "meta[http-equiv=refresh i]"
@@ -38,6 +39,11 @@ class Content(NamedTuple):
     pictures: list[str]
     """The ends of their addresses, wherever the page names them: a gallery often does so in its script's data."""
     has_script: bool
+    heading: str = ""
+    typed: frozenset[str] = frozenset()
+    """The blocks that are in a field to be edited."""
+    has_form: bool = False
+    """One for writing, or for a password. A search box does not count."""
 
 
 def content_of(markup: Markup) -> Content | None:
@@ -47,7 +53,7 @@ def content_of(markup: Markup) -> Content | None:
         return None
     for advert in side_parts(tree, ADVERTS, spare_wrappers=False):
         advert.extract()
-    tree.remove("style, img[width='1'], img[width='0']")
+    tree.remove(f"style, {_BEACONS}")
     has_script = tree.select_one("script") is not None
     sources = cast(list[str], tree.xpath("//img/@src"))
     pictures = [source for source in sources[:_MAX_PICTURES] if not _PICTURE.search(source)]
@@ -55,7 +61,18 @@ def content_of(markup: Markup) -> Content | None:
     for match in islice(_PICTURE.finditer(source), _MAX_PICTURES):
         name = _NAME_START.search(source[max(match.start() - 60, 0) : match.start()])
         pictures.append(name[0] if name else "")
-    return Content(list(tree.remove(CODE).stripped_strings), pictures, has_script)
+    tree.remove(CODE)
+    heading = tree.select("h1")[-1:]  # an earlier one is often the site's name
+    fields = tree.select("textarea, input[type=password i]")
+    typed = frozenset(text for field in fields for text in field.stripped_strings)
+    return Content(
+        list(tree.stripped_strings),
+        pictures,
+        has_script,
+        " ".join(heading[0].text[:MAX_TITLE_CHARS].split()) if heading else "",
+        typed,
+        bool(fields),
+    )
 
 
 class Text(NamedTuple):
@@ -79,7 +96,7 @@ def text_of(markup: Markup) -> Text | None:
         return None
     for advert in side_parts(tree, ADVERTS):
         advert.extract()
-    tree.remove("noscript iframe, img[width='1'], img[width='0']")
+    tree.remove(f"noscript iframe, {_BEACONS}")
     body = tree.select_one("body")
     shows_more = tree.select_one(_SHOWN) is not None
     if body is None:

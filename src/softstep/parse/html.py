@@ -36,17 +36,27 @@ _STREAMED = frozenset({"a", *_TAGS})
 _FEED_TYPES = ("application/rss+xml", "application/atom+xml", "application/rdf+xml")
 _ASSET_RELATIONS = frozenset(
     {"stylesheet", "icon", "apple-touch-icon", "apple-touch-icon-precomposed", "mask-icon", "preload", "modulepreload"}
+    | {"manifest"}
 )
+_SVG_LINK = ("href", "xlink:href")
+_LAZY = ("data-src", "data-srcset", "data-lazy-src", "data-lazy-srcset", "data-original", "data-lazy")
+"""Where the usual scripts keep a picture's address until it is scrolled to."""
+_LAZY_BACKGROUNDS = ("data-bg", "data-background", "data-background-image")
 _ASSET_ATTRIBUTES = {
-    "script": ("src",),
-    "img": ("src", "srcset"),
-    "image": ("src", "href", "xlink:href"),
-    "source": ("src", "srcset"),
-    "video": ("poster",),
-    "input": ("src",),
+    "script": ("src", *_SVG_LINK),
+    **dict.fromkeys(("img", "source"), ("src", "srcset", *_LAZY)),
+    "image": ("src", *_SVG_LINK),
+    **dict.fromkeys(("use", "feimage"), _SVG_LINK),
+    "video": ("src", "poster", "data-poster", *_LAZY),
+    **dict.fromkeys(("audio", "track", "embed", "input"), ("src", "data-src")),
+    "object": ("data",),
     "link": ("href", "imagesrcset"),
     **dict.fromkeys(("body", "table", "td", "th"), ("background",)),
 }
+_XHTML = b"http://www.w3.org/1999/xhtml"
+_SELF_CLOSED = re.compile(
+    rb"<(script|style|title|textarea|iframe|noscript|noframes|template|select)(\s[^<>]{0,2000})?/>"
+)
 _START_TAG = TokenType.START_TAG
 _SMALL_BYTES = 3 * MAX_TREE_TAGS
 """Too few for too many tags."""
@@ -67,6 +77,8 @@ class Markup:
         self.feeds: list[str] = []
         self.assets: list[str] = []
         """What a browser would load to show the page. Empty unless asked for."""
+        self.stylesheets: list[str] = []
+        """Those of the assets."""
         self._wants_assets = assets
         self.encoding = "utf-8"
         self._robot_names = ("robots", token.lower())
@@ -78,6 +90,11 @@ class Markup:
             self._read_tokens()
         self.links_cut = len(self.hrefs) > MAX_LINKS
         del self.hrefs[MAX_LINKS:]
+
+    def nofollow_hrefs(self) -> list[str]:
+        if self.tree is None or b"nofollow" not in self._body:
+            return []
+        return [anchor.attr("href") or "" for anchor in self.tree.select("a[rel~=nofollow i][href]")]
 
     def _read_tree(self) -> None:
         tree = _tree(self._body, self._charset)
@@ -94,9 +111,14 @@ class Markup:
                 self._note(tag, element)
         if self._wants_assets:
             for element in tree.iter_elements():
-                self._add_assets(_assets(element.tag, element))
+                self._note_assets(element.tag, element)
                 if element.tag == "style":
                     self._add_assets(style_references(element.text))
+        if b"shadowrootmode" in self._body:  # the parser puts such content in trees of its own
+            self.hrefs, self.assets = [], []
+            self._read_tokens()
+        elif b"xlink:href" in self._body:
+            self.hrefs += filter(None, (anchor.attr("xlink:href") for anchor in tree.iter_elements("a")))
 
     def _read_tokens(self) -> None:
         text, start = decode(self._body, self._charset)
@@ -108,7 +130,7 @@ class Markup:
             for token in [token for token in tokens if token.tag in _STREAMED and token.type is _START_TAG]:
                 if token.tag != "a":
                     self._note(token.tag or "", token)
-                elif (href := token.attr("href")) is not None:
+                elif (href := token.attr("href") or token.attr("xlink:href")) is not None:
                     self.hrefs.append(href)
             if len(self.hrefs) > MAX_LINKS:
                 return
@@ -124,10 +146,15 @@ class Markup:
                     self._add_assets(style_references("".join(style)))
                     style = None
                 if token.type is _START_TAG:
-                    self._add_assets(_assets(token.tag or "", token))
+                    self._note_assets(token.tag or "", token)
                     style = [] if token.tag == "style" else None
             yield tokens
         self._add_assets(style_references("".join(style or ())))
+
+    def _note_assets(self, tag: str, element: Element | Token) -> None:
+        self._add_assets(_assets(tag.lower(), element))
+        if tag == "link" and "stylesheet" in (element.attr("rel") or "").lower() and len(self.stylesheets) < MAX_FEEDS:
+            self.stylesheets.append(element.attr("href") or "")
 
     def _add_assets(self, references: Iterator[str]) -> None:
         self.assets += islice(filter(is_file, references), MAX_LINKS - len(self.assets))
@@ -154,8 +181,12 @@ class Markup:
         elif tag == "base":
             if self.base is None:
                 self.base = element.attr("href")
+        elif tag == "iframe" and (inner := element.attr("srcdoc")) and "srcdoc" not in inner:
+            shown = Markup(inner.encode(errors="replace"), "utf-8", assets=self._wants_assets)
+            self.hrefs += shown.hrefs
+            self._add_assets(iter(shown.assets))
         else:
-            href = element.attr("href" if tag == "area" else "src")
+            href = element.attr("href") if tag == "area" else element.attr("src") or element.attr("data-src")
         if href is not None:
             self.hrefs.append(href)
 
@@ -187,9 +218,12 @@ def _assets(tag: str, element: Element | Token) -> Iterator[str]:
         return
     if tag == "input" and (element.attr("type") or "").lower() != "image":
         return
-    for name in _ASSET_ATTRIBUTES.get(tag, ()):
-        if value := element.attr(name):
-            yield from srcset_references(value) if name.endswith("srcset") else [value.strip()]
+    for name in _ASSET_ATTRIBUTES.get(tag, _LAZY_BACKGROUNDS):
+        if (value := element.attr(name)) and not value.startswith("#"):
+            if name in _LAZY_BACKGROUNDS:  # which may also name a colour
+                yield from style_references(value) if "url(" in value else [value.strip()] * ("/" in value)
+            else:
+                yield from srcset_references(value) if name.endswith("srcset") else [value.strip()]
 
 
 def _fits_a_tree(body: bytes) -> bool:
@@ -203,10 +237,16 @@ def tree_for_text(body: bytes, charset: str | None) -> Document | None:
 
 def _tree(body: bytes, charset: str | None) -> Document:
     """BOM, then header, then meta, then a guess (HTML, 13.2.3.2)."""
+    body = _closed(body)
     try:
         return turbohtml.parse(body, encoding=charset, detect_encoding=True, positions=False)
     except LookupError:
         return turbohtml.parse(body, detect_encoding=True, positions=False)
+
+
+def _closed(body: bytes) -> bytes:
+    """In XHTML `<script/>` is a whole element, where in HTML it would take the rest of the page for its text."""
+    return _SELF_CLOSED.sub(rb"<\1\2></\1>", body) if _XHTML in body[:1024] else body
 
 
 class _Start(NamedTuple):
@@ -218,6 +258,7 @@ def decode(body: bytes, charset: str | None) -> tuple[str, _Start]:
     """A large page's text, in the encoding that its first part shows, and that part."""
     from turbohtml import detect
 
+    body = _closed(body)
     start = body[:_SMALL_BYTES]
     if len(start) < len(body):  # end the sample between characters
         start = start[: start.rfind(b">") + 1] or start

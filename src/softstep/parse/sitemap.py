@@ -6,10 +6,10 @@ DTD, so there is no entity to expand or to fetch.
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from itertools import chain, islice
+from itertools import chain
 from typing import NamedTuple
 
 from softstep.model.http import CHUNK_BYTES
@@ -19,6 +19,8 @@ from softstep.parse.headers import http_date
 MAX_URLS = 50_000
 MAX_BYTES = 50 << 20
 """Both as sitemaps.org sets them."""
+_MAX_ENTRIES = 10 * MAX_URLS
+"""With their alternates."""
 MAX_HREF_CHARS = 8192
 MAX_ENTRY_BYTES = 1 << 20
 MAX_TAGS = 3_000_000
@@ -45,6 +47,8 @@ class Entry(NamedTuple):
     href: str
     priority: float | None
     modified_at: float | None
+    is_alternate: bool = False
+    """The limit on URLs does not count it."""
 
 
 class Listing(NamedTuple):
@@ -52,6 +56,8 @@ class Listing(NamedTuple):
     sitemaps: list[str]
     note: str | None
     """Which limit cut the list, if one did."""
+    alternates: Sequence[str] = ()
+    """The same pages in other languages or for other devices."""
 
 
 class _TooMuchMarkupError(Exception):
@@ -71,11 +77,11 @@ def read_sitemap(body: bytes) -> Listing | None:
     else:
         entries = _text_entries(data, cut=note is not None)
     found: list[Entry] = []
-    room = MAX_BYTES
+    room, counted = MAX_BYTES, 0
     try:
-        for entry in islice(entries, MAX_URLS + 1):
+        for entry in entries:
             room -= len(entry.href) * (1 if entry.href.isascii() else 4)
-            if len(found) == MAX_URLS or room < 0:
+            if (counted := counted + (not entry.is_alternate)) > MAX_URLS or room < 0 or len(found) == _MAX_ENTRIES:
                 note = f"only its first {len(found):,} URLs were read"
                 break
             found.append(entry)
@@ -83,7 +89,11 @@ def read_sitemap(body: bytes) -> Listing | None:
         note = f"only its first {MAX_TAGS:,} tags were read"
     if kind == b"sitemapindex":
         return Listing([], [entry.href for entry in found], note)
-    return Listing(found, [], note) if root or found else None
+    pages, alternates = (
+        [each for each in found if not each.is_alternate],
+        [each.href for each in found if each.is_alternate],
+    )
+    return Listing(pages, [], note, alternates) if root or found else None
 
 
 def _unpacked(body: bytes) -> tuple[bytearray, str | None]:
@@ -143,7 +153,7 @@ class _EntryReader:
 
         self._fields: dict[str, list[str]] = {}
         self._depth = 0
-        self._prefix = ""
+        self._prefix, self._is_url = "", False
         self._field: str | None = None
         self._text: list[str] = []
         self._bare: list[str] = []
@@ -170,13 +180,19 @@ class _EntryReader:
         dates = (fields[name][0] for name in ("lastmod", "updated", "modified", "pubdate", "date") if name in fields)
         modified_at = _moment(next(dates, ""))
         priority = _priority(fields["priority"][0]) if "priority" in fields else None
-        return (Entry(href, priority, modified_at) for href in hrefs if len(href) <= MAX_HREF_CHARS)
+        entries = [Entry(href, priority, modified_at) for href in hrefs]
+        entries += [
+            Entry(href, priority, None, is_alternate=True) for href in fields.get("alternate", []) if href not in hrefs
+        ]
+        return (entry for entry in entries if len(entry.href) <= MAX_HREF_CHARS)
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:
         self._depth += 1
         prefix, _, name = name.lower().rpartition(":")
         if self._depth == 1:
-            self._prefix = prefix
+            self._prefix, self._is_url = prefix, name == "url"
+        elif self._depth == 2 and name == "link" and self._is_url and attributes.get("rel") == "alternate":
+            self._keep("alternate", attributes.get("href", ""))
         elif self._depth == 2 and name in _FIELDS and (prefix in (self._prefix, "") or name == "date"):
             if "href" not in attributes:
                 self._field, self._text = name, []

@@ -62,6 +62,12 @@ _CALENDAR_WORDS = frozenset(
 """The names of months and days in English, German, French and Spanish."""
 
 
+def words_in(text: str) -> list[str]:
+    """Without what may be a date or a time, since those change by themselves."""
+    tokens = [token for token in _TOKEN.findall(text.lower()) if token not in _CALENDAR_WORDS]
+    return [token for token in tokens if not (token[0].isdigit() and _DATE_LIKE.fullmatch(token))]
+
+
 class Shown(Enum):
     """What a page showed. The kinds from FAINT on are *barren*."""
 
@@ -80,7 +86,7 @@ class Shown(Enum):
     STALE = auto()
     """Nothing new. After `traps.classify`, it also means that the page looks like a calendar's or a filter's."""
     COPY = auto()
-    """The same bytes as an earlier page. `traps.classify` adds barren pages whose path repeats itself."""
+    """The same bytes as an earlier page. Views count as copies, and so do barren pages whose path repeats itself."""
 
 
 class Novelty(NamedTuple):
@@ -89,6 +95,8 @@ class Novelty(NamedTuple):
     """How much is new: one for each word and each shingle, less for a number and more for a picture."""
     dated: bool = False
     """Some of the text that differs from the host's other pages holds a date."""
+    pictures: bool = False
+    """It has a new one."""
 
 
 class Sample(NamedTuple):
@@ -176,7 +184,7 @@ class Memory:
             return Novelty(Shown.UNKNOWN)
         if new_shingles >= NEW_SHINGLES or new_numbers >= NEW_NUMBERS or new_words or new_pictures:
             amount = new_shingles + new_words + new_numbers // _NUMBERS_PER_WORD + NEW_SHINGLES * new_pictures
-            return Novelty(Shown.NEW, amount, dated)
+            return Novelty(Shown.NEW, amount, dated, new_pictures > 0)
         if new_shingles:
             return Novelty(Shown.FAINT, new_shingles, dated)
         opaque = page.has_script and sum(block.count(" ") + 1 for block in blocks) < FEW_WORDS

@@ -8,6 +8,8 @@ from softstep.model.states import Flag, Kind
 
 DOUBTFUL, SUSPECT, FROM_NOISE = 2, 6, 6
 """How many bands down a link goes for the page that it was found on."""
+LIKELY_VIEW = 10
+"""And for a shape whose samples have mostly been views."""
 DEEP = 8
 """From this depth on, a page waits one band down."""
 INLINK_BANDS = {3: USUAL_BAND - 2, 8: USUAL_BAND - 4, 24: USUAL_BAND - 6, 72: USUAL_BAND - 8}

@@ -135,6 +135,8 @@ class Scope:
             return kind, *self._check_anywhere(kind, depth)
         if outside:
             return _CHECKED
+        if settings.follow == "hooks" and not (hops or flags & Flag.LISTED):
+            return kind, State.SETTING, "no hook has yielded it, and --follow is hooks"
         if self._include and not self._include(url):
             return _CHECKED if settings.check_links else (kind, State.EXCLUDED, "no --include matches")
         if (media := type_by_name(url.path)) and not media.startswith(self._types):
@@ -146,6 +148,8 @@ class Scope:
     def _find_all_open(self, host: str) -> bool:
         settings, scope = self._settings, self._settings.scope
         if self._include or self._exclude or settings.max_depth is not None or self.blocklist.names(host):
+            return False
+        if settings.follow == "hooks":
             return False
         if scope in ("prefix", "host", "domain"):
             site = registered_domain(host) if scope == "domain" else without_www(host)
@@ -175,11 +179,22 @@ class Scope:
         settings = self._settings
         if kind is Kind.ASSET:
             return (State.QUEUED, None) if settings.assets else (State.SETTING, "an asset, without --assets")
-        if settings.scope == "seeds" or settings.max_depth == 0 or (settings.no_sitemaps and not depth):
+        unasked = (settings.no_sitemaps or settings.follow == "hooks") and not depth
+        if settings.scope == "seeds" or settings.max_depth == 0 or unasked:
             return State.SETTING, "a sitemap"
         if depth > MAX_SITEMAP_NESTING:
             return State.URL_LIMIT, f"a sitemap under more than {MAX_SITEMAP_NESTING} indexes"
         return State.QUEUED, None
+
+    def is_own_site(self, host: str) -> bool:
+        """A seed's host or its `www.` twin, or with `--scope domain` any of its domain."""
+        return self._has_roots(registered_domain(host) if self._settings.scope == "domain" else without_www(host))
+
+    def wants(self, media_type: str) -> bool:
+        return media_type.startswith(self._types)
+
+    def would_queue(self, url: Url) -> bool:
+        return self.check(url, Kind.PAGE, depth=0, flags=Flag.LISTED) == _QUEUED
 
     def contains(self, url: Url) -> bool:
         scope = self._settings.scope

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from softstep.model import media
-from softstep.model.noise import Marks
+from softstep.model.noise import Marks, Noise
 from softstep.model.url import stored_url
 from softstep.parse.blocks import text_of
 from softstep.parse.html import MAX_TREE_BYTES, Markup
@@ -90,13 +90,13 @@ class Derived:
         found = (
             near_duplicates.marks(self._db, capture.page, capture.id) if capture.page and is_judged(capture) else None
         )
-        return found or Marks(capture.noise)
+        return found if found and capture.noise != Noise.VIEW else Marks(capture.noise)
 
     def _read(self, capture: CaptureRow) -> _Reading:
         wanted = capture.status in (200, *_NOT_FOUND) and capture.content_type in media.HTML
         if not (wanted and capture.page and capture.digest and capture.archived) or capture.size > MAX_TREE_BYTES:
             return _Reading(capture)
-        if capture.truncated or capture.error:
+        if capture.truncated or capture.error or capture.noise == Noise.VIEW:
             return _Reading(capture)
         if (body := self._bodies.read(capture)) is None:
             return _Reading(capture, failed=True)

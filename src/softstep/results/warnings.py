@@ -7,6 +7,7 @@ crawl may be moved or shown to others.
 from collections import Counter
 from collections.abc import Callable
 
+from softstep.model.credentials import LOGIN_WALL
 from softstep.model.http import REFUSALS, Cut, Fault
 from softstep.model.results import CrawlWarning
 from softstep.model.states import Health, Problem, State
@@ -24,6 +25,7 @@ are warned of only at a seed, or when they are this share of the pages."""
 
 _IF_COMMON = (Problem.NEEDS_BROWSER, Problem.NEEDS_LOGIN, Problem.NOFOLLOW, Problem.LEFT_SCOPE)
 _NEEDS_REPAIR = "needs_repair"
+_NEVER_RARE = ("401", "wall", "hook", "stylesheet")
 _CAUSES_SHOWN = 4
 _UNKNOWN_HOST = "unknown host"
 _AGAIN = "softstep crawl --retry-failed asks again"
@@ -44,13 +46,13 @@ def warnings(db: Database, found_in_archive: Survey | None = None) -> list[Crawl
         its = sorted((each for each in tallies if each.kind == kind), key=lambda each: (-each.seed, -each.pages))
         count = sum(each.pages for each in its)
         is_rare = kind in _IF_COMMON and count < COMMON_SHARE * totals.get(State.FETCHED, 0)
-        if its and (not is_rare or any(each.seed or each.cause == "401" for each in its)):
+        if its and (not is_rare or any(each.seed or each.cause in _NEVER_RARE for each in its)):
             example = problems.example(db, its[0])
             found[kind] = CrawlWarning(kind.value, count, words(show_count(count, "page"), its, example), example.url)
     if refusing:
         found[Problem.BLOCKED] = _blocked(db, refusing, found.get(Problem.BLOCKED))
     if deferred := _deferred(db, totals.get(State.DEFERRED, 0), hosts, refusing):
-        found[Problem.DEFERRED] = deferred
+        found[Problem(deferred.kind)] = deferred
     if Problem.HOOK_ERRORS not in found and (raised := meta.recall(db, "hook_errors")):
         message = f"Hooks raised an error {show_count(raised, 'time')} in the last run. Its notes name the line to mend"
         found[Problem.HOOK_ERRORS] = CrawlWarning(
@@ -101,6 +103,12 @@ def _deferred(db: Database, total: int, unwell: list[UnwellHost], refusing: list
     host = next((host for host, _ in largest if host not in blocked), None) or failing[0].id
     example, row = problems.waiting_example(db, host), lookup.host_row(db, host)
     assert row is not None
+    if (example.detail or "").startswith(LOGIN_WALL):
+        message = (
+            f"On {row.name}, {example.detail}, so {show_count(count, 'URL')} had to be kept for later. No login page "
+            f"was stored. Give fresh --cookies, or --login, and {_RESUME} goes on"
+        )
+        return CrawlWarning(Problem.NEEDS_LOGIN.value, count, message, example.url)
     reason = _why(example).replace(f"({row.name} ", "(it ", 1)
     message = (
         f"{show_count(count, 'URL')} could not be fetched yet, for example on {row.name}{reason}. "
@@ -158,6 +166,16 @@ def _truncated(pages: str, tallies: list[Tally], _: Example) -> str:
 
 
 def _left_scope(pages: str, tallies: list[Tally], example: Example) -> str:
+    if tallies[0].cause == "stylesheet":
+        return (
+            f"--exclude left out a stylesheet of {pages}, such as {example.detail}, so they will not replay as they "
+            "looked. Narrow the pattern: it holds for assets too"
+        )
+    if tallies[0].cause == "hook":
+        return (
+            f"On {pages}, a hook yielded a link that is outside the scope, such as {example.detail}. To follow only "
+            "what hooks yield, use --follow hooks with a --scope that holds those links"
+        )
     what = {
         "seed": f"A seed redirects to {example.detail}, outside the scope, so only that page was fetched",
         "links": f"A seed links only to pages outside the scope, such as {example.detail}",
@@ -166,9 +184,14 @@ def _left_scope(pages: str, tallies: list[Tally], example: Example) -> str:
 
 
 def _needs_login(pages: str, tallies: list[Tally], example: Example) -> str:
+    if tallies[0].cause == "wall":
+        return (
+            f"{pages} asked for a login although we had a session, and the login page was not stored. The account "
+            f"may lack the rights, or the session may have ended. With a better one, {_AGAIN}"
+        )
     sign = {"401": "answered 401", "form": "is a login form"}.get(tallies[0].cause, f"redirects to {example.detail}")
     return (
-        f"{pages} asked for a login: the example {sign}. Give a session with --header 'Cookie: env:VARIABLE', or "
+        f"{pages} asked for a login: the example {sign}. Give --login, --cookies, or "
         "user:password@ in the seed, and then use softstep recrawl --all"
     )
 
@@ -183,8 +206,8 @@ _WORDS: dict[Problem, Callable[[str, list[Tally], Example], str]] = {
         "does not run. Look for a sitemap or a version without scripts, or use a crawler that drives a browser"
     ),
     Problem.NOFOLLOW: lambda pages, *_: (
-        f"{pages} said nofollow, so the links there were not followed. To reach the pages behind them, give those "
-        "or the site's sitemap as seeds"
+        f"{pages} said nofollow, so the links there were not followed. If the site is yours or you have "
+        "its owner's leave, run the crawl again with --ignore-nofollow"
     ),
     Problem.LEFT_SCOPE: _left_scope,
     Problem.ERRORS: _errors,

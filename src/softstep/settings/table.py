@@ -37,8 +37,8 @@ SURVEY_PAGES = 500
 _KEEPING, _NO_FLAG = "recrawling", ""
 _WHAT, _LIMITS, _MANNERS = "what to fetch", "limits", "manners"
 _IDENTITY, _NETWORK, _OUTPUT = "identity", "network", "output"
-_MANY = "many workers"
-_MAY_HOLD_SECRETS = ("header", "proxy", "plugins", "db", "archive")
+_MANY, _LOGIN = "many workers", "logging in"
+_MAY_HOLD_SECRETS = ("header", "proxy", "plugins", "db", "archive", "login_password", "login_field")
 MAX_WORKERS = 1024
 LEAST_LEASE_S = 2.0
 
@@ -72,6 +72,10 @@ class Settings:
     assets: bool = _option(_WHAT, False, None, values.switch, "also the stylesheets, scripts, images and fonts")
     check_links: bool = _option(_WHAT, False, None, values.switch, "ask whether the links not followed work")
     no_sitemaps: bool = _option(_WHAT, False, None, values.switch, "ignore the sitemaps that robots.txt names")
+    follow: str = _option(
+        _WHAT, "links", "WHAT", values.choice("links", "hooks"), "links, or hooks to queue only what hooks yield"
+    )
+    ignore_nofollow: bool = _option(_WHAT, False, None, values.switch, "on the seeds' hosts, follow links all the same")
     order: str = _option(_WHAT, "priority", "ORDER", values.choice("priority", "bfs"), "priority or bfs")
     traps: str = _option(
         _WHAT, "park", "MODE", values.choice("park", "report", "off"), "park, report (judge, but fetch on) or off"
@@ -115,6 +119,19 @@ class Settings:
     referer: str = _option(_IDENTITY, "parent", "parent|none|URL", values.referer, "the Referer header")
     header: tuple[str, ...] = _option(
         _IDENTITY, (), "'K: V'", values.header, "sent to the seeds' hosts only; a value env:NAME reads a variable"
+    )
+
+    login: str | None = _option(_LOGIN, None, "URL", values.url, "fill in the form with a password field at this URL")
+    login_user: str | None = _option(_LOGIN, None, "NAME", values.text, "the user name for that form")
+    login_password: str | None = _option(
+        _LOGIN, None, "env:VAR", values.password, "the variable that holds the password (asked for on a terminal)"
+    )
+    login_field: tuple[str, ...] = _option(
+        _LOGIN, (), "NAME=VALUE", values.form_field, "another field of that form; a value env:NAME reads a variable"
+    )
+    cookies: str | None = _option(_LOGIN, None, "FILE", values.path, "a cookies.txt, or Playwright's storage state")
+    follow_actions: bool = _option(
+        _LOGIN, False, None, values.switch, "also request links that log out or change something"
     )
 
     allow_private: bool = _option(_NETWORK, False, None, values.switch, "also fetch from non-public addresses")

@@ -102,6 +102,25 @@ def token(value: object) -> str:
     return name
 
 
+def url(value: object) -> str:
+    if (parsed := parse_url(text(value))) is None:
+        raise ValueError("expected a URL that starts with http:// or https://")
+    return parsed.href
+
+
+def password(value: object) -> str:
+    """Its spaces are a part of it."""
+    if not isinstance(value, str) or not value:
+        raise ValueError("expected env:VARIABLE")
+    return value
+
+
+def form_field(value: object) -> str:
+    if not re.match(r"[^=]+=", written := text(value)):
+        raise ValueError("expected NAME=VALUE")
+    return written
+
+
 def referer(value: object) -> str:
     if (written := text("none" if value is None else value)) in ("parent", "none"):
         return written

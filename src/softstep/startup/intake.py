@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from softstep.crawl.recrawl import prepare
+from softstep.crawl.steps.headers import Identity
 from softstep.crawl.steps.request import downloaded_types
-from softstep.crawl.stored_pages import find_assets
+from softstep.crawl.stored_pages import find_assets, find_links_behind_nofollow
 from softstep.hooks.registry import Hooks
 from softstep.model.noise import HostList
 from softstep.model.progress import Watcher
@@ -41,6 +42,8 @@ _JUDGING = (
     "max_queue_per_host",
     "allow_private",
     "token",
+    "follow",
+    "follow_actions",
 )
 _RESOLVING = ("dns", "resolve", "proxy")
 
@@ -83,18 +86,22 @@ def complete(
     settings: Settings,
     scope: Scope,
     saved: SavedSettings,
-    logins: dict[str, str],
+    identity: Identity,
     intake: Intake,
 ) -> None:
     """What is left to do once the seeds are in."""
     if intake.list_name and not intake.stopped():
         meta.remember(db, "unfinished_list", None)
     if not (intake.list_name and intake.stopped()):
-        saved.check_logins(logins)
+        saved.check_logins(identity.logins)
     if meta.recall(db, "has_assets") != settings.assets:
         if settings.assets:
             find_assets(db, folder.storage, settings, scope)
         meta.remember(db, "has_assets", settings.assets)
+    if bool(meta.recall(db, "ignores_nofollow")) != settings.ignore_nofollow:
+        if settings.ignore_nofollow:
+            find_links_behind_nofollow(db, folder.storage, settings, scope, identity)
+        meta.remember(db, "ignores_nofollow", settings.ignore_nofollow)
     if intake.recrawl:
         prepare(db, settings, intake.recrawl)
 

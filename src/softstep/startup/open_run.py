@@ -25,6 +25,7 @@ from softstep.net.roots import Roots
 from softstep.policy.scope import describe
 from softstep.settings.table import Settings
 from softstep.startup import join
+from softstep.startup.credentials import check_given, read_credentials, unused_cookies
 from softstep.startup.intake import Intake, apply_settings, complete, grounds_of, read_scope, take_in
 from softstep.startup.saved_settings import SavedSettings
 from softstep.startup.seed_spool import by_host
@@ -96,6 +97,13 @@ def open_run(path: str | os.PathLike[str] | None, given: Mapping[str, Any], inta
             yield Run(folder, db, settings, scope, Identity(Settings(), {}), None, first_seed, start, hooks, None)
             return
         _check(settings, folder)
+        check_given(dict(given), settings)
+        if settings.follow == "hooks" and not hooks.page:
+            raise UsageError("--follow hooks needs an on_page hook that yields page.follow(...); give --plugin NAME")
+        logins: dict[str, str] = {}
+        identity = Identity(settings, logins, read_credentials(settings))
+        if unused := unused_cookies(identity.credentials, first_seed):
+            intake.watcher.noticed(unused)
         lists = [read_blocklist(path) for path in settings.blocklist]
         if settings.log and not os.path.lexists(settings.log):
             undo.callback(Path(settings.log).unlink, missing_ok=True)
@@ -104,7 +112,6 @@ def open_run(path: str | os.PathLike[str] | None, given: Mapping[str, Any], inta
             stack.callback(log.close)
         archive_mark.bind(folder, db, url, given.get("archive"))
 
-        logins: dict[str, str] = {}
         seeds, recrawl = chain([first], intake.typed, listed) if first else iter(()), intake.recrawl
         if join.take_over(folder, db, saved.earlier, intake.watcher.noticed):
             join.check_archive(db)
@@ -122,7 +129,7 @@ def open_run(path: str | os.PathLike[str] | None, given: Mapping[str, Any], inta
             saved.save(first_seed)
             scope, moves = take_in(db, settings, seeds, logins, lists)
             spool.close()
-            complete(folder, db, settings, scope, saved, logins, intake)
+            complete(folder, db, settings, scope, saved, identity, intake)
             manifest.prepare(db, folder.storage)
             join.publish(db, saved.settings, grounds_of(db, settings, scope), recrawl)
         saved.save_own()
@@ -135,8 +142,7 @@ def open_run(path: str | os.PathLike[str] | None, given: Mapping[str, Any], inta
         words = describe(settings.scope, first_seed, startup.seed_count(db) - 1, is_folder=is_folder)
         start = Start(folder.path, resumed, words, saved.shown())
         db.admit_others()
-        identity = Identity(settings, logins)
-        yield Run(folder, db, settings, scope, identity, log, first_seed, start, hooks, recrawl, membership, logins)
+        yield Run(folder, db, settings, scope, identity, log, first_seed, start, hooks, recrawl, membership)
 
 
 def _remove_if_empty(path: Path) -> None:

@@ -19,7 +19,10 @@ from softstep.store.folder import Folder
 _NEVER_REMEMBERED = ("max_time", "retry_failed", "db", "archive")
 """The last two are where the crawl is, and only `move` changes that."""
 EACH_MACHINES_OWN = ("workers", "ray", "log")
-MAY_DIFFER = (*_NEVER_REMEMBERED, *EACH_MACHINES_OWN, "concurrency", "header", "proxy", "dns", "ca_file", "blocklist")
+MAY_DIFFER = (
+    *(*_NEVER_REMEMBERED, *EACH_MACHINES_OWN, "concurrency", "header", "proxy", "dns", "ca_file", "blocklist"),
+    *("login_password", "login_field", "cookies"),
+)
 """Between the machines of one crawl."""
 _WITHHELD = "(not stored)"
 
@@ -52,6 +55,12 @@ class SavedSettings:
                     f"this crawl sends a {name} header, whose value is not stored. Give --header again "
                     f"('{name}: env:VARIABLE' is remembered), or --header none"
                 )
+        for name, _, value in (field.partition("=") for field in self.settings.login_field):
+            if value == _WITHHELD:
+                raise UsageError(
+                    f"this crawl's login has a field {name}, whose value is not stored. Give --login-field again "
+                    f"('{name}=env:VARIABLE' is remembered), or --login-field none"
+                )
         if _WITHHELD in (self.settings.proxy or ""):
             raise UsageError(
                 "this crawl's proxy needs a password, which is not stored. Give --proxy again, or --proxy none"
@@ -62,6 +71,13 @@ class SavedSettings:
         values = dict(self._values)
         if headers := values.get("header"):
             values["header"] = tuple(f"{h.partition(':')[0]}: {_WITHHELD}" if holds_secret(h) else h for h in headers)
+        if not values.get("login_password", "env:").startswith("env:"):
+            del values["login_password"]
+        if fields := values.get("login_field"):
+            values["login_field"] = tuple(
+                f"{each.partition('=')[0]}={_WITHHELD}" if holds_secret(each.replace("=", ": ", 1)) else each
+                for each in fields
+            )
         if "@" in (proxy := values.get("proxy") or ""):
             values["proxy"] = f"{proxy.partition('//')[0]}//{_WITHHELD}@{proxy.rpartition('@')[2]}"
         return values

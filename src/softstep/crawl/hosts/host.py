@@ -246,7 +246,7 @@ class LeasedHost:
     @property
     def turn_cost(self) -> float:
         """What its next request takes from its domain's share at the gate."""
-        if not self._by_priority:
+        if not (self._by_priority and self.queue):
             return 1.0
         return priority.turn_cost(self.queue.next_band, -priority.OVERGROWN_DROP if self._overgrown else self._lift)
 

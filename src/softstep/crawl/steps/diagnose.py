@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from softstep.crawl.steps.exchange import Extracted, Fetched
 from softstep.model.capture import Finding
-from softstep.model.states import Flag, Kind, Problem
+from softstep.model.states import Flag, Kind, Problem, State
 from softstep.parse import shell
 from softstep.policy.scope import Scope, same_site
 from softstep.settings.table import Settings
@@ -15,7 +15,10 @@ from softstep.settings.table import Settings
 
 class Diagnoser:
     def __init__(self, settings: Settings, scope: Scope) -> None:
-        self._scope, self._follows_links = scope, settings.scope != "seeds" and settings.max_depth != 0
+        self._scope, self._follows_links = (
+            scope,
+            settings.scope != "seeds" and settings.max_depth != 0 and settings.follow == "links",
+        )
 
     def diagnose(self, page: Fetched, extracted: Extracted) -> None:
         if page.capture.kind is Kind.PAGE and page.head.status < 400:
@@ -34,6 +37,10 @@ class Diagnoser:
                 yield Finding(Problem.NEEDS_LOGIN, "form")
 
     def _of_links(self, page: Fetched, extracted: Extracted) -> Iterator[Finding]:
+        for sheet, _ in extracted.stylesheets:
+            if self._scope.check(sheet, Kind.ASSET, depth=0)[1] is State.EXCLUDED:
+                yield Finding(Problem.LEFT_SCOPE, "stylesheet", sheet.href)
+                break
         if not self._follows_links:
             return
         url, capture, is_seed = page.url, page.capture, page.task.flags & Flag.SEED

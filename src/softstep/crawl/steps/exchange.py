@@ -1,8 +1,10 @@
 """What the steps pass to each other."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from softstep.crawl.hosts.cookies import Jar
 from softstep.crawl.hosts.host import LeasedHost
 from softstep.model.capture import Capture
 from softstep.model.frontier import Task
@@ -16,24 +18,47 @@ Targets = list[tuple[Url, int]]
 """Resolved links, each with how often the page names it."""
 
 
+class Base(NamedTuple):
+    """What a page's links are resolved against."""
+
+    href: str
+    encoding: str = "utf-8"
+
+
+class LoginStep(NamedTuple):
+    """One request of a login."""
+
+    url: Url
+    referer: str | None = None
+    form: tuple[str, bytes] | None = None
+    """The Content-Type and the body of the POST."""
+    jars: dict[str, Jar] | None = None
+    """The session's, since a login may pass through hosts that are no seed's."""
+
+
 class Selection(NamedTuple):
     """What a host is to be asked."""
 
     url: Url
     kind: Kind
     task: Task | None
-    """None for a robots.txt that the host's own URLs are waiting for, and for a control."""
+    """None for a robots.txt that the host's own URLs are waiting for, for a control and for a login."""
     new_page: bool = False
     """It counts towards the page limits, as a retry or a sitemap does not."""
+    login: LoginStep | None = None
 
     @property
     def is_control(self) -> bool:
         """It asks again for a page that worked, only to see whether the host is well."""
-        return self.task is None and self.kind is Kind.PAGE
+        return self.task is None and self.kind is Kind.PAGE and not self.login
 
     @property
     def goes_alone(self) -> bool:
         return self.task is None or self.kind is Kind.ROBOTS
+
+
+def jars_for(host: LeasedHost, selection: Selection) -> dict[str, Jar]:
+    return (selection.login and selection.login.jars) or host.jars
 
 
 class Body(NamedTuple):
@@ -73,7 +98,7 @@ class Exchange:
 
     @property
     def task(self) -> Task | None:
-        """None for a robots.txt or a control."""
+        """None for a robots.txt, a control or a login."""
         return None if self.selection.kind is Kind.ROBOTS else self.selection.task
 
     @property
@@ -96,9 +121,13 @@ class Extracted:
     """Where an answer leads."""
 
     markup: Markup | None = None
+    base: Base | None = None
     links: Targets | None = None
     """None unless it is a page whose links are to be followed."""
+    unendorsed: Collection[int] = ()
+    """The fingerprints of those that say rel=nofollow, unless most do."""
     assets: Targets = field(default_factory=list)
+    stylesheets: Targets = field(default_factory=list)
     feeds: list[Url] = field(default_factory=list)
     listed: Listed | None = None
     redirect: Url | None = None

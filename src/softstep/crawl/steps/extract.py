@@ -5,14 +5,14 @@ It may be a redirect, a sitemap or a feed, a stylesheet, or a page.
 
 from collections import defaultdict
 
-from softstep.crawl.steps.exchange import Extracted, Fetched, Listed
-from softstep.crawl.steps.resolve import Base, LinkResolver
+from softstep.crawl.steps.exchange import Base, Extracted, Fetched, Listed
+from softstep.crawl.steps.resolve import LinkResolver
 from softstep.model import media
 from softstep.model.capture import Capture
 from softstep.model.commit import Commit
 from softstep.model.frontier import Modified, Task
 from softstep.model.http import Head
-from softstep.model.states import Flag, Kind, State
+from softstep.model.states import Flag, Kind
 from softstep.model.url import Url, parse_url, stored_url
 from softstep.parse import headers
 from softstep.parse.html import FOLLOWED_RELATIONS, MAX_LINKS, Markup
@@ -21,12 +21,14 @@ from softstep.policy import priority
 from softstep.policy.scope import MAX_URL_CHARS, Scope, describe, is_directory_redirect, root_of, same_site
 from softstep.settings.table import Settings
 
+NOFOLLOW_NOTE = "its links were not followed: it says nofollow"
+_MOST_UNENDORSED = 0.9
+
 
 class Extractor:
     def __init__(self, settings: Settings, scope: Scope, *, recrawling: bool = False) -> None:
         self._settings, self._token, self._scope, self._recrawling = settings, settings.token, scope, recrawling
         self._resolve = LinkResolver().resolve
-        self._types = media.wanted_types(settings.types)
 
     def extract(self, page: Fetched, draft: Commit) -> Extracted:
         if (location := headers.location(page.head)) is not None:
@@ -47,23 +49,30 @@ class Extractor:
             from softstep.parse.css import css_references
 
             return Extracted(assets=resolve(css_references(body.data, body.charset), Base(url.href)))
-        if task.kind != Kind.PAGE and not self._would_queue(url):
+        if assets and body.media_type == "image/svg+xml":
+            return Extracted(assets=resolve(Markup(body.data, body.charset, assets=True).assets, Base(url.href)))
+        if task.kind != Kind.PAGE and not self._scope.would_queue(url):
             return Extracted()
-        if task.kind == Kind.SITEMAP and task.hops and markup:  # a missing sitemap, sent on to a real page
+        # An index has named a page, or a missing sitemap has sent us on to one.
+        if task.kind == Kind.SITEMAP and (task.hops or task.depth) and markup:
             capture.kind = Kind.PAGE
 
-        extracted, base = Extracted(markup), _base(url, markup, capture)
+        base = _base(url, markup, capture)
+        extracted = Extracted(markup, base)
         if markup and assets and task.kind != Kind.ASSET:  # or a site that answers any path would breed them
-            extracted.assets = resolve(markup.assets, base)
+            extracted.assets, extracted.stylesheets = resolve(markup.assets, base), resolve(markup.stylesheets, base)
         directives = markup.directives if markup else set()
         if "x-robots-tag" in head.headers:
             directives |= headers.robots_directives(head, self._token)
         capture.noindex = "noindex" in directives or "none" in directives
-        if "nofollow" in directives or "none" in directives:
-            capture.note = capture.note or "its links were not followed: it says nofollow"
+        is_ignored = self._settings.ignore_nofollow and self._scope.is_own_site(url.host)
+        if ("nofollow" in directives or "none" in directives) and not is_ignored:
+            capture.note = capture.note or NOFOLLOW_NOTE
             extracted.nofollow = bool(markup and markup.hrefs)
             return extracted
         extracted.links = resolve(markup.hrefs, base) if markup else []
+        if markup and 0 < len(unendorsed := markup.nofollow_hrefs()) < _MOST_UNENDORSED * len(markup.hrefs):
+            extracted.unendorsed = {each.fp for each, _ in resolve(unendorsed, base)}
         if markup and markup.canonical:
             capture.canonical = next((each.href for each, _ in resolve([markup.canonical], base)), None)
         # Only a seed's feeds: many sites have another for the comments on each page.
@@ -78,7 +87,7 @@ class Extractor:
     def _parse(self, page: Fetched) -> Markup | None:
         task, url, head, body, capture = page
         if body.media_type not in media.HTML:
-            if task.kind == Kind.PAGE and body.media_type and not body.media_type.startswith(self._types):
+            if task.kind == Kind.PAGE and body.media_type and not self._scope.wants(body.media_type):
                 stopped = "not downloaded" if capture.truncated else "not parsed"
                 capture.note = capture.note or f"{stopped}: it is {body.media_type}, not HTML nor among --types"
             return None
@@ -86,14 +95,10 @@ class Extractor:
         capture.title = markup.title
         if head.status == 200 and task.kind == Kind.PAGE and not (capture.truncated or capture.error):
             noise = glance(markup, body.data, body.charset, url)
-            capture.noise = noise and noise.value
+            capture.noise = capture.noise or (noise and noise.value)
         if markup.links_cut:
             capture.note = f"only its first {MAX_LINKS:,} links were read"
         return markup
-
-    def _would_queue(self, url: Url) -> bool:
-        kind, state, _ = self._scope.check(url, Kind.PAGE, depth=0)
-        return kind is Kind.PAGE and state is State.QUEUED
 
     def _listing(self, page: Fetched, draft: Commit) -> Extracted | None:
         """The URLs of a sitemap or a feed. None if it is neither."""
@@ -121,9 +126,14 @@ class Extractor:
                 by_lift[lift].append(entry.href)
             if self._recrawling and entry.modified_at and (target := parse_url(entry.href, url.href)):
                 draft.modified.append(Modified(target.host_id, target.fp, entry.modified_at))
+        pages = self._resolve([*(entry.href for entry in listing.pages), *listing.alternates], base)
+        # Some sites list their other sitemaps as if they were pages.
+        nested = {
+            each for each, _ in pages if each.path.endswith((".xml", ".xml.gz")) and not self._scope.would_queue(each)
+        }
         listed = Listed(
-            pages=self._resolve([entry.href for entry in listing.pages], base),
-            sitemaps=[each for each, _ in self._resolve(listing.sitemaps, base)],
+            pages=[target for target in pages if target[0] not in nested] if nested else pages,
+            sitemaps=[*(each for each, _ in self._resolve(listing.sitemaps, base)), *sorted(nested)],
             lifts=[(each, lift) for lift, hrefs in by_lift.items() for each, _ in self._resolve(hrefs, base)],
         )
         return Extracted(listed=listed, moved_root=moved_root)

@@ -4,13 +4,13 @@ Most links on a page were on the page before it too. A bounded cache keeps those
 store again. Forgetting costs time only: the store's unique key is what keeps a URL from entering twice.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from softstep.crawl.steps.exchange import Extracted, Fetched, Listed, Targets
 from softstep.model.capture import Capture, pack
 from softstep.model.commit import Commit
-from softstep.model.frontier import USUAL_BAND, Found, Raise, Task
+from softstep.model.frontier import LAST_BAND, USUAL_BAND, Found, Raise, Task
 from softstep.model.states import Flag, Kind, State
 from softstep.model.url import Url, stored_url
 from softstep.policy.priority import DEEP, FROM_NOISE, INLINK_BANDS, band_of
@@ -25,15 +25,27 @@ _STORED_CHARS = MAX_URL_CHARS + 1
 _PAGE, _IN_SCOPE = Kind.PAGE, (State.QUEUED, State.DEPTH)  # an enum's members are slow to look up
 
 
+class Doubt(NamedTuple):
+    """What a link's own shape says of it."""
+
+    flags: int = 0
+    penalty: int = 0
+    is_page: bool = False
+    """Even if its name is a file's."""
+
+
 class Lineage(NamedTuple):
     """What a page passes on to its links."""
 
     family: int | None = None
     doubtful: bool = False
     penalty: int = 0
+    doubt: Callable[[Url], Doubt] | None = None
+    """For the links on its own host."""
+    flags: int = 0
 
 
-_VOUCHED = Lineage()
+_VOUCHED, _NO_DOUBT = Lineage(), Doubt()
 # What is remembered of a link is packed into one number, its *mark*, since there are hundreds of thousands.
 _IN_SCOPE_BIT, _DOUBTFUL_BIT, _FAMILY_SHIFT, _DEPTH_SHIFT = 1, 2, 2, 9
 _FAMILY = 0x7F << _FAMILY_SHIFT
@@ -77,15 +89,16 @@ class LinkFilter:
         draft.found += found
         draft.record_bytes += sum([len(each.url) for each in found])
 
-    def count_unseen(self, page: Url, targets: Targets) -> tuple[int, int]:
-        """How many of the page's links on its own host have not been offered yet, and how many are so or doubtful."""
-        seen, host, own = self._seen.get, page.host_id, page.fp
-        marks = [
-            mark
-            for url, _ in targets
-            if (mark := seen(url.fp, -1)) & _DOUBTFUL_BIT and url.host_id == host and url.fp != own
+    def knows(self, fp: int) -> bool:
+        return fp in self._seen
+
+    def unseen(self, page: Url, targets: Targets) -> tuple[list[Url], int]:
+        """The page's links on its own host that have not been offered yet, and how many are so or doubtful."""
+        seen, host, own = self._seen, page.host_id, page.fp
+        onward = [
+            url for url, _ in targets if seen.get(url.fp, -1) & _DOUBTFUL_BIT and url.host_id == host and url.fp != own
         ]
-        return marks.count(-1), len(marks)
+        return [url for url in onward if url.fp not in seen], len(onward)
 
     def _follow(
         self, task: Task, page: Url, targets: Targets, capture: Capture, lineage: Lineage = _VOUCHED
@@ -109,7 +122,10 @@ class LinkFilter:
             fp, inside = url.fp, url.host_id == host
             mark = seen.get(fp)
             if mark is None or mark >= too_deep or (vouches and mark & _LINEAGE and mark & _LINEAGE != own * inside):
-                kind, state, detail = check(url, _PAGE, depth=depth)
+                kind, state, detail = check(url, _PAGE, depth=depth, flags=lineage.flags)
+                doubt = lineage.doubt(url) if inside and lineage.doubt else _NO_DOUBT
+                if doubt.is_page and state is State.TYPE:
+                    kind, state, detail = check(url._replace(path=url.path.replace(".", "-")), _PAGE, depth=depth)
                 in_scope = kind is _PAGE and state in _IN_SCOPE
                 family = lineage.family if inside and in_scope else None
                 doubtful = family is not None and not vouches
@@ -119,9 +135,9 @@ class LinkFilter:
                         fp=fp,
                         url=url.href[:_STORED_CHARS],
                         kind=+kind,
-                        flags=0,
+                        flags=doubt.flags | lineage.flags,
                         state=+state,
-                        band=bands[kind],
+                        band=min(bands[kind] + doubt.penalty * self._by_priority, LAST_BAND),
                         depth=depth,
                         hops=0,
                         source=task.id,
@@ -134,7 +150,7 @@ class LinkFilter:
                 )
                 # Its mark keeps the least depth, and a family only while no page outside that family links to it.
                 if mark is None:
-                    if in_scope:
+                    if in_scope and not doubt.penalty:
                         inlinks.setdefault(fp, 0)
                     mark = depth << _DEPTH_SHIFT | (family or 0) << _FAMILY_SHIFT | doubtful * _DOUBTFUL_BIT | in_scope
                 else:
@@ -180,7 +196,9 @@ class LinkFilter:
         task, url, capture = page.task, page.url, page.capture
         if capture.kind is _PAGE:  # a feed that a page links to
             return self._follow(task, url, listed.pages, capture) + self.sitemaps(listed.sitemaps, task.id, 1)
-        found = self._follow(task._replace(depth=0), url, listed.pages, capture)
+        for each, _ in listed.pages:  # the store must hear of it, even if a page has led there before
+            self._seen.pop(each.fp, None)
+        found = self._follow(task._replace(depth=0), url, listed.pages, capture, Lineage(flags=Flag.LISTED))
         return self._lifted(found, listed.lifts) + self.sitemaps(listed.sitemaps, task.id, task.depth + 1)
 
     def _lifted(self, found: list[Found], lifts: list[tuple[Url, int]]) -> list[Found]:

@@ -4,7 +4,7 @@ from softstep.crawl.batch import Batch
 from softstep.crawl.hosts import cookies
 from softstep.crawl.hosts.host import LeasedHost
 from softstep.crawl.hosts.robots import FRESH_S
-from softstep.crawl.steps.exchange import Exchange
+from softstep.crawl.steps.exchange import Exchange, jars_for
 from softstep.crawl.steps.triage import problem_of
 from softstep.model.commit import Commit
 from softstep.model.frontier import Task
@@ -32,7 +32,7 @@ class OutcomeRecorder:
         if reply.fault is Fault.CONNECT:
             host.address_failed()
         if reply.cookies is not None:
-            commit.cookies += cookies.update(host.jars, reply.request.cookies, reply.cookies)
+            commit.cookies += cookies.update(jars_for(host, selection), reply.request.cookies, reply.cookies)
         if task := exchange.task:
             self._record_page(exchange, task, now)
         elif selection.kind is Kind.ROBOTS:

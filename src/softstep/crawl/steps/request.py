@@ -7,11 +7,12 @@ from softstep.crawl.hosts import cookies
 from softstep.crawl.hosts.dns import UNSEEN
 from softstep.crawl.hosts.host import LeasedHost
 from softstep.crawl.steps.capture import MAX_PARSED_BYTES
-from softstep.crawl.steps.exchange import Selection
+from softstep.crawl.steps.exchange import LoginStep, Selection, jars_for
 from softstep.crawl.steps.headers import Identity
 from softstep.model import media
 from softstep.model.http import Head, Request
 from softstep.model.states import Flag, Kind
+from softstep.model.url import stored_url
 from softstep.net.proxy import Proxies
 from softstep.parse import robots
 from softstep.settings.table import Settings
@@ -36,9 +37,13 @@ class RequestBuilder:
         self._wanted_of_seed = partial(_is_wanted, types + media.LISTINGS)
 
     def build(self, host: LeasedHost, selection: Selection) -> Request:
-        url, kind, task, _ = selection
+        url, kind, task, _, login = selection
         shown, secret = self._identity.headers(url, kind, task.found_on if task else None, host.seed_scheme)
-        request = Request(url, host.address, shown, self._max_bytes, secret, cookies=cookies.lines_in(host.jars))
+        request = Request(
+            url, host.address, shown, self._max_bytes, secret, cookies=cookies.lines_in(jars_for(host, selection))
+        )
+        if login:
+            _add_login(request, login)
         if url.host in self._insecure:
             request.insecure = url.origin.startswith("https:")
         if proxy := self._proxies.of(url.origin, url.host):
@@ -49,6 +54,8 @@ class RequestBuilder:
             # Exactly as they came (RFC 9110, 13.1).
             validators = {"If-None-Match": earlier.etag, "If-Modified-Since": earlier.last_modified}
             request.validators = [f"{name}: {value}".encode("latin-1") for name, value in validators.items() if value]
+        if login:
+            return request
         if kind is Kind.ROBOTS or task is None:  # a control needs no more either
             request.max_bytes = robots.MAX_BYTES
         elif kind is Kind.PAGE and task.flags & Flag.SEED:
@@ -63,6 +70,15 @@ class RequestBuilder:
             request.method = "GET" if task.tries else "HEAD"  # some servers refuse HEAD
             request.wanted = lambda *_: False
         return request
+
+
+def _add_login(request: Request, step: LoginStep) -> None:
+    """Sites check these against forgery, so they are sent whatever `--referer` says."""
+    if step.form and step.referer:
+        request.method, (content_type, request.body) = "POST", step.form
+        others = [line for line in request.headers if not line.startswith("Referer:")]
+        origin = stored_url(step.referer).origin
+        request.headers = [*others, f"Referer: {step.referer}", f"Origin: {origin}", f"Content-Type: {content_type}"]
 
 
 def _is_wanted(types: tuple[str, ...], head: Head, start: bytes) -> bool:

@@ -5,9 +5,8 @@ Most links on a page were on the page before it too, so a bounded cache keeps th
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from typing import NamedTuple
 
-from softstep.crawl.steps.exchange import Targets
+from softstep.crawl.steps.exchange import Base, Targets
 from softstep.model.url import Url, parse_url, plain_url
 from softstep.policy.scope import MAX_URL_CHARS
 
@@ -15,13 +14,6 @@ _PARSED_LINKS = 30_000
 _CACHED_CHARS = 500
 _CHARS_PER_PAGE = 8_000_000
 """A long base makes every short link long."""
-
-
-class Base(NamedTuple):
-    """What a page's links are resolved against."""
-
-    href: str
-    encoding: str = "utf-8"
 
 
 class LinkResolver:

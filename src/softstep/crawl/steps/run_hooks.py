@@ -77,7 +77,10 @@ class HookRunner:
             for follow in items:
                 if isinstance(follow, Follow) and follow.url:
                     target = stored_url(follow.url)
-                    draft.found.append(self._link_filter.offer(target, Kind.PAGE, depth=task.depth + 1, source=task.id))
+                    offer, depth = self._link_filter.offer, task.depth + 1
+                    draft.found.append(offer(target, Kind.PAGE, depth=depth, source=task.id, flags=Flag.LISTED))
+                    if draft.found[-1].state == State.SCOPE:
+                        capture.findings += (Finding(Problem.LEFT_SCOPE, "hook", target.href),)
                     if follow.label:
                         draft.labels.append(Label(target.host_id, target.fp, follow.label))
         return rows
@@ -122,7 +125,7 @@ async def tell(hooks: Hooks, commit: Commit, notices: list[str], at_s: float) ->
     for outcome in commit.outcomes:
         task, state, capture = outcome.task, outcome.state, captures.get(outcome.task.id)
         at = show_time(capture.at) if capture else now
-        if task.kind >= Kind.SITEMAP:
+        if task.kind >= Kind.SITEMAP or outcome.band != URGENT_BAND:
             continue
         if state >= FIRST_SKIP:
             events.append(Event("skipped", task.url, at, state.label))

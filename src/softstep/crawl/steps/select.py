@@ -9,11 +9,10 @@ from softstep.crawl.hosts.dns import UNSEEN
 from softstep.crawl.hosts.host import HostState, LeasedHost
 from softstep.crawl.hosts.poison_pages import SET_ASIDE, PoisonChecks
 from softstep.crawl.hosts.robots import Missing, Unreachable
-from softstep.crawl.steps.aliases import AliasDetector
-from softstep.crawl.steps.exchange import Selection
-from softstep.crawl.steps.links import LinkFilter
-from softstep.crawl.steps.resolve import Base, LinkResolver
-from softstep.crawl.steps.traps import TrapDetector
+from softstep.crawl.steps.exchange import Base, LoginStep, Selection
+from softstep.crawl.steps.parts import Parts
+from softstep.crawl.steps.resolve import LinkResolver
+from softstep.crawl.steps.session.keeper import SessionKeeper
 from softstep.model.capture import Capture
 from softstep.model.frontier import Task
 from softstep.model.http import CHALLENGED, Fault
@@ -35,22 +34,14 @@ def is_new_page(task: Task) -> bool:
 
 
 class Selector:
-    def __init__(
-        self,
-        settings: Settings,
-        batch: Batch,
-        link_filter: LinkFilter,
-        proxies: Proxies,
-        trap_detector: TrapDetector,
-        alias_detector: AliasDetector,
-    ) -> None:
-        self._trap_detector, self._alias_detector, self._host_limit = trap_detector, alias_detector, settings.host_limit
-        self._settings, self._batch, self._link_filter, self._proxies = settings, batch, link_filter, proxies
+    def __init__(self, settings: Settings, batch: Batch, parts: Parts, proxies: Proxies) -> None:
+        self._link_filter, self._trap_detector, self._alias_detector, self._actions, self._session = parts
+        self._settings, self._batch, self._proxies, self._host_limit = settings, batch, proxies, settings.host_limit
         self._poison_checks = PoisonChecks()
 
     def screen(self, host: LeasedHost, now: float) -> None:
         """Settle every queued URL whose fate is known without a request."""
-        if fate := _fate_of_all(host, now):
+        if fate := fate_of_all(host, now):
             while host.queue:
                 self._close(host, host.queue.pop(), *fate, now)
         else:
@@ -64,6 +55,8 @@ class Selector:
             queue.bring_forward(lambda task: not task.tries, from_end=True)
         if host.wanted_issuer and isinstance(issuer := host.robots.issuer(host.wanted_issuer, now), Missing):
             return self._file_first(host, issuer)
+        if self._session and (step := self._session.step) and step.url.host_id == host.id:
+            return self._login(host, self._session, step, now)
         if check.careful:
             queue.bring_forward(lambda task: task.id == check.suspect)
         while queue:
@@ -82,6 +75,10 @@ class Selector:
             rules = None if task.kind == Kind.ROBOTS else host.robots.rules(url.origin, now)
             if isinstance(rules, Missing):
                 return self._file_first(host, rules)
+            if self._session and task.kind != Kind.ROBOTS and self._session.covers(host.name):
+                self._session.log_in_first()
+                if step := self._session.step:
+                    return self._login(host, self._session, step, now) if step.url.host_id == host.id else None
             if host.health.wants_control and (control := self._control(host, now)):
                 return control
             if isinstance(rules, Robots) and rules.sitemaps and task.kind == Kind.PAGE:
@@ -90,6 +87,21 @@ class Selector:
                 return None
             return Selection(url, Kind(task.kind), queue.pop(), is_new_page(task))
         return None
+
+    def _login(self, host: LeasedHost, session: SessionKeeper, step: LoginStep, now: float) -> Selection | None:
+        rules = host.robots.rules(step.url.origin, now)
+        if isinstance(rules, Missing):
+            return self._file_first(host, rules)
+        if isinstance(rules, Unreachable):
+            session.refuse(host, f"the robots.txt of {host.name} cannot be read ({rules.reason})")
+        elif not rules.allows(step.url.target):
+            session.refuse(
+                host, f"robots.txt disallows {step.url.href.partition('?')[0]}, and softstep always obeys it"
+            )
+        if session.refusal:
+            self._batch.touch(now)
+            return None
+        return Selection(step.url, Kind.PAGE, None, login=step._replace(jars=session.jars_of(host.name)))
 
     def _is_counted(self, host: LeasedHost, task: Task, now: float) -> bool:
         """Whether a commit has counted this try. If none has, the next one will."""
@@ -149,8 +161,17 @@ class Selector:
         if limit is not None and host.pages >= limit and not task.flags & Flag.COUNTED:
             settle(host, task, State.HOST_LIMIT, now)
             return True
+        if self._actions.is_on and (cause := self._actions.forbids(task)):
+            settle(host, task, State.ACTION, now, cause)
+            return True
         if (held := self._trap_detector.holds_back(task)) and not (task.previous and held.state is State.PARKED):
             settle(host, task, held.state, now, family=held.family.number)
+            if held.instead:
+                found = self._link_filter.in_place_of(task, held.instead)
+                self._batch.commit.found.append(found._replace(hops=0, family=None, doubtful=0))
+            return True
+        if band := self._trap_detector.later_band(task):
+            settle(host, task, State.QUEUED, now, band=band)
             return True
         if self._alias_detector.diverted(host, task, now):
             return True
@@ -187,7 +208,7 @@ class Selector:
         batch.settle(host, task, state, now, reason)
 
 
-def _fate_of_all(host: LeasedHost, now: float) -> tuple[State, str] | None:
+def fate_of_all(host: LeasedHost, now: float) -> tuple[State, str] | None:
     """What becomes of all the host's URLs, if it cannot be asked anything."""
     state, dns_error = host.state(now), host.resolution.error
     if state is HostState.UNRESOLVED and dns_error:

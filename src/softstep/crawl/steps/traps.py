@@ -3,20 +3,23 @@
 The verdicts are policy/traps.py's. They take effect when a URL is selected, so nothing is ever dropped.
 """
 
+from collections.abc import Callable
 from copy import copy, deepcopy
 from dataclasses import replace
+from random import sample
 from typing import NamedTuple
 
 from softstep.crawl.batch import Batch
+from softstep.crawl.hosts.families import HostFamilies
 from softstep.crawl.steps.exchange import Extracted, Fetched
-from softstep.crawl.steps.links import Lineage, LinkFilter
-from softstep.model.capture import Capture
+from softstep.crawl.steps.links import Doubt, Lineage, LinkFilter
+from softstep.crawl.steps.shapes import ShapeLearner, is_suspect
 from softstep.model.commit import FamilyKey, Grant, Probe
-from softstep.model.frontier import URGENT_BAND, Found, Task
+from softstep.model.frontier import URGENT_BAND, USUAL_BAND, Found, Task
+from softstep.model.noise import Noise
 from softstep.model.states import Flag, Kind, State
 from softstep.model.traps import (
-    ANY,
-    MAX_FAMILIES,
+    FIRST_SHAPE,
     MIRROR,
     OVERGROWN,
     SCATTERED,
@@ -27,72 +30,56 @@ from softstep.model.traps import (
     pattern_of,
 )
 from softstep.model.url import Url, stored_url
-from softstep.parse.html import Markup
-from softstep.policy import priority, traps
+from softstep.policy import breeding, priority, traps, views
 from softstep.policy.novelty import Memory, Novelty, Sample, Shown
+from softstep.policy.overlap import Overlap, Overlaps
+from softstep.policy.views import Sign, Yield
 from softstep.settings.table import Settings
 
 PROBE_EVERY = 200
-"""For so many of a host's other pages, one URL of each barren family is fetched, in case it has life further on."""
-_SEPARATE_LINEAGES = 2
+"""For so many of a host's other pages, one URL is fetched of each barren family and of one parked shape."""
+_INDEXABLE_COUNTED = 3
 _LARGE_BYTES = 20_000
 _SAVE_EVERY = 16
+_TOKEN_CHARS = 16
 
 
 class HeldBack(NamedTuple):
     state: State
     family: Family
+    instead: Url | None = None
+    """The same URL without its token."""
 
 
-class _HostFamilies:
-    def __init__(self, host: int) -> None:
-        self.host = host
-        self.by_number: dict[int, Family] = {}
-        self.by_pattern: dict[str, Family] = {}
-        self.held_back = False
-        self.since_probe = 0
-
-    def add(self, family: Family) -> Family:
-        self.by_number[family.number] = family
-        if family.number <= MAX_FAMILIES:
-            self.by_pattern[family.pattern] = family
-        self.held_back |= bool(family.reason or family.ruling)
-        return family
-
-    def of(self, url: Url) -> Family:
-        return self.named(pattern_of(url.path))
-
-    def is_scattered(self, family: Family, shown: Shown, doubtful: bool) -> bool:
-        """Whether a page's links answer to the shared family, so that a maze gets no fresh allowance for each path."""
-        if doubtful or shown not in (Shown.STALE, Shown.THIN, Shown.FAINT) or family.record.led_on:
-            return shown is Shown.COPY
-        return sum(each.record.led_on for each in self.by_number.values()) >= _SEPARATE_LINEAGES
-
-    def named(self, pattern: str) -> Family:
-        if pattern not in self.by_pattern and len(self.by_pattern) >= MAX_FAMILIES - 1:
-            pattern = ANY
-        return self.by_pattern.get(pattern) or self.add(Family(self.host, len(self.by_pattern) + 1, pattern))
+class _Reading(NamedTuple):
+    novelty: Novelty
+    overlap: Overlap = Overlap()
+    has_form: bool = False
+    is_titled: bool = True
+    leads_on: bool = False
 
 
 class TrapDetector:
     def __init__(self, settings: Settings, batch: Batch, link_filter: LinkFilter) -> None:
         self._mode, self._batch, self._link_filter = settings.traps, batch, link_filter
-        self._memory = Memory()
-        self._hosts: dict[int, _HostFamilies] = {}
+        self._by_priority = settings.order == "priority" and settings.traps == "park"
+        self._memory, self._overlaps = Memory(), Overlaps()
+        self._shapes = ShapeLearner(link_filter, self._evidence_changed, parks=settings.traps == "park")
+        self._hosts: dict[int, HostFamilies] = {}
         self._changed: set[Family] = set()
         self._unsaved: dict[int, set[Family]] = {}
 
     def take(self, grant: Grant) -> set[int]:
         """Returns the hosts whose queues need another look."""
         for lease in grant.hosts:
-            self._hosts[lease.record.id] = _HostFamilies(lease.record.id)
+            self._hosts[lease.record.id] = HostFamilies(lease.record.id)
         for family in grant.families:
             self._hosts[family.host].add(family)
             if family.record.on_trial and not any(t.host == family.host and t.flags & Flag.PROBE for t in grant.tasks):
                 self._start_dives(family)
         for family in grant.family_news:
             if host := self._hosts.get(family.host):
-                known = host.by_number.get(family.number) if family.number <= MAX_FAMILIES else None
+                known = host.by_number.get(family.number) if family.number not in (MIRROR, OVERGROWN) else None
                 host.add(known or family).ruling = family.ruling
                 host.held_back = True
                 if family.ruling:  # we may have parked some more since
@@ -119,74 +106,171 @@ class TrapDetector:
         host = self._hosts[task.host]
         if not host.held_back or task.flags & Flag.SEED or task.kind != Kind.PAGE:
             return None
-        bred_by = host.by_number.get(task.family or 0)
-        named = host.by_pattern.get(pattern_of(stored_url(task.url).path))
-        for family in (bred_by, named, host.by_number.get(MIRROR), host.by_number.get(OVERGROWN)):
+        bred_by, url = _lineage_of(host, task), stored_url(task.url)
+        named, shape = host.by_pattern.get(pattern_of(url.path)), self._shape_holding(host, task, url)
+        for family in (bred_by, named, shape, host.by_number.get(MIRROR), host.by_number.get(OVERGROWN)):
             if family and family.ruling == Ruling.BLOCK:
                 return HeldBack(State.BLOCKED, family)
-        if not bred_by or task.flags & Flag.PROBE or not self._parks(bred_by):
+        if task.flags & Flag.PROBE:
+            return None
+        if host.tokens and not (task.hops or task.previous) and (plain := self._shapes.without_token(host, url)):
+            return HeldBack(State.PARKED, plain[1], plain[0])
+        if shape and not shape.ruling and self._parks(shape):
+            return HeldBack(State.PARKED, shape)
+        if not bred_by or not self._parks(bred_by) or (shape and shape.ruling):
             return None
         held = bred_by.reason == Reason.BREEDING or (bred_by.reason == Reason.BARREN and task.doubtful)
         return HeldBack(State.PARKED, bred_by) if held else None
+
+    def later_band(self, task: Task) -> int | None:
+        """If its shape has fallen into debt since it was queued."""
+        host, band = self._hosts[task.host], USUAL_BAND + priority.LIKELY_VIEW
+        if not (self._by_priority and URGENT_BAND < task.band < band and host.shapes and task.kind == Kind.PAGE):
+            return None
+        path = stored_url(task.url).path
+        return band if _may_be_parked(task, path) and self._shapes.is_in_debt(host, path) else None
+
+    def _shape_holding(self, host: HostFamilies, task: Task, url: Url) -> Family | None:
+        if not (host.shapes and _may_be_parked(task, url.path)):
+            return None
+        return self._shapes.holder(host, url.path, doubtful=bool(task.doubtful))
 
     def _parks(self, family: Family) -> bool:
         return self._mode == "park" and family.ruling is None
 
     def examine(self, fetched: Fetched, extracted: Extracted) -> Lineage:
         """Take a page into account, before its links are offered. Gives what they inherit from it."""
-        task, url, capture, markup = fetched.task, fetched.url, fetched.capture, extracted.markup
-        if self._mode == "off" or task.host not in self._hosts or extracted.links is None:
+        task, url, capture = fetched.task, fetched.url, fetched.capture
+        if self._mode == "off" or not (host := self._hosts.get(task.host)):
             return Lineage()
-        bred, onward = self._link_filter.count_unseen(url, extracted.links)
-        host = self._hosts[task.host]
-        family = self._family_of(task, url)
-        page, novelty = traps.Sighting(url.path, bool(task.doubtful), bred, onward), None
+        if "." in url.path[-6:] and (folder := self._shapes.count_name(host, fetched)):
+            self._batch.judgements().folders_of_pages.append(folder)
+        if host.tokens and extracted.links:
+            extracted.links = [((self._shapes.without_token(host, to) or (to,))[0], n) for to, n in extracted.links]
+        is_sample = task.kind == Kind.PAGE and is_suspect(url.path, task.flags) and not task.flags & Flag.SEED
+        if extracted.links is None and not is_sample:
+            return Lineage()
+        new_links, onward = self._link_filter.unseen(url, extracted.links or [])
+        family, doubt = self._family_of(host, task, url), self._shapes.doubt(host, url, task.depth, extracted)
+        page = traps.Sighting(url.path, bool(task.doubtful), len(new_links), onward)
+        reading = self._read(host, family, fetched, extracted, page, is_sample, new_links, doubt)
+        novelty = reading and reading.novelty
+        if reading and not task.previous and ("?" in url.path or len(url.path) > _TOKEN_CHARS):
+            differs = reading.novelty.kind is Shown.NEW and reading.overlap.fresh > reading.overlap.again
+            self._shapes.count_tokens(host, url, new_links, differs=differs)
+        found = self._sample(host, fetched, extracted, reading) if is_sample else None
+        if found is Yield.VIEW:
+            novelty = Novelty(Shown.COPY)
+        elif found is not Yield.UNCLEAR and is_sample and reading and reading.leads_on and "?" not in url.path:
+            novelty = novelty if novelty and novelty.kind is Shown.NEW else None  # a folder with only known names
+        if extracted.links is None:
+            return Lineage()
+        return self._weigh(host, family, page, novelty, is_indexable=not capture.noindex)._replace(doubt=doubt)
+
+    def _read(
+        self,
+        host: HostFamilies,
+        family: Family,
+        fetched: Fetched,
+        extracted: Extracted,
+        page: traps.Sighting,
+        is_sample: bool,
+        new_links: list[Url],
+        doubt: Callable[[Url], Doubt],
+    ) -> _Reading | None:
+        """None if its text is not worth the CPU."""
+        from softstep.parse.blocks import content_of
+
+        task, url, capture, markup = fetched.task, fetched.url, fetched.capture, extracted.markup
+        if markup is None:
+            return None
+        # To know a view for a copy, the page that it is a view of must have been read.
+        is_thorough = (is_sample and not self._shapes.is_trusted(host, url.path)) or any(
+            self._shapes.may_be_view(host, link, doubt(link)) for link in new_links
+        )
         entrance = task.depth < 2 and capture.size > _LARGE_BYTES  # slow to read, and a trap shows in later pages
-        if markup and not entrance and (bred or page.doubtful or family.record.alert):
-            novelty = self._measure(task, url, markup, capture) if traps.should_examine(family, page) else None
+        is_telling = not entrance and (page.bred or page.doubtful or family.record.alert)
+        if not (is_thorough or (is_telling and traps.should_examine(family, page))):
+            return None
+        if (shown := content_of(markup)) is None:  # no generator bothers to make pages so large
+            return _Reading(Novelty(Shown.NEW, traps.DEBT_LIMIT), Overlap(fresh=capture.size))
+        digest = capture.digest or ""
+        novelty = self._memory.measure(
+            Sample(task.host, url.path, task.depth, digest, shown.blocks, shown.pictures, shown.has_script)
+        )
+        if not (is_thorough or is_sample):
+            return _Reading(novelty, Overlap(fresh=novelty.amount))
+        titles = [title for title in (capture.title, shown.heading) if title]
+        blocks = [block for block in shown.blocks if block not in shown.typed] if shown.typed else shown.blocks
+        overlap = self._overlaps.measure(task.host, titles, blocks, url.path)
+        return _Reading(novelty, overlap, shown.has_form, bool(titles), self._shapes.leads_on(host, new_links, doubt))
+
+    def _sample(
+        self,
+        host: HostFamilies,
+        fetched: Fetched,
+        extracted: Extracted,
+        reading: _Reading | None,
+    ) -> Yield:
+        """Judge it, and add it to the evidence on its shapes."""
+        task, status = fetched.task, fetched.head.status
+        if task.previous:  # its first visit has been counted, and the memory of what is new has gone since
+            holder = self._shape_holding(host, task, fetched.url)
+            if is_view := holder is not None and not holder.ruling:
+                _mark_as_view(fetched)
+            return Yield.VIEW if is_view else Yield.UNCLEAR
+        page = self._shapes.signs(host, fetched, extracted)
+        if reading:
+            page = page._replace(
+                signs=page.signs | {Sign.FORM} if reading.has_form else page.signs,
+                leads_on=reading.leads_on,
+                novelty=reading.novelty,
+                overlap=reading.overlap,
+                is_titled=reading.is_titled,
+            )
+        found, signs = views.judge(page)
+        if status >= 400 and signs.isdisjoint((Sign.REFUSED, Sign.MISSING)):
+            found = Yield.UNCLEAR
+        elif status == 200 and not reading and Sign.FILE not in signs:
+            found = Yield.CONTENT
+        self._batch.judgements().views += self._shapes.count(host, task, page, found, signs)
+        if found is Yield.VIEW and views.is_marked(signs):  # any other must wait for the verdict on its shape
+            _mark_as_view(fetched)
+        return found
+
+    def _weigh(
+        self, host: HostFamilies, family: Family, page: traps.Sighting, novelty: Novelty | None, *, is_indexable: bool
+    ) -> Lineage:
+        family.record.indexable += is_indexable and family.record.indexable < _INDEXABLE_COUNTED
         if novelty and host.is_scattered(family, traps.classify(novelty, page), page.doubtful):
             family.record.alert = max(family.record.alert, 1)
             family = host.named(SCATTERED)
         record, before = family.record, family.reason
         doubtful = traps.weigh(family, novelty, page, now=self._batch.wall_time()) if novelty else page.doubtful
-        if traps.count_page(family, bred):
+        if breeding.count_page(family, page.bred):
             self._batch.judgements().surveys.append(FamilyKey(family.host, family.number))
-        if family.reason != before:
-            self._verdict_changed(family)
-        if record.debt or family.fetched % _SAVE_EVERY == 0:
-            self._changed.add(family)
+        if family.reason != before or record.debt or family.fetched % _SAVE_EVERY == 0:
+            self._evidence_changed(family, before)
         else:
             self._unsaved.setdefault(family.host, set()).add(family)
-        if host.held_back and not task.doubtful:
+        if host.held_back and not page.doubtful:
             self._probe_now_and_then(host)
         suspect = record.debt > traps.SUSPECT_DEBT and family.ruling is None
         return Lineage(family.number, doubtful, doubtful * (priority.SUSPECT if suspect else priority.DOUBTFUL))
 
-    def _family_of(self, task: Task, url: Url) -> Family:
+    def _family_of(self, host: HostFamilies, task: Task, url: Url) -> Family:
         """A doubtful page or a probe answers for the family that led to it, wherever it is."""
-        host = self._hosts[task.host]
         inherited = (task.doubtful or task.flags & Flag.PROBE) and task.family != MIRROR
-        return (host.by_number.get(task.family or 0) if inherited else None) or host.of(url)
-
-    def _measure(self, task: Task, url: Url, markup: Markup, capture: Capture) -> Novelty:
-        from softstep.parse.blocks import content_of
-
-        if (shown := content_of(markup)) is None:  # no generator bothers to make pages so large
-            return Novelty(Shown.NEW, traps.DEBT_LIMIT)
-        return self._memory.measure(
-            Sample(
-                task.host, url.path, task.depth, capture.digest or "", shown.blocks, shown.pictures, shown.has_script
-            )
-        )
+        return (_lineage_of(host, task) if inherited else None) or host.of(url)
 
     def steer(self, task: Task, found: list[Found]) -> None:
         """If the task was a step of a dive, choose the next among what it found. Call it however the task ended."""
         host = self._hosts.get(task.host) if task.flags & Flag.PROBE else None
-        family = host.by_number.get(task.family or 0) if host else None
+        family = _lineage_of(host, task) if host else None
         if not (family and family.record.on_trial):
             return
         children = {each.fp: at for at, each in enumerate(found) if each.new_in(family.host)}
-        if (child := traps.dive(family, task.fp, list(children))) is not None:
+        if (child := breeding.dive(family, task.fp, list(children))) is not None:
             chosen = found[children[child]]
             found[children[child]] = chosen._replace(
                 flags=chosen.flags | Flag.PROBE, band=URGENT_BAND, family=family.number
@@ -198,7 +282,7 @@ class TrapDetector:
     def _hear(self, survey: Survey) -> None:
         host = self._hosts.get(survey.host)
         if host and (family := host.by_number.get(survey.number)) and not family.reason:
-            traps.hear(family, survey)
+            breeding.hear(family, survey)
             self._changed.add(family)
             if family.reason:
                 self._verdict_changed(family)
@@ -206,8 +290,13 @@ class TrapDetector:
 
     def _start_dives(self, family: Family) -> None:
         family.record.dives.clear()
-        wanted = traps.DIVES - len(family.record.landings)
+        wanted = breeding.DIVES - len(family.record.landings)
         self._batch.judgements().probes.append(Probe(family.host, family.number, wanted))
+
+    def _evidence_changed(self, family: Family, reason_before: str | None) -> None:
+        self._changed.add(family)
+        if family.reason != reason_before:
+            self._verdict_changed(family)
 
     def _verdict_changed(self, family: Family) -> None:
         self._changed.add(family)
@@ -216,13 +305,31 @@ class TrapDetector:
         if not family.reason:
             judgements.releases.append(FamilyKey(family.host, family.number))
 
-    def _probe_now_and_then(self, host: _HostFamilies) -> None:
+    def _probe_now_and_then(self, host: HostFamilies) -> None:
         host.since_probe += 1
         if host.since_probe >= PROBE_EVERY:
             host.since_probe = 0
-            for family in host.by_number.values():
-                if family.reason == Reason.BARREN and self._parks(family):
-                    self._batch.judgements().probes.append(Probe(family.host, family.number, 1))
+            parked = [family for family in host.by_number.values() if self._parks(family)]
+            shapes = [family for family in parked if family.reason == Reason.VIEW]
+            probed = [family for family in parked if family.reason == Reason.BARREN] + sample(
+                shapes, min(len(shapes), 1)
+            )
+            self._batch.judgements().probes += [Probe(family.host, family.number, 1) for family in probed]
+
+
+def _may_be_parked(task: Task, path: str) -> bool:
+    """As a view. Where a redirect leads is as wanted as where it came from."""
+    return is_suspect(path, task.flags) and not (task.flags & Flag.LISTED or task.hops)
+
+
+def _mark_as_view(page: Fetched) -> None:
+    if page.capture.status == 200:
+        page.capture.noise = Noise.VIEW.value
+
+
+def _lineage_of(host: HostFamilies, task: Task) -> Family | None:
+    """The family of the page that led to it. A URL that was parked by its shape has lost that."""
+    return host.by_number.get(task.family) if task.family and task.family < FIRST_SHAPE else None
 
 
 def _snapshot(family: Family) -> Family:

@@ -3,8 +3,10 @@
 from softstep.crawl.batch import Batch
 from softstep.crawl.steps.capture import bare_capture
 from softstep.crawl.steps.exchange import Exchange
+from softstep.crawl.steps.session.keeper import SessionKeeper, Wall
 from softstep.model import media
 from softstep.model.capture import Capture
+from softstep.model.credentials import LOGIN_WALL
 from softstep.model.frontier import Task
 from softstep.model.http import CHALLENGED, Cut
 from softstep.model.states import REST_S, Health, Kind
@@ -17,8 +19,8 @@ _CONTROL_BYTES = 500_000
 
 
 class Triage:
-    def __init__(self, batch: Batch) -> None:
-        self._batch = batch
+    def __init__(self, batch: Batch, session: SessionKeeper | None) -> None:
+        self._batch, self._session = batch, session
 
     def judge(self, exchange: Exchange, now: float) -> None:
         """Sets the exchange's blame and its capture's `retried`, and tells the host's health."""
@@ -35,6 +37,14 @@ class Triage:
         if exchange.capture.stored:
             self._take_as_it_was(exchange, maker, now)
             return
+        if (
+            self._session
+            and not maker
+            and exchange.task
+            and (wall := self._session.judge(exchange, exchange.task, now))
+        ):
+            _take_as_wall(exchange, wall)
+            return
         again = self._is_asked_again(exchange, now)
         if again or maker:
             _discard(exchange)
@@ -47,6 +57,8 @@ class Triage:
             capture.note = "not the page's fault, so it is asked again"
         if exchange.selection.is_control:
             capture.note = "asked again, to see whether its host is well"
+        elif exchange.selection.login:
+            capture.url, capture.note = capture.url.partition("?")[0], "a step of the login"  # a query may be a ticket
         if exchange.blamed is not Blame.NOTHING and exchange.selection.kind is not Kind.ROBOTS:
             self._spare_host(exchange, now)
 
@@ -67,7 +79,9 @@ class Triage:
             return blamed not in (Blame.NOTHING, Blame.FORBIDDEN) or reply.cut is Cut.TIME
         head_refused = reply.request.method == "HEAD" and reply.status in _HEAD_REFUSED
         if blamed is Blame.NOTHING or (head_refused and blamed is Blame.PAGE):
-            health.answered_well(sent_at, exchange.capture.url if _would_be_control(exchange.capture) else None)
+            health.answered_well(
+                sent_at, exchange.capture.url if task and _would_be_control(exchange.capture) else None
+            )
             return task is None or head_refused
         if task is None:
             health.control_failed(blamed, sent_at, now)
@@ -81,6 +95,14 @@ class Triage:
             failures = "refusals" if health.state is Health.REFUSING else "failures"
             trouble = f"gave up after {health.failures} {failures} in a row: {problem_of(exchange.capture)}"
             host.rest(REST_S, trouble, now)
+
+
+def _take_as_wall(exchange: Exchange, wall: Wall) -> None:
+    _discard(exchange)
+    capture = exchange.capture
+    capture.error, capture.retried = f"{LOGIN_WALL} in place of the page", wall is not Wall.CLOSED
+    capture.status = capture.status if capture.retried else None
+    exchange.blamed = Blame.FORBIDDEN if wall is Wall.RETRY else Blame.OURS
 
 
 def _challenged_by(maker: str) -> str:

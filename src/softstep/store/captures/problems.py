@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from softstep.model.capture import Capture, Finding
+from softstep.model.credentials import LOGIN_WALL
 from softstep.model.http import CHALLENGED, REFUSALS, Cut, Fault
 from softstep.model.states import Flag, Kind, Problem
 from softstep.store.db.protocol import Database, Rows, batch_of
@@ -16,7 +17,7 @@ from softstep.store.frontier.redirect_loops import LOOP
 _OF_THE_FETCH = (Problem.ERRORS, Problem.TRUNCATED, Problem.BLOCKED)
 """The others are found in a page's content, and stay while that does."""
 _CAUSES = (*(fault.value for fault in Fault), "unknown host", LOOP)
-_UNAUTHORIZED = "401"
+_UNAUTHORIZED, _WALL = "401", "wall"
 
 
 class _Row(NamedTuple):
@@ -69,6 +70,8 @@ def _of_fetch(capture: Capture) -> tuple[Finding, ...]:
         return (Finding(Problem.TRUNCATED, capture.truncated),)
     if error and error.startswith(CHALLENGED):
         return (Finding(Problem.BLOCKED, CHALLENGED, error),)
+    if error and error.startswith(LOGIN_WALL):
+        return (Finding(Problem.NEEDS_LOGIN, _WALL),)
     if error:
         return (Finding(Problem.ERRORS, next(filter(error.startswith, _CAUSES), "other"), error),)
     return ()
@@ -80,7 +83,7 @@ def _row(page: int, seed: int, finding: Finding) -> _Row:
 
 
 def _is_of_the_fetch(row: _Row) -> bool:
-    return row.kind in _OF_THE_FETCH or row.cause == _UNAUTHORIZED
+    return row.kind in _OF_THE_FETCH or row.cause in (_UNAUTHORIZED, _WALL)
 
 
 def _rows_of(db: Database, pages: Sequence[int]) -> list[_Row]:

@@ -6,17 +6,20 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from typing import NamedTuple, TypeVar
 
+from softstep.model.capture import Capture
 from softstep.model.errors import StorageError
 from softstep.model.frontier import Task
 from softstep.model.http import Head, read_head
 from softstep.model.states import Kind
 from softstep.store.archive import warc
 from softstep.store.archive.storage import Storage
-from softstep.store.db.protocol import Database, batch_of
+from softstep.store.db.protocol import Database, batch_of, value
 from softstep.store.frontier.urls import TASK_COLUMNS
 from softstep.store.queries import last_good, lookup
 
 _Opened = TypeVar("_Opened")
+
+_NOTED_STEP = 5000
 
 
 class LostRecordError(StorageError):
@@ -116,3 +119,21 @@ def _record(db: Database, storage: Storage, capture: int) -> Iterator[tuple[warc
         if is_damage(error):
             raise LostRecordError(f"{problem}; softstep verify lists all damage", stored, reason) from error
         raise StorageError(problem) from error
+
+
+def pages_noted(db: Database, note: str) -> Iterator[list[int]]:
+    """Those whose latest capture has this note, some at a time."""
+    for after in range(0, value(db, "SELECT coalesce(max(id), 0) FROM url"), _NOTED_STEP):
+        sql = """SELECT url.id FROM url CROSS JOIN capture
+            WHERE url.id > ? AND url.id <= ? AND capture.id = url.capture AND note = ?"""
+        if rows := db.all(sql, after, after + _NOTED_STEP, note):
+            yield [page for (page,) in rows]
+
+
+def save_links(db: Database, read: Capture) -> None:
+    """Of a page that has been read again."""
+    db.run(
+        """UPDATE capture SET (links, crawlable, inner_links, outer_links, note) = (?, ?, ?, ?, ?)
+        WHERE id = (SELECT capture FROM url WHERE id = ?)""",
+        *(read.links, read.crawlable, read.inner_links, read.outer_links, read.note, read.page),
+    )

@@ -11,7 +11,8 @@ from dataclasses import asdict, replace
 from softstep.model.capture import unpack_links
 from softstep.model.commit import Judgements
 from softstep.model.frontier import URGENT_BAND
-from softstep.model.states import Flag, State
+from softstep.model.noise import Noise
+from softstep.model.states import Flag, Kind, State
 from softstep.model.traps import Brood, Family, Record, Ruling, Survey
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database, Row, Rows, batch_of, value
@@ -24,7 +25,9 @@ _BLANK = asdict(Record())
 
 def _family(row: Row) -> Family:
     *fields, record = row
-    return replace(Family(*fields), record=Record(**json.loads(record)))
+    return replace(
+        Family(*fields), record=Record(**{name: held for name, held in json.loads(record).items() if name in _BLANK})
+    )
 
 
 def save(db: Database, families: Sequence[Family]) -> None:
@@ -67,6 +70,17 @@ def apply(db: Database, judgements: Judgements) -> None:
     save(db, judgements.families)
     for host, number in judgements.releases:
         _move_parked(db, host, number, State.QUEUED)
+    db.run(
+        f"""UPDATE capture SET noise = '{Noise.VIEW}' WHERE status = 200 AND id IN (
+            SELECT url.capture FROM batch CROSS JOIN url WHERE url.id = batch.id)""",
+        batch=batch_of("id", judgements.views),
+    )
+    for folder in judgements.folders_of_pages:
+        db.run(
+            f"""UPDATE url SET state = {State.QUEUED}, detail = NULL WHERE host = ? AND state = {State.TYPE}
+            AND kind = {Kind.PAGE} AND substr(url, 1, ?) = ? AND url NOT LIKE '%/robots.txt'""",
+            *(folder.host_id, len(folder.href), folder.href),
+        )
     for host, number, count in judgements.probes:
         # Spread over the family: its parked URLs if it has any, and else, where traps are only reported, its queue.
         for state in (State.PARKED, State.QUEUED):

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from softstep.model.capture import unpack_links
-from softstep.model.frontier import LAST_BAND, URGENT_BAND, Found, Outcome
+from softstep.model.frontier import LAST_BAND, Found, Outcome
 from softstep.model.states import FIRST_LATE_SKIP, FIRST_SKIP, Flag, Kind, State
 from softstep.model.traps import MIRROR
 from softstep.store.db import meta
@@ -31,8 +31,9 @@ _SKIP_UNDONE = f"""(url.state >= {FIRST_SKIP} AND url.state < {FIRST_LATE_SKIP}
 _TAKES_OVER = f"({_SKIP_UNDONE} OR url.kind = {Kind.CHECK} AND excluded.kind <> url.kind AND excluded.state = 0)"
 _WAITING = f"url.state IN ({State.QUEUED}, {State.PARKED})"
 _PROBED = f"excluded.flags & {Flag.PROBE} <> 0"
-_VOUCHED = f"(excluded.doubtful = 0 AND url.family <> coalesce(excluded.family, -1) AND url.family <> {MIRROR})"
-_CLEARED = f"({_VOUCHED} OR excluded.doubtful < url.doubtful OR {_PROBED})"
+_VOUCHED = f"(excluded.doubtful = 0 AND url.family <> coalesce(excluded.family, -1) AND url.family < {MIRROR})"
+_LISTED = f"excluded.flags & ~url.flags & {Flag.LISTED | Flag.SEED} <> 0"
+_CLEARED = f"({_VOUCHED} OR excluded.doubtful < url.doubtful OR {_PROBED} OR {_LISTED})"
 _OFFERED = "host, fp, url, kind, flags, state, band, depth, hops, source, detail, family, doubtful"
 _OFFER = f"""
 INSERT INTO url ({_OFFERED}) SELECT * FROM batch WHERE true
@@ -157,6 +158,7 @@ class _Settled(NamedTuple):
     becomes: int
     """The kind that it turned out to be."""
     family: int | None
+    band: int
 
 
 def settle(db: Database, outcomes: list[Outcome], latest: dict[int, int]) -> None:
@@ -173,13 +175,14 @@ def settle(db: Database, outcomes: list[Outcome], latest: dict[int, int]) -> Non
             capture=latest.get(each.task.id),
             becomes=+(each.kind or each.task.kind),
             family=each.family,
+            band=each.band,
         )
         for each in outcomes
     ]
     db.run(
         f"""UPDATE url SET
             state = CASE WHEN url.kind = batch.kind THEN batch.state ELSE {State.QUEUED} END,
-            band = CASE WHEN batch.state = {State.QUEUED} THEN {URGENT_BAND} ELSE url.band END,
+            band = CASE WHEN batch.state = {State.QUEUED} THEN batch.band ELSE url.band END,
             kind = CASE WHEN url.kind = batch.kind THEN batch.becomes ELSE url.kind END,
             flags = url.flags | batch.flags, tries = batch.tries, detail = batch.detail,
             capture = coalesce(batch.capture, url.capture), family = coalesce(batch.family, url.family)

@@ -15,6 +15,7 @@ from softstep.model.errors import LeaseLostError
 from softstep.model.lease import HostLease, HostRecord, NextDue, Release
 from softstep.model.states import State
 from softstep.model.traps import OVERGROWN, Ruling
+from softstep.model.url import host_id
 from softstep.settings.table import Settings
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database, Rows, batch_of, value
@@ -155,6 +156,8 @@ class Leases:
         _number_siblings(db, woken)
         schedule(db, [host for host in woken if host not in self._server_of], now)
 
+        if ask.login_host:
+            ask = ask._replace(needed=(*ask.needed, _call_up(db, ask.login_host)))
         balance = self._balance(present, now + HORIZON_S)
         taken = self._due_hosts(ask, now + HORIZON_S, balance, owed)
         servers = {server for server in taken.values() if server}
@@ -231,6 +234,13 @@ class Leases:
             now,
         )
         return NextDue(*row) if row else None
+
+
+def _call_up(db: Database, name: str) -> int:
+    """Make a host due as if it had work."""
+    db.run("INSERT INTO host (id, name) VALUES (?, ?) ON CONFLICT DO NOTHING", host := host_id(name), name)
+    db.run("UPDATE host SET due_at = ready_at WHERE id = ? AND owner IS NULL AND due_at IS NULL", host)
+    return host
 
 
 def load_hosts(db: Database, hosts: Iterable[int], now: float) -> list[HostLease]:

@@ -1,0 +1,95 @@
+"""How much of this page's text has its host shown before, and under which title?
+
+Where `novelty` asks whether anything is new, this reads the whole page and gives shares. Phrases are sampled by their
+hashes, so every page samples the same ones.
+"""
+
+import re
+from typing import NamedTuple
+
+from softstep.model.shapes import complexity
+from softstep.policy.novelty import SHINGLE_WORDS, words_in
+
+_SAMPLE_EVERY = 4
+_MAX_CHARS = 60_000
+"""Only so much of a page's text is read."""
+_GENERATION = 150_000
+"""The memory holds two generations of hashes. When the young one has more than this many, the old one is dropped."""
+_TITLES_OF_TEMPLATE = 3
+"""A phrase that comes under so many titles is the site's template."""
+_TITLE_WORD, _TITLE, _LABEL, _ORDER, _SIMPLEST = range(5)
+"""Tags that keep these apart in the memory."""
+_LABEL_CHARS = 120
+_TITLE_PARTS = re.compile(r"\s[-–—·»«|/]\s|:\s")
+
+
+class Overlap(NamedTuple):
+    """The counts are of words, and estimates."""
+
+    fresh: int = 0
+    again: int = 0
+    """Shown before under the same title."""
+    elsewhere: int = 0
+    """Shown before under another title or two."""
+    own_title: bool = False
+    """Its title has a word that none had before, is a name by which an earlier page called it, or has so far
+    come only under URLs that are less simple."""
+    rearranged: bool = False
+    """It has just the text of an earlier page, in another order."""
+
+    @property
+    def copied(self) -> int:
+        return self.again + self.elsewhere
+
+
+class Overlaps:
+    def __init__(self) -> None:
+        self._young: dict[int, int] = {}
+        self._old: dict[int, int] = {}
+
+    def measure(self, host: int, titles: list[str], blocks: list[str], path: str) -> Overlap:
+        """Compare the page with its host's earlier ones, and remember it."""
+        if len(self._young) > _GENERATION:
+            self._young, self._old = {}, self._young
+        own_title = self._has_own_title(host, titles, set(words_in(path))) | self._is_simplest(host, titles, path)
+        for block in blocks:
+            if len(block) <= _LABEL_CHARS:
+                self._young[hash((block, _LABEL)) ^ host] = 0
+        order = hash(tuple(blocks))
+        rearranged = self._swap(hash((frozenset(blocks), _ORDER)) ^ host, order) not in (None, order)
+        fresh, again, elsewhere = self._count(host, hash(tuple(titles)), blocks)
+        return Overlap(fresh, again, elsewhere, own_title, rearranged)
+
+    def _count(self, host: int, title: int, blocks: list[str]) -> list[int]:
+        """A phrase is remembered with its latest title, and in the two lowest bits with how many it has had."""
+        words, title = words_in(" ".join(blocks)[:_MAX_CHARS]), title << 2
+        hashes = map(hash, zip(*(words[at:] for at in range(SHINGLE_WORDS)), strict=False))
+        young, old, fresh, again, elsewhere = self._young, self._old, 0, 0, 0
+        for key in {each ^ host for each in hashes if not each % _SAMPLE_EVERY}:
+            held = young.get(key) or old.get(key) or 0
+            titles, is_same = held & 3, held & ~3 == title
+            fresh += not titles
+            if 0 < titles < _TITLES_OF_TEMPLATE:
+                again, elsewhere = again + is_same, elsewhere + (not is_same)
+            young[key] = title | min(titles + (not (titles and is_same)), _TITLES_OF_TEMPLATE)
+        return [_SAMPLE_EVERY * count for count in (fresh, again, elsewhere)]
+
+    def _has_own_title(self, host: int, titles: list[str], echoes: set[str]) -> bool:
+        words = {word for word in words_in(" ".join(titles)) if word.isalpha() or word not in echoes}
+        new_words = [word for word in words if self._swap(hash((word, _TITLE_WORD)) ^ host, 0) is None]
+        parts = {part.strip() for title in titles for part in (title, *_TITLE_PARTS.split(title))}
+        new_parts = [part for part in parts if self._swap(hash((part, _TITLE)) ^ host, 0) is None]
+        labels = [hash((part, _LABEL)) ^ host for part in new_parts]
+        return bool(new_words) or any(label in self._young or label in self._old for label in labels)
+
+    def _is_simplest(self, host: int, titles: list[str], path: str) -> bool:
+        """Of two URLs with one title, the simpler is the page, even if its old version was fetched first."""
+        key, own = hash((*titles, _SIMPLEST)) ^ host, complexity(path)
+        least = self._young.get(key, self._old.get(key, own))
+        self._young[key] = min(own, least)
+        return own < least
+
+    def _swap(self, key: int, value: int) -> int | None:
+        before = self._young.get(key, self._old.get(key))
+        self._young[key] = value
+        return before
