@@ -8,6 +8,7 @@ PYTHON ?= python3
 VENV ?= .venv
 PEERS_VENV ?= .venv-bench
 REPLAY_VENV ?= .venv-replay
+SITES_VENV ?= .venv-sites
 # Tests mostly wait on polite gaps, so more workers than cores pay off.
 WORKERS ?= 5
 ARGS ?=
@@ -30,10 +31,10 @@ demo: $(VENV)/.installed
 	$(BIN)/softstep demo $(ARGS)
 
 # With CI=true, a skipped test is a failure (tests/no_skips.py).
-test: $(VENV)/.installed-test $(REPLAY_VENV)/.installed
+test: $(VENV)/.installed-test $(REPLAY_VENV)/.installed $(if $(ALL),$(SITES_VENV)/.installed)
 	$(BIN)/python -m compileall -q src  # tests start the command hundreds of times
-	REPLAY_VENV=$(abspath $(REPLAY_VENV)) $(BIN)/python -m pytest -p no_skips -n $(WORKERS) --dist worksteal \
-		$(if $(ALL),,-m 'not slow') $(ARGS)
+	REPLAY_VENV=$(abspath $(REPLAY_VENV)) SITES_VENV=$(abspath $(SITES_VENV)) \
+		$(BIN)/python -m pytest -p no_skips -n $(WORKERS) --dist worksteal $(if $(ALL),,-m 'not slow') $(ARGS)
 
 lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .
@@ -47,7 +48,7 @@ bench: $(VENV)/.installed-bench $(PEERS_VENV)/.installed
 	$(BIN)/python -m bench --peers $(PEERS_VENV)/bin/python $(ARGS)
 
 # pip is the last thing that venv makes, so an attempt that failed halfway is made again.
-$(VENV)/bin/pip $(PEERS_VENV)/bin/pip $(REPLAY_VENV)/bin/pip:
+$(VENV)/bin/pip $(PEERS_VENV)/bin/pip $(REPLAY_VENV)/bin/pip $(SITES_VENV)/bin/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "softstep needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(@:/bin/pip=)
 
@@ -61,6 +62,10 @@ $(VENV)/.installed-%: $(RECIPE) | $(VENV)/bin/pip
 
 $(PEERS_VENV)/.installed: bench/requirements.txt | $(PEERS_VENV)/bin/pip
 	$(PEERS_VENV)/bin/python $(INSTALL) -r $<
+	@touch $@
+
+$(SITES_VENV)/.installed: tests/requirements-sites.txt | $(SITES_VENV)/bin/pip
+	$(SITES_VENV)/bin/python $(INSTALL) -r $<
 	@touch $@
 
 # pywb lags behind new Pythons, which must not keep the other tests from running.

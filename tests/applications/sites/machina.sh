@@ -1,9 +1,14 @@
 #!/bin/bash
 # django-machina, a forum: 3 boards, 75 topics and 480 posts, in pages. Truth: each post holds a word from mark0 to mark479.
-# pip: django-machina      usage: [PY=python] machina.sh build|serve DIR [PORT]   (log: DIR/access.log)
-set -e; D=$(realpath -m "$2"); PORT=${3:-8105}; PY=${PY:-python3}; HERE=$(dirname "$(realpath "$0")")
+# pip: django-machina
+# usage: PY=python machina.sh build|serve DIR PORT
+set -e
+HERE=$(dirname "$(realpath "$0")")
+mkdir -p "$2"
+cd "$2"
 case $1 in
-build) mkdir -p "$D"; cd "$D"; $PY -m django startproject board .
+build)
+  $PY -m django startproject board .
   cat >> board/settings.py <<'P'
 from machina import MACHINA_MAIN_STATIC_DIR, MACHINA_MAIN_TEMPLATE_DIR
 INSTALLED_APPS += ["mptt", "haystack", "widget_tweaks", "machina"] + [f"machina.apps.forum{name}" for name in (
@@ -38,5 +43,5 @@ for t in range(75):
         topic = topic or Topic.objects.create(forum=boards[t % 3], poster=users[n % 12], subject=subject, type=0, status=0)
         Post.objects.create(topic=topic, poster=users[n % 12], subject=subject, content=f"{text} mark{n}")
 ' ;;
-serve) cd "$D"; exec $PY manage.py runserver --noreload "127.0.0.1:$PORT" >>access.log 2>&1 ;;
+serve) exec $PY manage.py runserver --noreload "127.0.0.1:$3" >>access.log 2>&1 ;;
 esac

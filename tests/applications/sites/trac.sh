@@ -1,9 +1,14 @@
 #!/bin/bash
 # Trac, a tracker: its own guide as a wiki, and 150 tickets with comments. Truth: DIR/wiki.txt, and /ticket/1 to 150.
-# pip: Trac      usage: [PY=python] trac.sh build|serve DIR [PORT]   (log: DIR/access.log)
-set -e; D=$(realpath -m "$2"); PORT=${3:-8104}; PY=${PY:-python3}
+# pip: Trac
+# usage: PY=python trac.sh build|serve DIR PORT
+set -e
+D=$(realpath -m "$2")
+PORT=$3
 case $1 in
-build) mkdir -p "$D"; $PY -m trac.admin.console "$D/env" initenv Tracker sqlite:db/trac.db >/dev/null 2>&1
+build)
+  mkdir -p "$D"
+  $PY -m trac.admin.console "$D/env" initenv Tracker sqlite:db/trac.db >/dev/null 2>&1
   PYTHONPATH=$(dirname "$0") $PY - "$D" <<'P'
 import sys
 from pathlib import Path
