@@ -19,6 +19,7 @@ from softstep.store.db.protocol import Database, Row, Rows, batch_of, value
 
 _SURVEYED_URLS = 20_000
 _SURVEYED_PAGES = 1500
+_PROBED_AMONG = 1000
 _COLUMNS = "family.host, family.number, pattern, fetched, reason, evidence, ruling, origin, record"
 _BLANK = asdict(Record())
 
@@ -81,15 +82,22 @@ def apply(db: Database, judgements: Judgements) -> None:
             AND kind = {Kind.PAGE} AND substr(url, 1, ?) = ? AND url NOT LIKE '%/robots.txt'""",
             *(folder.host_id, len(folder.href), folder.href),
         )
-    for host, number, count in judgements.probes:
-        # Spread over the family: its parked URLs if it has any, and else, where traps are only reported, its queue.
-        for state in (State.PARKED, State.QUEUED):
-            rows = db.all(
-                f"SELECT fp, id FROM url WHERE host = ? AND family = ? AND state = {state} LIMIT 1000", host, number
-            )
-            if rows:
-                let_through(db, [url for _, url in sorted(rows)[:count]])
-                break
+    for probe in judgements.probes:
+        let_through(db, _spread(db, *probe))
+
+
+def _spread(db: Database, host: int, number: int, count: int) -> list[int]:
+    """Some of a family's parked URLs, or of its queue where traps are only reported.
+
+    They are picked by chance, but one of several is the shortest. A crawl that has entered a tree near its leaves has
+    few waiting URLs near the root, and only those show the tree's size.
+    """
+    for state in (State.PARKED, State.QUEUED):
+        sql = f"SELECT fp, id, length(url) FROM url WHERE host = ? AND family = ? AND state = {state} LIMIT ?"
+        if rows := db.all(sql, host, number, _PROBED_AMONG):
+            shortest = min(rows, key=lambda row: row[2]) if count > 1 else None
+            return [url for _, url, _ in sorted(rows, key=lambda row: (row != shortest, row))[:count]]
+    return []
 
 
 def let_through(db: Database, urls: Sequence[int]) -> None:
