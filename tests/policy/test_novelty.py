@@ -6,7 +6,7 @@ from string import ascii_lowercase
 import pytest
 
 from softstep.policy import novelty
-from softstep.policy.novelty import Memory, Novelty, Sample, Shown
+from softstep.policy.novelty import Memory, Novelty, PageText, Shown
 
 NEW, EDITION, FAINT, STALE = Shown.NEW, Shown.EDITION, Shown.FAINT, Shown.STALE
 KNOWN = "the quick brown fox jumps over one lazy dog near our old red barn"
@@ -15,7 +15,7 @@ _digests = count()
 
 
 def page(*blocks, host=1, path="/", depth=1, digest=None, pictures=(), script=False):
-    return Sample(host, path, depth, digest or f"digest {next(_digests)}", list(blocks), list(pictures), script)
+    return PageText(host, path, depth, digest or f"digest {next(_digests)}", list(blocks), list(pictures), script)
 
 
 def reordered(words):

@@ -13,7 +13,7 @@ from softstep.crawl.batch import Batch
 from softstep.crawl.context import Run
 from softstep.crawl.steps.capture import BodyReader, is_large
 from softstep.crawl.steps.diagnose import Diagnoser
-from softstep.crawl.steps.exchange import Exchange
+from softstep.crawl.steps.exchange import Exchange, Fetched
 from softstep.crawl.steps.extract import Extractor
 from softstep.crawl.steps.outcome import OutcomeRecorder
 from softstep.crawl.steps.parts import Parts
@@ -67,6 +67,10 @@ class Pipeline:
             self._aliases.observe(exchange.host, page)  # Is its origin another name of a known site?
         self._outcomes.record(exchange, draft, time.monotonic())  # Done, failed or queued again.
         return self._outcomes.host_gap(exchange)
+
+    def recall(self, page: Fetched) -> None:
+        """Show a stored page to the trap detector again."""
+        self._traps.recall(page, self._extractor.extract(page, Commit()))
 
     def may_wait(self, exchange: Exchange) -> bool:
         """Whether `process` needs a task of its own. If not, it runs to its end without giving way."""

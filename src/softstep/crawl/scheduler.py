@@ -21,7 +21,7 @@ from softstep.crawl.hosts.host import HostState, LeasedHost
 from softstep.crawl.pipeline import Pipeline, at_once
 from softstep.crawl.stalls import StallClock
 from softstep.crawl.steps.capture import bare_capture
-from softstep.crawl.steps.exchange import Exchange, Selection
+from softstep.crawl.steps.exchange import Exchange, Fetched, Selection
 from softstep.crawl.steps.parts import Parts
 from softstep.crawl.steps.request import RequestBuilder
 from softstep.crawl.steps.select import Selector, fate_of_all
@@ -99,6 +99,14 @@ class Scheduler:
     @property
     def in_flight(self) -> int:
         return self._gate.in_flight
+
+    def forgotten(self, grant: Grant) -> list[int]:
+        """The tasks that are to be compared with the stored page that links to them. Give those pages to `recall`."""
+        return self._traps.forgotten(grant)
+
+    def recall(self, pages: list[Fetched]) -> None:
+        for page in pages:
+            self._pipeline.recall(page)
 
     def request(self, commit: Commit, now: float, *, last: bool) -> Ask:
         """Finish the commit with what has been learned of the hosts, and say what we want from the store."""

@@ -1,6 +1,7 @@
 """What do the stored pages hold that was not looked for when they were fetched? Answered with no request."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from softstep.crawl.steps.actions import ActionGuard
@@ -12,6 +13,7 @@ from softstep.crawl.steps.links import Lineage, LinkFilter
 from softstep.model import media
 from softstep.model.capture import Capture
 from softstep.model.commit import Commit
+from softstep.model.errors import StorageError
 from softstep.model.states import Kind, Problem
 from softstep.model.url import stored_url
 from softstep.parse.content_encoding import Decoding
@@ -21,6 +23,8 @@ from softstep.store.archive.storage import Storage
 from softstep.store.captures import problems, replay
 from softstep.store.db.protocol import Database
 from softstep.store.frontier import urls
+
+_LINKING_BYTES = 10_000_000
 
 
 class StoredPage(NamedTuple):
@@ -41,6 +45,17 @@ def stored_pages(
             yield StoredPage(
                 Fetched(task, stored_url(task.url), head, body, capture), replay.record_id(db, archive, number)
             )
+
+
+def linking_pages(db: Database, archive: Storage, urls: list[int]) -> list[Fetched]:
+    """The pages that these URLs were found on, as far as they can be read just now and are not too many bytes."""
+    pages, room = [], _LINKING_BYTES
+    with suppress(StorageError):
+        for page, _ in stored_pages(db, archive, lambda _, kind: kind in media.HTML, replay.sources_of(db, urls)):
+            if (room := room - len(page.body.data)) < 0:
+                break
+            pages.append(page)
+    return pages
 
 
 def find_assets(db: Database, archive: Storage, settings: Settings, scope: Scope) -> None:

@@ -18,6 +18,7 @@ from softstep.crawl.progress import Meter
 from softstep.crawl.ranker import Ranker
 from softstep.crawl.recrawl import planner, read_gist
 from softstep.crawl.scheduler import Scheduler
+from softstep.crawl.stored_pages import linking_pages
 from softstep.model.commit import Grant
 from softstep.model.errors import LoginError, SoftstepError
 from softstep.model.progress import Ending, Watcher
@@ -156,6 +157,8 @@ class Worker:
         self._notices += len(commit.notices)
         if commit.login_refusal:
             raise LoginError(commit.login_refusal)
+        if not self._ending and (forgotten := self._scheduler.forgotten(grant)):
+            self._scheduler.recall(await self._aside(linking_pages, self._run.db, self._run.folder.storage, forgotten))
         if self._ending:
             return
         self._due.clear()

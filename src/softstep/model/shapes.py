@@ -79,6 +79,14 @@ def any_order(path: str) -> Shape:
     return Shape(_spelled([TAIL], [(_name(name), WILD) for name, _ in parts_of(path).parameters]), path)
 
 
+def all_shapes(path: str) -> tuple[Shape, ...]:
+    return (any_order(path), *shapes_of(path)) if "?" in path else shapes_of(path)
+
+
+def fits(path: str, pattern: str) -> bool:
+    return any(shape.pattern == pattern for shape in all_shapes(path))
+
+
 def with_less(path: str) -> dict[str, str]:
     """The URL without one of its parameters, by that one's name, and without its query, by an empty name."""
     bare, _, query = path.partition("?")

@@ -54,6 +54,7 @@ _ASSET_ATTRIBUTES = {
     **dict.fromkeys(("body", "table", "td", "th"), ("background",)),
 }
 _XHTML = b"http://www.w3.org/1999/xhtml"
+_PROLOG_BYTES = 16_384
 _SELF_CLOSED = re.compile(
     rb"<(script|style|title|textarea|iframe|noscript|noframes|template|select)(\s[^<>]{0,2000})?/>"
 )
@@ -246,7 +247,7 @@ def _tree(body: bytes, charset: str | None) -> Document:
 
 def _closed(body: bytes) -> bytes:
     """In XHTML `<script/>` is a whole element, where in HTML it would take the rest of the page for its text."""
-    return _SELF_CLOSED.sub(rb"<\1\2></\1>", body) if _XHTML in body[:1024] else body
+    return _SELF_CLOSED.sub(rb"<\1\2></\1>", body) if _XHTML in body[:_PROLOG_BYTES] else body
 
 
 class _Start(NamedTuple):

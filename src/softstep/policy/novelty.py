@@ -99,7 +99,7 @@ class Novelty(NamedTuple):
     """It has a new one."""
 
 
-class Sample(NamedTuple):
+class PageText(NamedTuple):
     """What is compared of a page. `blocks` are its runs of visible text, and `digest` is of its whole body."""
 
     host: int
@@ -128,7 +128,7 @@ class Memory:
         self._originals: dict[int, _Original] = {}
         """By a hash of the host and of the page's text without its digits."""
 
-    def measure(self, page: Sample) -> Novelty:
+    def measure(self, page: PageText) -> Novelty:
         """Compare the page with what its host has shown before, and remember it."""
         novelty = self._compare(page)
         if len(self._originals) > _REMEMBERED_PAGES:
@@ -145,7 +145,7 @@ class Memory:
             return novelty._replace(kind=Shown.EDITION)
         return novelty
 
-    def _compare(self, page: Sample) -> Novelty:
+    def _compare(self, page: PageText) -> Novelty:
         host, blocks = page.host, page.blocks
         host_is_known = not self._learn(host, [""])  # the empty string stands for the host itself
         if not self._learn(host, [page.digest]):

@@ -17,7 +17,7 @@ _GENERATION = 150_000
 """The memory holds two generations of hashes. When the young one has more than this many, the old one is dropped."""
 _TITLES_OF_TEMPLATE = 3
 """A phrase that comes under so many titles is the site's template."""
-_TITLE_WORD, _TITLE, _LABEL, _ORDER, _SIMPLEST = range(5)
+_TITLE_WORD, _TITLE, _LABEL, _ORDER, _SIMPLEST, _PATH = range(6)
 """Tags that keep these apart in the memory."""
 _LABEL_CHARS = 120
 _TITLE_PARTS = re.compile(r"\s[-–—·»«|/]\s|:\s")
@@ -47,10 +47,14 @@ class Overlaps:
         self._young: dict[int, int] = {}
         self._old: dict[int, int] = {}
 
+    def has_measured(self, host: int, path: str) -> bool:
+        return (key := hash((path, _PATH)) ^ host) in self._young or key in self._old
+
     def measure(self, host: int, titles: list[str], blocks: list[str], path: str) -> Overlap:
         """Compare the page with its host's earlier ones, and remember it."""
         if len(self._young) > _GENERATION:
             self._young, self._old = {}, self._young
+        self._young[hash((path, _PATH)) ^ host] = 0
         own_title = self._has_own_title(host, titles, set(words_in(path))) | self._is_simplest(host, titles, path)
         for block in blocks:
             if len(block) <= _LABEL_CHARS:

@@ -50,6 +50,7 @@ _VOUCHED, _NO_DOUBT = Lineage(), Doubt()
 _IN_SCOPE_BIT, _DOUBTFUL_BIT, _FAMILY_SHIFT, _DEPTH_SHIFT = 1, 2, 2, 9
 _FAMILY = 0x7F << _FAMILY_SHIFT
 _LINEAGE = _FAMILY | _DOUBTFUL_BIT
+_NEVER_OFFERED = 1 << 40 << _DEPTH_SHIFT
 
 
 class LinkFilter:
@@ -91,6 +92,11 @@ class LinkFilter:
 
     def knows(self, fp: int) -> bool:
         return fp in self._seen
+
+    def note_known(self, urls: Iterable[Url]) -> None:
+        """The store has these already. They are still offered if a page links to them."""
+        for url in urls:
+            self._seen.setdefault(url.fp, _NEVER_OFFERED)
 
     def unseen(self, page: Url, targets: Targets) -> tuple[list[Url], int]:
         """The page's links on its own host that have not been offered yet, and how many are so or doubtful."""

@@ -15,7 +15,7 @@ from softstep.model import media, shapes
 from softstep.model.capture import GONE
 from softstep.model.frontier import Task
 from softstep.model.http import REFUSALS
-from softstep.model.shapes import TAIL, WILD, Shape
+from softstep.model.shapes import TAIL, WILD
 from softstep.model.states import Flag
 from softstep.model.traps import Family, Reason, Ruling
 from softstep.model.url import Url, fingerprint, stored_url
@@ -75,13 +75,9 @@ class ShapeLearner:
 
     def known_shapes(self, host: HostFamilies, path: str) -> Iterator[Family]:
         """The widest first."""
-        for shape in self._shapes(path):
+        for shape in shapes.all_shapes(path):
             if family := host.shapes.get(shape.pattern) or self._candidates.get((host.host, shape.pattern)):
                 yield family
-
-    def _shapes(self, path: str) -> tuple[Shape, ...]:
-        own = shapes.shapes_of(path)
-        return (shapes.any_order(path), *own) if "?" in path else own
 
     def holder(self, host: HostFamilies, path: str, *, doubtful: bool) -> Family | None:
         """The widest shape that has been judged or ruled on, unless a narrower one has shown content.
@@ -89,7 +85,7 @@ class ShapeLearner:
         A URL that only barren pages link to is also a view if it would be one with a parameter less.
         """
         found, known = None, list(self.known_shapes(host, path))
-        subjects = {shape.pattern: shape.subject for shape in self._shapes(path)}
+        subjects = {shape.pattern: shape.subject for shape in shapes.all_shapes(path)}
         for family in known:
             if family.ruling:
                 return family
@@ -123,6 +119,13 @@ class ShapeLearner:
 
     def is_trusted(self, host: HostFamilies, path: str) -> bool:
         return views.is_trusted(self._best_known(host, path))
+
+    def is_settled(self, host: HostFamilies, path: str) -> bool:
+        known = self.known_shapes(host, path)
+        return views.has_content(self._best_known(host, path)) or any(each.reason or each.ruling for each in known)
+
+    def is_allowed(self, host: HostFamilies, path: str) -> bool:
+        return host.held_back and any(each.ruling == Ruling.ALLOW for each in self.known_shapes(host, path))
 
     def may_be_view(self, host: HostFamilies, link: Url, doubt: Doubt) -> bool:
         return is_suspect(link.path, doubt.flags) and not views.has_content(self._best_known(host, link.path))
@@ -222,7 +225,7 @@ class ShapeLearner:
         late_views, own = list[int](), shapes.shapes_of(page.path)
         self._note(host, page, found)
         may_pass_for_content = views.is_marked(signs) or Sign.FORM in signs
-        for shape in dict.fromkeys(self._shapes(page.path)):
+        for shape in dict.fromkeys(shapes.all_shapes(page.path)):
             is_order = Sign.REARRANGED in signs and shape == shapes.any_order(page.path)
             debt = views.ORDER_WEIGHT if is_order else views.weight(shape, page, signs) * (shape in own)
             family = self._family(host, host.shapes, shape.pattern)
@@ -254,7 +257,7 @@ class ShapeLearner:
         """So that the user sees one verdict, and lifts it with one ruling."""
         for family in host.shapes.values():
             if family.reason and not family.ruling and family is not wide:
-                patterns = [shape.pattern for shape in self._shapes(family.record.example)]
+                patterns = [shape.pattern for shape in shapes.all_shapes(family.record.example)]
                 if wide.pattern in patterns[: patterns.index(family.pattern)]:
                     family.reason, family.evidence, family.record.debt = None, "", 0
                     self._changed(family, Reason.VIEW)

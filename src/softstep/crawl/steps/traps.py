@@ -3,7 +3,6 @@
 The verdicts are policy/traps.py's. They take effect when a URL is selected, so nothing is ever dropped.
 """
 
-from collections.abc import Callable
 from copy import copy, deepcopy
 from dataclasses import replace
 from random import sample
@@ -12,8 +11,9 @@ from typing import NamedTuple
 from softstep.crawl.batch import Batch
 from softstep.crawl.hosts.families import HostFamilies
 from softstep.crawl.steps.exchange import Extracted, Fetched
-from softstep.crawl.steps.links import Doubt, Lineage, LinkFilter
-from softstep.crawl.steps.shapes import ShapeLearner, is_suspect
+from softstep.crawl.steps.links import Lineage, LinkFilter
+from softstep.crawl.steps.reading import Reading, TextReader
+from softstep.crawl.steps.shapes import SUSPECT_FLAGS, ShapeLearner, is_suspect
 from softstep.model.commit import FamilyKey, Grant, Probe
 from softstep.model.frontier import URGENT_BAND, USUAL_BAND, Found, Task
 from softstep.model.noise import Noise
@@ -31,8 +31,7 @@ from softstep.model.traps import (
 )
 from softstep.model.url import Url, stored_url
 from softstep.policy import breeding, priority, traps, views
-from softstep.policy.novelty import Memory, Novelty, Sample, Shown
-from softstep.policy.overlap import Overlap, Overlaps
+from softstep.policy.novelty import Novelty, Shown
 from softstep.policy.views import Sign, Yield
 from softstep.settings.table import Settings
 
@@ -42,6 +41,8 @@ _INDEXABLE_COUNTED = 3
 _LARGE_BYTES = 20_000
 _SAVE_EVERY = 16
 _TOKEN_CHARS = 16
+_MOST_RECALLS, _RECALLS_PER_TASK = 64, 0.05
+"""So many stored pages are read again at once, and this many for each URL in the long run."""
 
 
 class HeldBack(NamedTuple):
@@ -51,19 +52,11 @@ class HeldBack(NamedTuple):
     """The same URL without its token."""
 
 
-class _Reading(NamedTuple):
-    novelty: Novelty
-    overlap: Overlap = Overlap()
-    has_form: bool = False
-    is_titled: bool = True
-    leads_on: bool = False
-
-
 class TrapDetector:
     def __init__(self, settings: Settings, batch: Batch, link_filter: LinkFilter) -> None:
         self._mode, self._batch, self._link_filter = settings.traps, batch, link_filter
         self._by_priority = settings.order == "priority" and settings.traps == "park"
-        self._memory, self._overlaps = Memory(), Overlaps()
+        self._reader, self._recalls_left = TextReader(), float(_MOST_RECALLS)
         self._shapes = ShapeLearner(link_filter, self._evidence_changed, parks=settings.traps == "park")
         self._hosts: dict[int, HostFamilies] = {}
         self._changed: set[Family] = set()
@@ -87,6 +80,30 @@ class TrapDetector:
         for survey in grant.surveys:
             self._hear(survey)
         return {each.host for each in grant.family_news} | {each.host for each in grant.surveys}
+
+    def forgotten(self, grant: Grant) -> list[int]:
+        """The tasks that may be views of a page that is not in memory, one for each such page. See `recall`."""
+        self._recalls_left = min(self._recalls_left + _RECALLS_PER_TASK * len(grant.tasks), _MOST_RECALLS)
+        wanted, hosts = dict[str, int](), dict[int, HostFamilies]()
+        for family in grant.families:
+            hosts.setdefault(family.host, HostFamilies(family.host)).add(family)
+        for task in grant.tasks if self._mode != "off" else ():
+            if not (task.flags & SUSPECT_FLAGS and task.found_on) or task.previous or task.found_on in wanted:
+                continue
+            if len(wanted) + 1 > self._recalls_left:
+                break
+            parent, host = stored_url(task.found_on), hosts.get(task.host) or self._hosts.get(task.host)
+            is_forgotten = parent.host_id == task.host and not self._reader.has_read(task.host, parent.path)
+            if is_forgotten and not (host and self._shapes.is_settled(host, stored_url(task.url).path)):
+                wanted[task.found_on] = task.id
+        self._recalls_left -= len(wanted)
+        return list(wanted.values())
+
+    def recall(self, page: Fetched, extracted: Extracted) -> None:
+        """Take a stored page into memory. It has been weighed before."""
+        self._link_filter.note_known([page.url, *(url for url, _ in extracted.links or ())])
+        if extracted.markup:
+            self._reader.read(page, extracted.markup, in_full=True)
 
     def let_go(self, host: int) -> None:
         self._changed |= self._unsaved.pop(host, set())
@@ -148,20 +165,23 @@ class TrapDetector:
         if host.tokens and extracted.links:
             extracted.links = [((self._shapes.without_token(host, to) or (to,))[0], n) for to, n in extracted.links]
         is_sample = task.kind == Kind.PAGE and is_suspect(url.path, task.flags) and not task.flags & Flag.SEED
+        is_sample = is_sample and not self._shapes.is_allowed(host, url.path)
         if extracted.links is None and not is_sample:
             return Lineage()
         new_links, onward = self._link_filter.unseen(url, extracted.links or [])
         family, doubt = self._family_of(host, task, url), self._shapes.doubt(host, url, task.depth, extracted)
         page = traps.Sighting(url.path, bool(task.doubtful), len(new_links), onward)
-        reading = self._read(host, family, fetched, extracted, page, is_sample, new_links, doubt)
+        has_views = any(self._shapes.may_be_view(host, link, doubt(link)) for link in new_links)
+        reading = self._read(host, family, fetched, extracted, page, is_sample=is_sample, has_views=has_views)
+        leads_on = is_sample and reading is not None and self._shapes.leads_on(host, new_links, doubt)
         novelty = reading and reading.novelty
         if reading and not task.previous and ("?" in url.path or len(url.path) > _TOKEN_CHARS):
             differs = reading.novelty.kind is Shown.NEW and reading.overlap.fresh > reading.overlap.again
             self._shapes.count_tokens(host, url, new_links, differs=differs)
-        found = self._sample(host, fetched, extracted, reading) if is_sample else None
+        found = self._sample(host, fetched, extracted, reading, leads_on=leads_on) if is_sample else None
         if found is Yield.VIEW:
             novelty = Novelty(Shown.COPY)
-        elif found is not Yield.UNCLEAR and is_sample and reading and reading.leads_on and "?" not in url.path:
+        elif found is not Yield.UNCLEAR and leads_on and "?" not in url.path:
             novelty = novelty if novelty and novelty.kind is Shown.NEW else None  # a folder with only known names
         if extracted.links is None:
             return Lineage()
@@ -174,43 +194,27 @@ class TrapDetector:
         fetched: Fetched,
         extracted: Extracted,
         page: traps.Sighting,
+        *,
         is_sample: bool,
-        new_links: list[Url],
-        doubt: Callable[[Url], Doubt],
-    ) -> _Reading | None:
+        has_views: bool,
+    ) -> Reading | None:
         """None if its text is not worth the CPU."""
-        from softstep.parse.blocks import content_of
-
-        task, url, capture, markup = fetched.task, fetched.url, fetched.capture, extracted.markup
-        if markup is None:
-            return None
-        # To know a view for a copy, the page that it is a view of must have been read.
-        is_thorough = (is_sample and not self._shapes.is_trusted(host, url.path)) or any(
-            self._shapes.may_be_view(host, link, doubt(link)) for link in new_links
-        )
-        entrance = task.depth < 2 and capture.size > _LARGE_BYTES  # slow to read, and a trap shows in later pages
-        is_telling = not entrance and (page.bred or page.doubtful or family.record.alert)
-        if not (is_thorough or (is_telling and traps.should_examine(family, page))):
-            return None
-        if (shown := content_of(markup)) is None:  # no generator bothers to make pages so large
-            return _Reading(Novelty(Shown.NEW, traps.DEBT_LIMIT), Overlap(fresh=capture.size))
-        digest = capture.digest or ""
-        novelty = self._memory.measure(
-            Sample(task.host, url.path, task.depth, digest, shown.blocks, shown.pictures, shown.has_script)
-        )
-        if not (is_thorough or is_sample):
-            return _Reading(novelty, Overlap(fresh=novelty.amount))
-        titles = [title for title in (capture.title, shown.heading) if title]
-        blocks = [block for block in shown.blocks if block not in shown.typed] if shown.typed else shown.blocks
-        overlap = self._overlaps.measure(task.host, titles, blocks, url.path)
-        return _Reading(novelty, overlap, shown.has_form, bool(titles), self._shapes.leads_on(host, new_links, doubt))
+        is_thorough = has_views or (is_sample and not self._shapes.is_trusted(host, page.path))
+        # An entrance is slow to read, and a trap shows in later pages.
+        is_entrance = fetched.task.depth < 2 and fetched.capture.size > _LARGE_BYTES
+        is_telling = not is_entrance and (page.bred or page.doubtful or family.record.alert)
+        if extracted.markup and (is_thorough or (is_telling and traps.should_examine(family, page))):
+            return self._reader.read(fetched, extracted.markup, in_full=is_thorough or is_sample)
+        return None
 
     def _sample(
         self,
         host: HostFamilies,
         fetched: Fetched,
         extracted: Extracted,
-        reading: _Reading | None,
+        reading: Reading | None,
+        *,
+        leads_on: bool,
     ) -> Yield:
         """Judge it, and add it to the evidence on its shapes."""
         task, status = fetched.task, fetched.head.status
@@ -223,7 +227,7 @@ class TrapDetector:
         if reading:
             page = page._replace(
                 signs=page.signs | {Sign.FORM} if reading.has_form else page.signs,
-                leads_on=reading.leads_on,
+                leads_on=leads_on,
                 novelty=reading.novelty,
                 overlap=reading.overlap,
                 is_titled=reading.is_titled,

@@ -137,3 +137,9 @@ def save_links(db: Database, read: Capture) -> None:
         WHERE id = (SELECT capture FROM url WHERE id = ?)""",
         *(read.links, read.crawlable, read.inner_links, read.outer_links, read.note, read.page),
     )
+
+
+def sources_of(db: Database, urls: Sequence[int]) -> list[int]:
+    """The pages that they were found on."""
+    sql = "SELECT source FROM batch CROSS JOIN url WHERE url.id = batch.id AND source IS NOT NULL"
+    return [source for (source,) in db.all(sql, batch=batch_of("id", urls))]

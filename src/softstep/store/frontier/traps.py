@@ -8,12 +8,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 
+from softstep.model import shapes
 from softstep.model.capture import unpack_links
 from softstep.model.commit import Judgements
 from softstep.model.frontier import URGENT_BAND
 from softstep.model.noise import Noise
 from softstep.model.states import Flag, Kind, State
-from softstep.model.traps import Brood, Family, Record, Ruling, Survey
+from softstep.model.traps import FIRST_SHAPE, Brood, Family, Record, Ruling, Survey
+from softstep.model.url import stored_url
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database, Row, Rows, batch_of, value
 
@@ -180,4 +182,17 @@ def rule(db: Database, family: Family, ruling: Ruling) -> None:
                 family.host,
                 family.number,
             )
+            if family.number >= FIRST_SHAPE:
+                _clear_views(db, family)
         announce(db, family)
+
+
+def _clear_views(db: Database, shape: Family) -> None:
+    """Its samples are content after all."""
+    views = db.all(
+        f"""SELECT capture.id, url.url FROM url JOIN capture ON capture.id = url.capture
+        WHERE url.host = ? AND noise = '{Noise.VIEW}'""",
+        shape.host,
+    )
+    own = [number for number, url in views if shapes.fits(stored_url(url).path, shape.pattern)]
+    db.run("UPDATE capture SET noise = NULL WHERE id IN (SELECT id FROM batch)", batch=batch_of("id", own))

@@ -6,9 +6,10 @@ from softstep.store.queries import lookup
 
 
 def stamp(db: Database) -> str:
-    """Changes whenever a page is fetched or pruned, and differs between crawls."""
+    """Changes whenever a page is fetched or pruned or a trap is ruled on, and differs between crawls."""
     last = lookup.last_capture(db)
-    return repr((last, db.one("SELECT at FROM capture WHERE id = ?", last), meta.tally(db, "expired_pages")))
+    counts = [meta.tally(db, name) for name in ("expired_pages", "news")]
+    return repr((last, db.one("SELECT at FROM capture WHERE id = ?", last), *counts))
 
 
 def noindex_between(db: Database, after: int, last: int) -> set[int]:

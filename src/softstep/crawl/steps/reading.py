@@ -1,0 +1,45 @@
+"""What does a page's text show that its host had not? It keeps the worker's memory of text, for the trap detector.
+
+A view is known for a copy only beside the page that it is a view of. That page may have been fetched long before, by
+another worker or in an earlier run, so the memory can also take in a page from the archive.
+"""
+
+from typing import NamedTuple
+
+from softstep.crawl.steps.exchange import Fetched
+from softstep.parse.html import Markup
+from softstep.policy.novelty import Memory, Novelty, PageText, Shown
+from softstep.policy.overlap import Overlap, Overlaps
+from softstep.policy.traps import DEBT_LIMIT
+
+
+class Reading(NamedTuple):
+    novelty: Novelty
+    overlap: Overlap = Overlap()
+    has_form: bool = False
+    is_titled: bool = True
+
+
+class TextReader:
+    def __init__(self) -> None:
+        self._memory, self._overlaps = Memory(), Overlaps()
+
+    def has_read(self, host: int, path: str) -> bool:
+        """In full, and not too long ago."""
+        return self._overlaps.has_measured(host, path)
+
+    def read(self, page: Fetched, markup: Markup, *, in_full: bool) -> Reading:
+        """Compare the page with its host's earlier ones, and remember it. Only `in_full` is its overlap measured."""
+        from softstep.parse.blocks import content_of
+
+        task, path, capture = page.task, page.url.path, page.capture
+        if (shown := content_of(markup)) is None:  # no generator bothers to make pages so large
+            return Reading(Novelty(Shown.NEW, DEBT_LIMIT), Overlap(fresh=capture.size))
+        novelty = self._memory.measure(
+            PageText(task.host, path, task.depth, capture.digest or "", shown.blocks, shown.pictures, shown.has_script)
+        )
+        if not in_full:
+            return Reading(novelty, Overlap(fresh=novelty.amount))
+        titles = [title for title in (markup.title, shown.heading) if title]
+        blocks = [block for block in shown.blocks if block not in shown.typed] if shown.typed else shown.blocks
+        return Reading(novelty, self._overlaps.measure(task.host, titles, blocks, path), shown.has_form, bool(titles))
