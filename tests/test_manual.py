@@ -159,6 +159,11 @@ def test_archiving_a_site(reader):
     assert [row["url"] for row in reader.table("skipped.csv")] == [reader.site.url("/moved", "127.0.0.2")]
 
 
+def test_crawling_a_wiki(reader):
+    reader.follow("docs/guides/wiki.md")
+    assert any(NEWS in path.read_text() for path in (reader.cwd / "articles").iterdir())
+
+
 def test_building_a_corpus(reader):
     reader.follow("docs/guides/corpus.md")
     rows = reader.table("corpus.jsonl")
