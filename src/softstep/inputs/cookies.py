@@ -10,9 +10,8 @@ from softstep.inputs.text_file import as_text
 from softstep.model.errors import UsageError
 
 _HTTP_ONLY = "#HttpOnly_"
-_LINE = re.compile(
-    r"(\S+)\s+(TRUE|FALSE)\s+(\S+)\s+(TRUE|FALSE)\s+(-?[0-9]*)(?:\.[0-9]*)?\s+(\S+)\s*(.*)", re.IGNORECASE
-)
+_FIELDS = r"(\S+)\s+(TRUE|FALSE)\s+({0}+)\s+(TRUE|FALSE)\s+(-?[0-9]{{0,20}})(?:\.[0-9]*)?{1}({0}+)\s*(.*)"
+_TABBED, _SPACED = (re.compile(_FIELDS.format(*each), re.IGNORECASE) for each in [(r"[^\t]", r"\t"), (r"\S", r"\s+")])
 
 
 def read_cookies(path: str) -> list[str]:
@@ -34,7 +33,7 @@ def _from_lines(text: str, path: str) -> Iterator[list[str]]:
     """An editor may have made spaces of the tabs."""
     for number, line in enumerate(text.split("\n"), 1):
         if (line := line.strip().removeprefix(_HTTP_ONLY)) and not line.startswith("#"):
-            if not (match := _LINE.fullmatch(line)):
+            if not (match := (_TABBED if line.count("\t") >= 5 else _SPACED).fullmatch(line)):
                 raise UsageError(
                     f"--cookies {path}, line {number}: expected the seven fields of a cookies.txt. For a Cookie "
                     "header, use --header 'Cookie: env:VARIABLE'"
@@ -54,13 +53,13 @@ def _from_json(text: str, path: str) -> Iterator[list[str]]:
             yield _fields(domain, domain.startswith("."), under, secure, expires, each["name"], each["value"])
     except json.JSONDecodeError as error:
         raise UsageError(f"--cookies {path}, line {error.lineno}: not valid JSON ({error.msg})") from None
-    except (KeyError, TypeError, ValueError, AttributeError):
+    except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
         raise UsageError(
-            f"--cookies {path}: expected a list of cookies, each with a name, a value and a domain"
+            f"--cookies {path}: expected a list of cookies, each with a name, a value, a domain and a valid expiry"
         ) from None
 
 
 def _fields(domain: str, subdomains: bool, under: str, secure: bool, expires: Any, name: str, value: str) -> list[str]:
     """A cookie that lasts as long as the browser runs expires at 0."""
-    fields = [domain, str(bool(subdomains)).upper(), under, str(bool(secure)).upper(), str(max(int(expires), 0))]
+    fields = [domain, str(bool(subdomains)).upper(), under, str(bool(secure)).upper(), str(max(int(float(expires)), 0))]
     return [re.sub(r"[\t\r\n\0]", "", each) for each in (*fields, name, value)]
