@@ -44,6 +44,7 @@ class Hit:
     """Just before the answer's last bytes were sent, so that no client can have seen its end earlier."""
     connection: int = 0
     sent_bytes: int = field(default=0, repr=False)
+    body: bytes = b""
 
 
 def page(*links, title="", text=""):
@@ -125,6 +126,7 @@ class Site:
                 method, target, _ = line.decode("latin-1").split(" ")
                 host = headers.get("host", "").removesuffix(f":{self.port}")
                 hit = Hit(host, connection.getsockname()[0], method, target, headers, began, connection=number)
+                hit.body = reader.read(int(headers.get("content-length", 0)))
                 self.log.append(hit)
                 if not self._answer(connection, hit, self._route(hit)):
                     return

@@ -124,6 +124,8 @@ class Flag:
     """A link to it says rel=nofollow, where the page's other links do not."""
     ACTION = 512
     """The text of a link to it says that it logs out or changes something."""
+    LOGGED_IN = 1024
+    """It has offered to log out, so a later run can tell when the site takes us for a stranger."""
 
 
 SLOW_FACTOR = 2.0

@@ -12,6 +12,7 @@ from softstep.parse.html import Markup
 from softstep.parse.text import anchors
 
 _USER = re.compile(r"user|login|mail|name|account|ident|^u$|^log$", re.IGNORECASE)
+_SIGN_UP = re.compile(r"regist|sign[-_]?up|join|create", re.IGNORECASE)
 _TYPED = ("text", "email", "tel", "")
 _NEVER_SENT = ("button", "reset", "file", "image")
 _CONFIRMED = (
@@ -25,16 +26,17 @@ class LoginForm(NamedTuple):
     """As written. Empty for the page's own URL."""
     is_post: bool
     is_multipart: bool
+    encoding: str
     user_field: str | None
     password_field: str
     fields: list[tuple[str, str]]
     """What a browser would send if nothing were typed."""
 
-    def filled_in(self, typed: Mapping[str, str], encoding: str) -> tuple[str, bytes]:
+    def filled_in(self, typed: Mapping[str, str]) -> tuple[str, bytes]:
         """The Content-Type and the body."""
         fields = [(name, typed.get(name, value)) for name, value in self.fields]
         fields += [(name, value) for name, value in typed.items() if name not in dict(self.fields)]
-        encoding = "utf-8" if encoding.lower().startswith("utf") else encoding
+        encoding = "utf-8" if self.encoding.lower().startswith("utf") else self.encoding
         if not self.is_multipart:
             query = urlencode(fields, encoding=encoding, errors="xmlcharrefreplace")
             return "application/x-www-form-urlencoded", query.encode()
@@ -49,26 +51,30 @@ class LoginForm(NamedTuple):
 
 
 def login_form(markup: Markup) -> LoginForm | None:
-    """The first with one password field. A form with two is for a new account or a new password."""
-    tree = markup.tree
+    """The first with one password field, unless it is named as one for a new account and there is another."""
+    tree, found = markup.tree, []
     for form in tree.select("form") if tree else ():
         assert tree is not None
         controls = form.select("input, select, textarea, button")
         controls += [each for each in tree.select("[form]") if each.attr("form") == form.attr("id")]
         if not controls:  # in a table, the parser closes a form before its fields
             controls = tree.select("input, select, textarea, button")
-        controls = [each for each in controls if each.attr("name") and each.attr("disabled") is None]
-        passwords = [each for each in controls if _type(each) == "password"]
+        controls = [each for each in controls if each.attr("disabled") is None]
+        passwords = [each for each in controls if _type(each) == "password" and each.attr("name")]
         if len(passwords) == 1 and passwords[0].attr("autocomplete") != "new-password":
-            return LoginForm(
+            read = LoginForm(
                 (form.attr("action") or "").strip(),
                 (form.attr("method") or "").strip().lower() == "post",
                 "multipart" in (form.attr("enctype") or "").lower(),
-                _user_field(controls, passwords[0]),
+                "utf-8" if "utf-8" in (form.attr("accept-charset") or "").lower() else markup.encoding,
+                _user_field([each for each in controls if each.attr("name")], passwords[0]),
                 passwords[0].attr("name") or "",
-                list(_defaults(controls)),
+                [(name, value) for name, value in _defaults(controls) if name],
             )
-    return None
+            if not _SIGN_UP.search(f"{read.action.partition('?')[0]} {form.attr('id')} {form.attr('name')}"):
+                return read
+            found.append(read)
+    return found[0] if found else None
 
 
 def _type(control: Element) -> str:

@@ -52,6 +52,8 @@ class HostHealth:
     def __init__(self, record: HostRecord, retries: int) -> None:
         self.state, self.failures, self.answered = Health(record.health), record.failures, record.answered
         self.control = record.control
+        self.session_in_doubt = False
+        """A control is to show whether we are still logged in."""
         self.failing = dict.fromkeys(map(int, record.failing.split()))
         """The URLs that have failed since the last good answer."""
         self._retries, self._excuses = retries, 0
@@ -62,7 +64,7 @@ class HostHealth:
     def wants_control(self) -> bool:
         """The last try before giving up is one too, since all that failed may have been broken pages."""
         last_try = bool(self.failing) and self.failures == self._limit - 1
-        return self.control is not None and (self.state is Health.CHECKING or last_try)
+        return self.control is not None and (self.state is Health.CHECKING or last_try or self.session_in_doubt)
 
     @property
     def is_hopeless(self) -> bool:
@@ -127,7 +129,7 @@ class HostHealth:
 
     def drop_control(self) -> None:
         """It may not be asked for any more."""
-        self.control = None
+        self.control, self.session_in_doubt = None, False
         if self.state is Health.CHECKING:
             self.state = Health.DOUBTED
 

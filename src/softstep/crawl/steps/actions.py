@@ -22,7 +22,7 @@ class ActionGuard:
     def __init__(self, settings: Settings, identity: Identity, scope: Scope, link_filter: LinkFilter) -> None:
         self.is_on = identity.has_credentials and not settings.follow_actions
         self._scope, self._link_filter, self._resolve = scope, link_filter, LinkResolver().resolve
-        self._login = stored_url(settings.login).key if settings.login else None
+        self._has_session = identity.has_session
         self._flagged: dict[int, str] = {}
         """By fingerprint, since a queue may hold a copy of the URL from before it had its flag."""
 
@@ -56,8 +56,8 @@ class ActionGuard:
             return None
         from softstep.policy import actions
 
-        if self._login in (url.key, url.key.partition("?")[0]):
-            return "it is the login form"
+        if self._has_session and actions.logs_in(url.path):
+            return "it is a login page"
         if cause := actions.by_url(url.path) or self._flagged.get(task.fp):
             return f"going by {cause}"
         return "going by the text of its link" if task.flags & Flag.ACTION else None

@@ -95,6 +95,8 @@ class Exchange:
     """The file that holds either of those, until a commit does."""
     body: Body | None = None
     """None if there is no answer, or it is to be tried again."""
+    offers_logout: bool = False
+    """It was made for our session."""
 
     @property
     def task(self) -> Task | None:

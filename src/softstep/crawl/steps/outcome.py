@@ -70,7 +70,7 @@ class OutcomeRecorder:
             batch.settle(host, task, State.QUEUED, now, problem_of(capture), flags=Flag.COUNTED, tries=tries)
         else:
             state = State.FAILED if capture.status is None else State.FETCHED
-            flags = Flag.COUNTED | Flag.LABELLED * bool(task.label)
+            flags = Flag.COUNTED | Flag.LABELLED * bool(task.label) | Flag.LOGGED_IN * exchange.offers_logout
             batch.settle(host, task, state, now, flags=flags, kind=capture.kind)
 
     def _record_robots(self, exchange: Exchange, now: float) -> None:

@@ -29,5 +29,5 @@ class Parts(NamedTuple):
             traps,
             AliasDetector(settings, batch, links, traps),
             ActionGuard(settings, identity, scope, links),
-            SessionKeeper(settings, identity, scope) if identity.has_session else None,
+            SessionKeeper(settings, identity, scope) if identity.has_credentials else None,
         )

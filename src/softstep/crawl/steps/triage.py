@@ -4,6 +4,7 @@ from softstep.crawl.batch import Batch
 from softstep.crawl.steps.capture import bare_capture
 from softstep.crawl.steps.exchange import Exchange
 from softstep.crawl.steps.session.keeper import SessionKeeper, Wall
+from softstep.crawl.steps.session.login import bare
 from softstep.model import media
 from softstep.model.capture import Capture
 from softstep.model.credentials import LOGIN_WALL
@@ -37,12 +38,7 @@ class Triage:
         if exchange.capture.stored:
             self._take_as_it_was(exchange, maker, now)
             return
-        if (
-            self._session
-            and not maker
-            and exchange.task
-            and (wall := self._session.judge(exchange, exchange.task, now))
-        ):
+        if self._session and not maker and (wall := self._session.judge(exchange, now)):
             _take_as_wall(exchange, wall)
             return
         again = self._is_asked_again(exchange, now)
@@ -58,7 +54,7 @@ class Triage:
         if exchange.selection.is_control:
             capture.note = "asked again, to see whether its host is well"
         elif exchange.selection.login:
-            capture.url, capture.note = capture.url.partition("?")[0], "a step of the login"  # a query may be a ticket
+            capture.url, capture.note = bare(capture.url), "a step of the login"
         if exchange.blamed is not Blame.NOTHING and exchange.selection.kind is not Kind.ROBOTS:
             self._spare_host(exchange, now)
 

@@ -1,12 +1,16 @@
 """Keeps a worker logged in to the seeds' sites. Each worker has a session of its own, in its memory.
 
-A page that asks for a login is never stored. Either the session has ended, and we log in again or stop, or the session
-works for other pages, and this one is closed to the account.
+A page that asks for a login is never stored. Either the session has ended, or the page is closed to the account. To
+tell which, we send a control: a request for a page that the session has opened before.
+
+    a wall --> it is met again, or a few come in a row --> control --> a wall too: log in again, or stop
+                                                                  `--> as before: those pages are closed
 """
 
 import time
+from collections import defaultdict
+from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import NamedTuple
 
 from softstep.crawl.hosts.cookies import Cookies, Jar
 from softstep.crawl.hosts.host import LeasedHost
@@ -14,34 +18,46 @@ from softstep.crawl.steps.exchange import Exchange, LoginStep
 from softstep.crawl.steps.headers import Identity
 from softstep.crawl.steps.session import redaction
 from softstep.crawl.steps.session.login import Login
-from softstep.crawl.steps.session.walls import WallSpotter
+from softstep.crawl.steps.session.walls import Sign, WallSpotter
 from softstep.model.credentials import LOGIN_WALL
 from softstep.model.frontier import Task
 from softstep.model.http import Cookie
 from softstep.model.noise import Noise
 from softstep.model.states import REST_S, Kind
+from softstep.policy import actions
+from softstep.policy.health import FEW
 from softstep.policy.scope import Scope
 from softstep.settings.table import Settings
 
-_IDLE_LOGINS = 3
-"""After so many logins that did not open the page that prompted them, one wall is no cause for another."""
-_WALLS_IN_A_ROW = 10
-"""So many show that the session has ended. A page that we have seen before counts as `_KNOWN_PAGE`."""
-_KNOWN_PAGE = 4
+_CHANCES = 2
+"""So many logins in a row may open no page of a host that has served some."""
 _REMEMBERED_WALLS = 100_000
 
 
 class Wall(Enum):
     WAIT = auto()
-    """Ask again, after a login."""
+    """Ask again, after a control or a login."""
     RETRY = auto()
-    """Ask again, after other pages have shown whether the session works."""
+    """Ask again, after the other pages."""
     CLOSED = auto()
 
 
-class _FirstMet(NamedTuple):
-    logins: int
-    served: int
+@dataclass(slots=True)
+class _Standing:
+    """What one host has shown of the session."""
+
+    witness: str | None = None
+    """A page that differs for a stranger. Any other may be open to all, and so proves little as a control."""
+    doubted: dict[int, float] = field(default_factory=dict)
+    """The pages that met a wall since the last control or login, and when."""
+    lost: set[int] = field(default_factory=set)
+    """Those of them that an earlier visit could open."""
+    closed: set[int] = field(default_factory=set)
+    before_login: set[int] = field(default_factory=set)
+    """The pages that were doubted when the last login began."""
+    awaits_control: bool = False
+    in_a_row: int = 0
+    chances: int = 0
 
 
 class SessionKeeper:
@@ -51,8 +67,8 @@ class SessionKeeper:
         self._cookies.restore(map(Cookie.from_line, identity.credentials.cookies))
         self._login = Login(settings, identity.credentials, self._cookies) if settings.login else None
         self._spotter = WallSpotter(self._login)
-        self._walls: dict[int, _FirstMet] = {}
-        self._served = self._served_at_login = self._in_a_row = self._idle_logins = self._fruitless_logins = 0
+        self._standings = defaultdict[int, _Standing](_Standing)
+        self._closed_pages = self._guesses = 0
 
     # What is sent
 
@@ -86,10 +102,10 @@ class SessionKeeper:
 
     def redact(self, exchange: Exchange) -> None:
         reply = exchange.reply
-        if self.covers(exchange.host.name):
-            values = [line.rpartition("\t")[2] for line in (*reply.request.cookies, *(reply.cookies or ()))]
-            values += [pair.partition("=")[2] for pair in self._identity.own_cookies]
-            redaction.redact(reply, redaction.spellings(self._identity.credentials.password, values))
+        if self.covers(exchange.host.name) and not exchange.capture.stored:
+            pairs = ["=".join(line.split("\t")[5:]) for line in (*reply.request.cookies, *(reply.cookies or ()))]
+            pairs += self._identity.own_cookies
+            redaction.redact(reply, redaction.spellings(self._identity.credentials.password, pairs))
 
     def advance(self, exchange: Exchange) -> None:
         """Take in the reply to a step of the login."""
@@ -98,40 +114,87 @@ class SessionKeeper:
         if self._login.refusal:
             self.refuse(exchange.host)
 
-    def judge(self, exchange: Exchange, task: Task, now: float) -> Wall | None:
+    def judge(self, exchange: Exchange, now: float) -> Wall | None:
         """None if the reply is the page's."""
-        if task.kind not in (Kind.PAGE, Kind.ASSET) or not self.covers(exchange.host.name):
+        host, task, status = exchange.host, exchange.task, exchange.reply.status
+        if exchange.selection.login or exchange.selection.kind not in (Kind.PAGE, Kind.ASSET):
             return None
-        login = self._login
-        if not self._spotter.is_wall(exchange):
-            if self._spotter.is_login_page(exchange.selection.url):
-                exchange.capture.noise = Noise.VIEW.value if self._spotter.shows_form(exchange) else None
-            elif task.kind == Kind.PAGE and exchange.reply.status in (200, 304):
-                self._served, self._in_a_row = self._served + 1, 0
+        if not (status and self._identity.has_session and self.covers(host.name)):
             return None
-        if login and (login.step or now - exchange.reply.elapsed_s < login.ended_at):
+        standing, sign = self._standings[host.id], self._spotter.sign_in(exchange)
+        login, sent_at = self._login, now - exchange.reply.elapsed_s
+        if sign and login and (login.step or sent_at < login.ended_at):
             return Wall.WAIT
-        if len(self._walls) > _REMEMBERED_WALLS:
-            self._walls.clear()
-        first, met = self._walls.get(task.id), _FirstMet(login.count if login else 0, self._served)
-        self._walls.setdefault(task.id, met)
-        if first and first != met:  # a login or another page has gone well since
-            self._idle_logins += first.logins != met.logins
-            del self._walls[task.id]
+        if task is None:
+            return self._judge_control(exchange, standing, sign, sent_at)
+        if sign and actions.logs_in(exchange.selection.url.path):  # the user gave the login page as a seed
+            exchange.capture.noise = Noise.VIEW.value if status == 200 else None
+            return None
+        if sign:
+            return self._judge_wall(host, standing, task, sign, now)
+        if task.kind == Kind.PAGE and status in (200, 304):
+            if exchange.offers_logout or task.id in standing.before_login:
+                standing.witness = task.url
+            standing.in_a_row, standing.chances = 0, _CHANCES
+        standing.doubted.pop(task.id, None)
+        standing.closed.discard(task.id)
+        return None
+
+    def _judge_wall(self, host: LeasedHost, standing: _Standing, task: Task, sign: Sign, now: float) -> Wall | None:
+        if standing.awaits_control and not host.health.session_in_doubt:  # robots.txt has closed the witness since
+            standing.witness, standing.awaits_control = None, False
+        control = standing.witness or host.health.control
+        if sign is Sign.HINT and (task.id in standing.closed or not control):
+            return None
+        if task.id in standing.closed:
+            standing.closed.remove(task.id)
             return Wall.CLOSED
-        self._in_a_row += _KNOWN_PAGE if task.earlier and task.earlier.status < 400 else 1
-        if not (first or self._in_a_row >= _WALLS_IN_A_ROW or (login and self._idle_logins < _IDLE_LOGINS)):
+        is_again = task.id in standing.doubted
+        standing.doubted.setdefault(task.id, now)
+        standing.in_a_row += 1
+        if task.earlier and task.earlier.status == 200:
+            standing.lost.add(task.id)
+        if not is_again and standing.in_a_row < FEW:
             return Wall.RETRY
-        self._in_a_row = 0
-        if login:
-            self._log_in_again(login, exchange.host)
+        if control:
+            host.health.control, host.health.session_in_doubt, standing.awaits_control = control, True, True
         else:
-            exchange.host.rest(REST_S, f"{LOGIN_WALL}: its session has ended", now)
+            self._ended(host, standing)
         return Wall.WAIT
 
-    def _log_in_again(self, login: Login, host: LeasedHost) -> None:
-        self._fruitless_logins = self._fruitless_logins + 1 if self._served == self._served_at_login else 0
-        self._served_at_login = self._served
-        if not self._served or self._fruitless_logins >= _IDLE_LOGINS:
+    def _judge_control(self, exchange: Exchange, standing: _Standing, sign: Sign | None, sent_at: float) -> Wall | None:
+        host, status = exchange.host, exchange.reply.status or 0
+        if not host.health.session_in_doubt or status >= 500 or status == 429:
+            return None
+        host.health.session_in_doubt, standing.awaits_control, standing.in_a_row = False, False, 0
+        is_proof = exchange.selection.url.href == standing.witness and status == 200
+        if sign or not (is_proof or self._login or len(standing.lost) < FEW):
+            self._ended(host, standing)
+        elif self._login and not is_proof and self._closed_pages + 1 >= 10**self._guesses:
+            self._guesses += 1  # only a login can tell, and each that opens nothing makes the next one rarer
+            self._log_in_again(self._login)
+        else:
+            # The session was good after they were refused, so it was good then.
+            closed = {page for page, at in standing.doubted.items() if at <= sent_at}
+            standing.doubted = {page: at for page, at in standing.doubted.items() if page not in closed}
+            standing.closed = closed if len(standing.closed) > _REMEMBERED_WALLS else standing.closed | closed
+            standing.lost.clear()
+            self._closed_pages += len(closed)
+        return Wall.WAIT if sign else None
+
+    def _ended(self, host: LeasedHost, standing: _Standing) -> None:
+        login, standing.witness = self._login, None
+        if login and standing.chances:
+            standing.chances -= 1
+            self._log_in_again(login)
+        elif login and host.name in login.hosts:
             self.refuse(host, "the site took the form, and still asks for a login. Check --login-user and the password")
+        else:
+            cause = "our login does not hold there" if login else "its session has ended"
+            host.rest(REST_S, f"{LOGIN_WALL}: {cause}", time.monotonic())
+
+    def _log_in_again(self, login: Login) -> None:
+        for standing in self._standings.values():
+            standing.before_login, standing.doubted, standing.lost = set(standing.doubted), {}, set()
+            standing.in_a_row = 0
         login.begin()

@@ -5,10 +5,12 @@
 The password is sent once for each login, and only to the site that the user named.
 """
 
+import re
 import time
 
 from softstep.crawl.hosts.cookies import Cookies
 from softstep.crawl.steps.exchange import Exchange, LoginStep
+from softstep.crawl.steps.session.offers import offers_login, offers_logout
 from softstep.model import media
 from softstep.model.credentials import Credentials
 from softstep.model.domains import registered_domain
@@ -16,6 +18,7 @@ from softstep.model.url import Url, parse_url, stored_url
 from softstep.parse import headers
 from softstep.parse.controls import LoginForm, login_form
 from softstep.parse.html import Markup
+from softstep.policy import actions
 from softstep.policy.scope import MAX_HOPS
 from softstep.settings.table import Settings
 
@@ -29,42 +32,48 @@ class Login:
         self.step: LoginStep | None = None
         """The next request, while a login is under way."""
         self.form: LoginForm | None = None
-        self.paths = {self.url.path}
-        """Where the form is shown."""
+        self.pages: list[Url] = []
+        """Where the form was shown, and where we asked for it."""
+        self.hosts: set[str] = set()
+        """Those that a login has passed through."""
         self.count = 0
         """Of the logins that have ended well."""
         self.ended_at = 0.0
         self.refusal: str | None = None
-        self._has_posted, self._hops = False, 0
+        self._has_posted, self._sets_cookie, self._hops = False, False, 0
 
     def begin(self) -> None:
-        self.step, self._has_posted, self._hops = self.step or LoginStep(self.url), False, 0
+        if not self.step:
+            self.step, self._has_posted, self._sets_cookie, self._hops = LoginStep(self.url), False, False, 0
 
     def refuse(self, cause: str) -> None:
-        self.refusal = self.refusal or f"cannot log in at {self.url.href}: {cause}"
+        start = f"cannot log in at {bare(self.url.href)}: "  # which a cause has too, if another worker found it
+        self.refusal = self.refusal or start + cause.removeprefix(start)
 
     def advance(self, exchange: Exchange) -> None:
         """Take in the reply to `step`. A GET that failed stays the next step, for as long as its host is tried."""
         reply, step = exchange.reply, self.step
         assert step is not None
         head, url = reply.head, step.url
+        self.hosts.add(url.host)
+        self._sets_cookie |= bool((step.form or self._has_posted) and reply.cookies is not None)
         if head is None or head.status >= 500 or head.status == 429:
             if step.form and reply.sent:
                 self.refuse(f"the form was sent, and {reply.error or f'the site answered {reply.status}'}")
         elif (location := headers.location(head)) and (target := parse_url(location, url.href)):
             self._hops += 1
             if step.form and head.status in _REPEATS_THE_POST:
-                self.refuse(f"the site wants the form sent again, to {_bare(target)}. Give --login a URL there")
+                self.refuse(f"the site wants the form sent again, to {bare(target.href)}. Give --login a URL there")
             elif self._hops > MAX_HOPS:
                 self.refuse("it redirects without end")
             else:
                 self.step = LoginStep(target, step.referer)
         else:
             body = exchange.body
-            is_html = body and body.media_type in media.HTML
-            markup = Markup(body.data if body and is_html else b"", body and body.charset)
+            html = body.data if body and body.media_type in media.HTML else b""
+            markup = Markup(html, body and body.charset)
             if self._has_posted or step.form:
-                self._conclude(login_form(markup), head.status, sets_cookie=bool(reply.cookies))
+                self._conclude(login_form(markup), html, url, head.status)
             else:
                 self._fill_in(markup, url, head.status)
             return
@@ -95,16 +104,20 @@ class Login:
             self.refuse("its form asks for a name. Give --login-user")
         else:
             named = {form.user_field: self._user} if form.user_field and self._user else {}
-            self.form, self.step = form, LoginStep(action, page.href, form.filled_in(named | typed, markup.encoding))
-            self.paths.add(page.path)
+            self.form, self.step = form, LoginStep(action, page.href, form.filled_in(named | typed))
+            self.pages = [self.url, page]
 
-    def _conclude(self, form: LoginForm | None, status: int, *, sets_cookie: bool) -> None:
-        if self.is_our_form(form):
+    def _conclude(self, form: LoginForm | None, html: bytes, page: Url, status: int) -> None:
+        is_known = offers_logout(html, page)
+        has_moved_on = self._has_posted and page not in self.pages and not actions.logs_in(page.path)
+        if self.is_our_form(form) and not (is_known and has_moved_on):
             self.refuse("the site showed its form again. Check --login-user and the password")
         elif status >= 400 and (status != 404 or not self._has_posted):  # it may have sent us on to a missing page
             self.refuse(f"the site answered {status} to the form. Check --login-user and the password")
-        elif not (self._cookies.values() or sets_cookie):
-            self.refuse("the site set no cookie")
+        elif not (self._sets_cookie or self._cookies.values()):
+            self.refuse("the site set no cookie. Check --login-user and the password")
+        elif not (self._sets_cookie or is_known) and offers_login(html, page):
+            self.refuse("the site took the form, and still offers a login. Check --login-user and the password")
         else:
             self._end()
 
@@ -116,5 +129,6 @@ class Login:
         return bool(form and ours and (form.user_field, form.password_field) == (ours.user_field, ours.password_field))
 
 
-def _bare(url: Url) -> str:
-    return url.href.partition("?")[0]
+def bare(href: str) -> str:
+    """Without its parameters, which may hold a ticket or the session's id."""
+    return re.split("[?;]", href)[0]

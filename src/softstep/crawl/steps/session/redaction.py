@@ -11,16 +11,27 @@ from softstep.model.http import Head, Payload, Reply, read_head
 from softstep.parse.content_encoding import Decoding
 
 REDACTED = b"REDACTED"
-_LEAST_PASSWORD_CHARS, _LEAST_COOKIE_CHARS = 8, 12
-"""A shorter one could be an ordinary word of a page, as could a cookie without a digit."""
+_LEAST_CHARS = 8
+"""A shorter secret could be an ordinary word of a page, as could a password of letters alone."""
+_SECRET_COOKIE = re.compile(
+    r"[^=]*(?:sess|sid|token|auth|secret|key|[cx]srf|jwt|remember)[^=]*=(?!/|%2F|http).*[^a-z]|[^=]*=.*[a-z\d]{16}|"
+    r"[^=]*=[\da-f-]{36}$",
+    re.IGNORECASE,
+)
+"""By its name, or as it looks random. Others hold a name, a language or a path, which pages and links need."""
 _COOKIE_VALUE = re.compile(rb"(?is)\A(set-cookie2?\s*:[^=;]*=)[^;]*")
 
 
-def spellings(password: str, cookie_values: Iterable[str]) -> list[bytes]:
-    """The ways in which a page may repeat them, the longest first."""
-    secrets = {value.strip('"') for value in cookie_values if len(value) >= _LEAST_COOKIE_CHARS and not value.isalpha()}
-    found = {each.encode("latin-1", "replace") for value in secrets for each in (value, unquote(value), quote(value))}
-    if len(password) >= _LEAST_PASSWORD_CHARS and not password.isalpha():
+def spellings(password: str, cookies: Iterable[str]) -> list[bytes]:
+    """The ways in which a page may repeat them, the longest first. A cookie is `name=value`."""
+    values = {pair.partition("=")[2].strip('"') for pair in cookies if _SECRET_COOKIE.match(pair)}
+    found = {
+        each.encode("latin-1", "replace")
+        for value in values
+        for each in (value, unquote(value, "latin-1"), quote(value), quote_plus(value))
+        if len(each) >= _LEAST_CHARS
+    }
+    if len(password) >= _LEAST_CHARS and not password.isalpha():
         found |= {
             each.encode(errors="replace")
             for each in (password, escape(password), quote(password), quote_plus(password))

@@ -1,64 +1,96 @@
 """Has the site asked for a login in place of this page?"""
 
 import re
+from enum import Enum, auto
+from html import unescape
+from urllib.parse import unquote
 
-from softstep.crawl.steps.exchange import Exchange
+from softstep.crawl.steps.exchange import Body, Exchange
 from softstep.crawl.steps.session.login import Login
+from softstep.crawl.steps.session.offers import offers_login, offers_logout
 from softstep.model import media
 from softstep.model.shapes import parts_of
+from softstep.model.states import Flag
 from softstep.model.url import Url, parse_url
 from softstep.parse import headers, shell
 from softstep.parse.controls import login_form
 from softstep.parse.html import Markup
+from softstep.policy import actions
 
 _PASSWORD = re.compile(rb"password", re.IGNORECASE)
-_LOGOUT = re.compile(rb"""(?:href|action)=["']?[^\s"'>]{0,300}(?:log|sign)[-_]?(?:out|off)\b""", re.IGNORECASE)
-_LOGIN = re.compile(rb"""href=["']?[^\s"'>]{0,300}(?:log|sign)[-_]?[io]n\b""", re.IGNORECASE)
-_USUAL_AFTER = 2
-"""So many pages with a way to log out show that the site offers it on all."""
+_HEADING = re.compile(rb"<(?:title|h1)\b[^<>]{0,200}>\s*(?:<[^<>]{0,200}>\s*){0,3}([^<]{1,100})", re.IGNORECASE)
+_DEMAND = re.compile(
+    r"(?:(?:log|sign)[- ]?in|authentication) required|please (?:log|sign) ?in|not (?:logged|signed) in|"
+    r"session (?:has )?(?:expired|timed out)|anmeldung erforderlich|connexion (?:nécessaire|requise)",
+    re.IGNORECASE,
+)
+
+
+class Sign(Enum):
+    DEMAND = auto()
+    """A login form, a 401, or a redirect to a login. It is never the page."""
+    HINT = auto()
+    """It looks as it might to a stranger. If the session turns out to be good, it is the page after all."""
 
 
 class WallSpotter:
     def __init__(self, login: Login | None) -> None:
         self._login = login
-        self._with_logout = 0
+        self._offering_logout: set[int] = set()
+        """The hosts that have offered one, in this run or an earlier one."""
 
-    def is_wall(self, exchange: Exchange) -> bool:
-        url, head, body = exchange.selection.url, exchange.reply.head, exchange.body
-        if not (head and body) or self.is_login_page(url):
-            return False
+    def sign_in(self, exchange: Exchange) -> Sign | None:
+        """Also sets the exchange's `offers_logout`."""
+        url, head, body, task = exchange.selection.url, exchange.reply.head, exchange.body, exchange.task
+        if task and task.flags & Flag.LOGGED_IN:
+            self._offering_logout.add(url.host_id)
+        if not (head and body):
+            return None
         if location := headers.location(head):
             target = parse_url(location, url.href)
-            return target is not None and self.is_login_page(target) and not _is_same_place(url, target)
+            return self._of_redirect(url, target) if target else None
         if head.status == 401:
+            return Sign.DEMAND
+        if body.media_type in media.HTML and head.status in (200, 403):
+            is_known = offers_logout(body.data, url)
+            if self._shows_form(body, url, is_known=is_known):
+                return Sign.DEMAND
+            if is_known:
+                exchange.offers_logout = True
+                self._offering_logout.add(url.host_id)
+                return None
+            if offers_login(body.data, url):
+                titles = (unescape(each.decode(errors="replace")) for each in _HEADING.findall(body.data))
+                if any(map(_DEMAND.match, titles)):
+                    return Sign.DEMAND
+                if url.host_id in self._offering_logout:  # a site that anyone may read goes on serving its pages
+                    return Sign.HINT
+        return Sign.HINT if head.status == 403 else None
+
+    def _of_redirect(self, url: Url, target: Url) -> Sign | None:
+        if url.host == target.host and url.path.rstrip("/") == target.path.rstrip("/"):
+            return None
+        if actions.logs_in(target.path):
+            return Sign.DEMAND
+        may_be_login = self._has_shown_form(target) or shell.is_login_path(target.path.partition("?")[0])
+        here = unquote(url.path)
+        leads_back = any(unquote(value) in (here, url.origin + here) for _, value in parts_of(target.path).parameters)
+        if may_be_login and leads_back:
+            return Sign.DEMAND
+        return Sign.HINT if may_be_login or leads_back else None
+
+    def _shows_form(self, body: Body, url: Url, *, is_known: bool) -> bool:
+        if not _PASSWORD.search(body.data) or not (form := login_form(markup := Markup(body.data, body.charset))):
+            return False
+        if is_known:  # a form that edits an account may have the same fields
+            action = parse_url(form.action, url.href)
+            if not (action and actions.logs_in(action.path)):
+                return False
+        elif self._login and self._login.is_our_form(form):
             return True
-        if body.media_type not in media.HTML or head.status not in (200, 403):
-            return False
-        if _LOGOUT.search(body.data):
-            self._with_logout += 1
-            return False
-        # A site that anyone may read goes on serving pages, but offers a login where it offered a logout.
-        is_anonymous = self._with_logout >= _USUAL_AFTER and _LOGIN.search(body.data) is not None
-        return is_anonymous or self.shows_form(exchange)
+        return bool(form.user_field) and shell.is_login_form(markup, body.data, body.charset)
 
-    def shows_form(self, exchange: Exchange) -> bool:
-        body = exchange.body
-        if not (body and body.media_type in media.HTML and _PASSWORD.search(body.data)):
-            return False
-        form = login_form(markup := Markup(body.data, body.charset))
-        if self._login and self._login.form:
-            return self._login.is_our_form(form)
-        return bool(form and form.user_field) and shell.is_login_form(markup, body.data, body.charset)
-
-    def is_login_page(self, url: Url) -> bool:
-        """It is the form's own URL, or else one of its parts is named as a login is."""
+    def _has_shown_form(self, url: Url) -> bool:
         segments, parameters = parts_of(url.path)
-        for known in map(parts_of, self._login.paths if self._login else ()):
-            if known.segments == segments and set(known.parameters) <= set(parameters):
-                return True
-        parts = [*segments, *(value for _, value in parameters if "/" not in value)]
-        return any(len(re.findall(r"[-_ ]", part)) < 2 and shell.is_login_path(part) for part in parts)
-
-
-def _is_same_place(url: Url, target: Url) -> bool:
-    return url.path.rstrip("/") == target.path.rstrip("/")
+        pages = (parts_of(page.path) for page in (self._login.pages if self._login else ()) if page.host == url.host)
+        return any(page.segments == segments and set(page.parameters) <= set(parameters) for page in pages)
