@@ -21,6 +21,7 @@ from urllib.request import urlopen
 
 import pyarrow.parquet
 import pytest
+from members import PASSWORD, Members, notes, posts
 from web import Answer, page, plain
 
 from softstep.cli.main import COMMANDS
@@ -197,6 +198,15 @@ def test_watching_for_changes(reader):
     url = reader.site.url
     assert changes == {"changed": url("/news"), "new": url("/fair"), "gone": url("/shop/teapot")}
     assert "Closed" in reader.said["cat"]
+
+
+def test_crawling_behind_a_login(reader, monkeypatch):
+    reader.site.routes = members = Members(notes(1, '<a href="/logout">Log out</a>'))
+    members.cookie_file(reader.cwd / "cookies.txt")
+    monkeypatch.setenv("SITE_PASSWORD", PASSWORD)
+    reader.follow("docs/guides/login.md")
+    assert (reader.site.targets().count("/note/0"), len(posts(reader.site))) == (3, 2)
+    assert '"action"' in reader.said["export"] and "/logout" not in reader.site.targets()
 
 
 def test_writing_a_plug_in(reader):
