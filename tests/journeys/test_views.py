@@ -5,7 +5,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 from mazes import html, prose
-from web import plain
+from web import Answer, plain
 
 NOINDEX = "<meta name=robots content=noindex>"
 TITLES = [prose(n, 2).title().replace(" ", "_") for n in range(60)]
@@ -60,7 +60,7 @@ def test_a_wiki_gives_its_articles_and_a_few_samples_of_each_view(serve, softste
     traps = parked_views(softstep)
     assert set(traps) == {f"wiki?do={each}&title=*" for each in ("edit", "history", "print")}
     assert {trap["reason"] for trap in traps.values()} == {"view"}
-    assert "a form and little else" in traps["wiki?do=edit&title=*"]["evidence"]
+    assert "a form with little text" in traps["wiki?do=edit&title=*"]["evidence"]
     assert softstep.json("why", traps["wiki?do=edit&title=*"]["examples"][0])["state"] == "parked"
 
 
@@ -198,3 +198,26 @@ def test_a_files_name_is_no_bar_where_such_names_have_led_to_pages(serve, softst
     site = serve({"/": html("", *((each, "file") for each in routes | files)), **routes, **files})
     softstep.crawl(site.url())
     assert set(site.targets()) == {"/", *routes, "/raw/a.py", "/raw/b.py", "/raw/c.txt"}
+
+
+def test_text_that_a_reply_form_showed_first_is_still_its_pages_own(serve, softstep):
+    post, comments = prose("post", 60), prose("comments", 90)
+    form = "<form><textarea></textarea></form>"
+    cancel = "<a rel=nofollow href='/?p=1&cpage=2'>Cancel reply</a>"
+    site = serve(
+        {
+            "/": html(prose("home"), ("/?p=1", "A post")),
+            "/?p=1": html(post + form, ("/?p=1&cpage=2&reply=7", "Reply"), title="A post"),
+            "/?p=1&cpage=2&reply=7": html(post + comments + form + cancel, ("/", "Home"), title="A post"),
+            "/?p=1&cpage=2": html(post + comments + form, title="A post"),
+        }
+    )
+    softstep.crawl(site.url())
+    assert softstep.pages("--fields", "url,noise")[site.url("/?p=1&cpage=2")]["noise"] is None
+
+
+def test_a_link_header_that_names_another_type_is_not_followed(serve, softstep):
+    links = '</api/1>; rel="alternate"; type="application/json", </de>; rel=alternate; type="text/html"'
+    site = serve({"/": Answer(html("Hello"), headers={"Link": links})})
+    softstep.crawl(site.url())
+    assert site.targets() == ["/", "/de"]

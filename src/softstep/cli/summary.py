@@ -11,7 +11,8 @@ def status_lines(status: Status) -> list[str]:
         "copies": status.duplicates and f"{status.duplicates:,}",
         "failed": status.failed and f"{status.failed:,}",
         "queued": status.queued and f"{status.queued:,}",
-        "parked": status.parked and f"{show_count(status.parked, 'URL')} in traps or mirrors; softstep traps shows why",
+        "parked": status.parked
+        and f"{show_count(status.parked, 'URL')} in traps, views or mirrors; softstep traps shows why",
         "skipped": _counts(status.skipped),
         "types": status.skipped_types and f"links left alone: {_counts(status.skipped_types)}",
         "over cap": status.over_cap

@@ -7,6 +7,7 @@ from softstep import Trap, open_crawl
 from softstep.cli.flags import add_folder, add_json
 from softstep.cli.terminal import quoted, say, show, show_json
 from softstep.model.errors import UsageError
+from softstep.model.traps import Reason
 
 
 @dataclass
@@ -52,6 +53,8 @@ def traps(arguments: Namespace) -> int:
 
 def _lines(trap: Trap) -> list[str]:
     ruling = f", {trap.ruling}ed by you" if trap.ruling else ""
+    if trap.reason == Reason.VIEW and not (trap.parked or ruling):
+        return [f"{trap.id}  {trap.host}{trap.pattern}  view: {trap.fetched:,} fetched, none parked"]
     return [
         f"{trap.id}  {trap.host}{trap.pattern}",
         f"  {trap.reason}: {trap.fetched:,} fetched, {trap.parked:,} parked{ruling}",

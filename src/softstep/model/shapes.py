@@ -98,8 +98,10 @@ def with_less(path: str) -> dict[str, str]:
 
 
 def complexity(path: str) -> int:
-    """One for each parameter, and one more if its value is a number or a hash."""
-    return sum(1 + (_setting(value) == WILD) for _, value in parts_of(path).parameters)
+    """One for each parameter and one more if its value is a number or a hash, and one for each hash in the path."""
+    segments, parameters = parts_of(path)
+    hashes = sum(_HASH.fullmatch(segment) is not None for segment in segments)
+    return hashes + sum(1 + (_setting(value) == WILD) for _, value in parameters)
 
 
 def own_names(path: str) -> frozenset[str]:

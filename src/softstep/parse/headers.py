@@ -68,9 +68,11 @@ def refresh_target(value: str) -> str | None:
 
 
 def link_relations(head: Head) -> list[tuple[str, list[str]]]:
-    """Each target of the Link header with its relations (RFC 8288, 3)."""
+    """Each target of the Link header with its relations (RFC 8288, 3), unless it says that it is no HTML."""
     found = []
     for target, parameters in re.findall(r'<([^<>]*)>((?:[^,"<]|"[^"]*")*+)', head.joined("link")):
         rel = re.search(r';\s*rel\s*=\s*(?:"([^"]*)"|([^\s;]*))', parameters, re.IGNORECASE)
+        if re.search(r';\s*type\s*=\s*"?(?![^\s;"]*html)[a-z]', parameters, re.IGNORECASE):
+            continue
         found.append((as_url_text(target), (rel[1] or rel[2] or "").lower().split() if rel else []))
     return found

@@ -12,7 +12,7 @@ from collections.abc import Set
 from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
-from softstep.model.shapes import TAIL, WILD, Shape, parts_of
+from softstep.model.shapes import TAIL, WILD, Shape, complexity, parts_of
 from softstep.model.traps import Family, Reason
 from softstep.policy.novelty import Novelty, Shown
 from softstep.policy.overlap import Overlap
@@ -52,7 +52,7 @@ class Sign(StrEnum):
     REFUSED = "are not open to us"
     MISSING = "answer that there is nothing"
     FILE = "are no HTML"
-    FORM = "are a form and little else"
+    FORM = "are a form with little text of their own"
     MORE = "are a known URL with a parameter more"
     ECHO = "have the name of the page that links to them in their URL"
     COPIED = "repeat text that was seen before"
@@ -133,7 +133,7 @@ def _yield(page: Sample, signs: set[Sign]) -> Yield:
     is_empty_part = _is_below(page.path, page.parent) and not (
         Sign.COPIED in signs and overlap.again > overlap.elsewhere
     )
-    is_edition = kind in (Shown.EDITION, Shown.COPY) and "?" not in page.path
+    is_edition = kind in (Shown.EDITION, Shown.COPY) and not complexity(page.path)
     return Yield.UNCLEAR if is_edition or is_empty_part or not page.is_titled else Yield.VIEW
 
 

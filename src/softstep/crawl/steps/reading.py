@@ -7,10 +7,13 @@ another worker or in an earlier run, so the memory can also take in a page from 
 from typing import NamedTuple
 
 from softstep.crawl.steps.exchange import Fetched
+from softstep.model.shapes import with_less
 from softstep.parse.html import Markup
 from softstep.policy.novelty import Memory, Novelty, PageText, Shown
 from softstep.policy.overlap import Overlap, Overlaps
 from softstep.policy.traps import DEBT_LIMIT
+
+_MAX_CREDITS = 30_000
 
 
 class Reading(NamedTuple):
@@ -23,6 +26,8 @@ class Reading(NamedTuple):
 class TextReader:
     def __init__(self) -> None:
         self._memory, self._overlaps = Memory(), Overlaps()
+        self._credits: dict[int, Reading] = {}
+        """By the hash of a URL: the new text that it has shown with a parameter more."""
 
     def has_read(self, host: int, path: str) -> bool:
         """In full, and not too long ago."""
@@ -42,4 +47,17 @@ class TextReader:
             return Reading(novelty, Overlap(fresh=novelty.amount))
         titles = [title for title in (markup.title, shown.heading) if title]
         blocks = [block for block in shown.blocks if block not in shown.typed] if shown.typed else shown.blocks
-        return Reading(novelty, self._overlaps.measure(task.host, titles, blocks, path), shown.has_form, bool(titles))
+        overlap = self._overlaps.measure(task.host, titles, blocks, path)
+        return self._with_due_credit(task.host, path, Reading(novelty, overlap, shown.has_form, bool(titles)))
+
+    def _with_due_credit(self, host: int, path: str, reading: Reading) -> Reading:
+        """Text that came first under this URL with a parameter more, as in a sorted list, is this page's own."""
+        first = self._credits.pop(hash(path) ^ host, None)
+        if first and first.overlap.fresh > reading.overlap.fresh:
+            reading = reading._replace(novelty=first.novelty, overlap=first.overlap)
+        if len(self._credits) > _MAX_CREDITS:
+            self._credits.clear()
+        for base in with_less(path).values() if reading.novelty.kind is Shown.NEW else ():
+            if "?" in base:
+                self._credits.setdefault(hash(base) ^ host, reading)
+        return reading

@@ -155,7 +155,8 @@ class ShapeLearner:
     def _penalty(self, host: HostFamilies, path: str, flags: int, parent: str) -> int:
         family = self._best_known(host, path)
         if views.has_content(family) or family.ruling:
-            return int("?" in path and host.has_plain_content)  # the current pages, before their history
+            # The current pages come before their history, and a plain list before its other orders.
+            return int("?" in path and host.has_plain_content) + (len(shapes.parts_of(path).parameters) > 1)
         if family.record.debt > 0:
             return priority.LIKELY_VIEW
         is_aside = bool(flags & Flag.ECHO) and not path.startswith(parent)
@@ -176,7 +177,7 @@ class ShapeLearner:
             Sign.NOINDEX: capture.noindex and host.indexable >= _INDEXABLE,
             # Some sites name their home page on every page.
             Sign.CANONICAL: canonical.host_id == url.host_id and canonical.path not in (url.path, "/"),
-            Sign.NOFOLLOW: task.flags & Flag.NOFOLLOW,
+            Sign.NOFOLLOW: task.flags & Flag.NOFOLLOW and capture.canonical != url.href,
             Sign.ECHO: task.flags & Flag.ECHO,
             Sign.MORE: extra,
             Sign.REDIRECT: extracted.redirect and self._is_known_place(url, extracted.redirect),

@@ -154,10 +154,15 @@ def judged(db: Database) -> Iterator[tuple[Family, str, int]]:
 
 
 def examples(db: Database, family: Family, limit: int) -> list[str]:
-    for condition in (f"family = {family.number:d} AND state = {State.PARKED}", f"family = {family.number:d}", "true"):
+    conditions = [f"family = {family.number:d} AND state = {State.PARKED}", f"family = {family.number:d}"]
+    for condition in conditions if family.number >= FIRST_SHAPE else [*conditions, "true"]:
         if rows := db.all(f"SELECT url FROM url WHERE host = ? AND {condition} LIMIT ?", family.host, limit):
             return [url for (url,) in rows]
-    return []
+    if not family.record.example:
+        return []
+    return [
+        stored_url(value(db, "SELECT url FROM url WHERE host = ? LIMIT 1", family.host)).origin + family.record.example
+    ]
 
 
 def holding(db: Database, host: int, fp: int) -> Family | None:
