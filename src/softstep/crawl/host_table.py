@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from softstep.crawl.hosts.cookies import Cookies
 from softstep.crawl.hosts.host import HostState, LeasedHost
-from softstep.crawl.steps.session.keeper import SessionKeeper
 from softstep.model.commit import Ask, Commit, Grant
 from softstep.model.domains import registered_domain
 from softstep.model.frontier import Task
@@ -17,6 +17,8 @@ from softstep.policy.gate import Gate
 from softstep.policy.pace import Gap
 from softstep.settings.table import Settings
 
+if TYPE_CHECKING:
+    from softstep.crawl.steps.session.keeper import SessionKeeper
 MAX_HOSTS = 4096
 MAX_TASKS = 32_768
 """About as many queued URLs are in memory at most, whatever the frontier holds."""
@@ -27,7 +29,7 @@ LONG_WAIT_S = 5.0
 
 
 class HostTable:
-    def __init__(self, settings: Settings, gate: Gate, session: SessionKeeper | None = None) -> None:
+    def __init__(self, settings: Settings, gate: Gate, session: "SessionKeeper | None" = None) -> None:
         self._settings, self._gate, self._session = settings, gate, session
         self._hosts: dict[int, LeasedHost] = {}
         self._cookies = Cookies()

@@ -55,9 +55,8 @@ _ASSET_ATTRIBUTES = {
 }
 _XHTML = b"http://www.w3.org/1999/xhtml"
 _PROLOG_BYTES = 16_384
-_SELF_CLOSED = re.compile(
-    rb"<(script|style|title|textarea|iframe|noscript|noframes|template|select)(\s[^<>]{0,2000})?/>"
-)
+_SWALLOWING = ("script", "style", "title", "textarea", "iframe", "noscript", "noframes", "template", "select")
+_SELF_CLOSED = re.compile(rb"<(%s)(\s[^<>]{0,2000})?/>" % "|".join(_SWALLOWING).encode())
 _START_TAG = TokenType.START_TAG
 _SMALL_BYTES = 3 * MAX_TREE_TAGS
 """Too few for too many tags."""
@@ -238,7 +237,17 @@ def tree_for_text(body: bytes, charset: str | None) -> Document | None:
 
 def _tree(body: bytes, charset: str | None) -> Document:
     """BOM, then header, then meta, then a guess (HTML, 13.2.3.2)."""
-    body = _closed(body)
+    tree = _parsed(body, charset)
+    if _XHTML in body[:_PROLOG_BYTES] and any(map(_may_have_swallowed, tree.iter_elements(_SWALLOWING))):
+        return tree if (closed := _closed(body)) == body else _parsed(closed, charset)
+    return tree
+
+
+def _may_have_swallowed(element: Element) -> bool:
+    return element.tag not in _RAW_TEXT or "</" in element.text
+
+
+def _parsed(body: bytes, charset: str | None) -> Document:
     try:
         return turbohtml.parse(body, encoding=charset, detect_encoding=True, positions=False)
     except LookupError:

@@ -1,6 +1,6 @@
 """What the steps pass to each other."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -126,8 +126,8 @@ class Extracted:
     base: Base | None = None
     links: Targets | None = None
     """None unless it is a page whose links are to be followed."""
-    unendorsed: Collection[int] = ()
-    """The fingerprints of those that say rel=nofollow, unless most do."""
+    unendorsed: Callable[[], Collection[int]] | None = None
+    """Gives the fingerprints of those that say rel=nofollow, unless most do."""
     assets: Targets = field(default_factory=list)
     stylesheets: Targets = field(default_factory=list)
     feeds: list[Url] = field(default_factory=list)

@@ -4,6 +4,7 @@ It may be a redirect, a sitemap or a feed, a stylesheet, or a page.
 """
 
 from collections import defaultdict
+from functools import partial
 
 from softstep.crawl.steps.exchange import Base, Extracted, Fetched, Listed
 from softstep.crawl.steps.resolve import LinkResolver
@@ -71,8 +72,8 @@ class Extractor:
             extracted.nofollow = bool(markup and markup.hrefs)
             return extracted
         extracted.links = resolve(markup.hrefs, base) if markup else []
-        if markup and 0 < len(unendorsed := markup.nofollow_hrefs()) < _MOST_UNENDORSED * len(markup.hrefs):
-            extracted.unendorsed = {each.fp for each, _ in resolve(unendorsed, base)}
+        if markup:
+            extracted.unendorsed = partial(self._unendorsed, markup, base)
         if markup and markup.canonical:
             capture.canonical = next((each.href for each, _ in resolve([markup.canonical], base)), None)
         # Only a seed's feeds: many sites have another for the comments on each page.
@@ -83,6 +84,11 @@ class Extractor:
         if refresh := _refresh(head) or (markup and markup.refresh):
             extracted.refresh = parse_url(refresh, *base)
         return extracted
+
+    def _unendorsed(self, markup: Markup, base: Base) -> set[int]:
+        hrefs = markup.nofollow_hrefs()
+        is_telling = 0 < len(hrefs) < _MOST_UNENDORSED * len(markup.hrefs)
+        return {each.fp for each, _ in self._resolve(hrefs, base)} if is_telling else set()
 
     def _parse(self, page: Fetched) -> Markup | None:
         task, url, head, body, capture = page

@@ -4,6 +4,8 @@ A skip that is decided this late, such as by robots.txt or a host's limit, is in
 from the link alone is in policy/scope.py.
 """
 
+from typing import TYPE_CHECKING
+
 from softstep.crawl.batch import Batch
 from softstep.crawl.hosts.dns import UNSEEN
 from softstep.crawl.hosts.host import HostState, LeasedHost
@@ -12,7 +14,6 @@ from softstep.crawl.hosts.robots import Missing, Unreachable
 from softstep.crawl.steps.exchange import Base, LoginStep, Selection
 from softstep.crawl.steps.parts import Parts
 from softstep.crawl.steps.resolve import LinkResolver
-from softstep.crawl.steps.session.keeper import SessionKeeper
 from softstep.model.capture import Capture
 from softstep.model.frontier import Task
 from softstep.model.http import CHALLENGED, Fault
@@ -25,6 +26,8 @@ from softstep.parse.robots import Robots
 from softstep.policy.health import FEW
 from softstep.settings.table import Settings
 
+if TYPE_CHECKING:
+    from softstep.crawl.steps.session.keeper import SessionKeeper
 _NOT_DEAD = ("answered", CHALLENGED, f"{Fault.CONNECT}: network is unreachable")
 """Of the reasons why a robots.txt cannot be had, those that do not show its site to be gone."""
 
@@ -88,7 +91,7 @@ class Selector:
             return Selection(url, Kind(task.kind), queue.pop(), is_new_page(task))
         return None
 
-    def _login(self, host: LeasedHost, session: SessionKeeper, step: LoginStep, now: float) -> Selection | None:
+    def _login(self, host: LeasedHost, session: "SessionKeeper", step: LoginStep, now: float) -> Selection | None:
         rules = host.robots.rules(step.url.origin, now)
         if isinstance(rules, Missing):
             return self._file_first(host, rules)

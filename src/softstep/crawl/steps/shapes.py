@@ -132,7 +132,8 @@ class ShapeLearner:
 
     def doubt(self, host: HostFamilies, page: Url, depth: int, extracted: Extracted) -> Callable[[Url], Doubt]:
         """Gives what the page's links on its own host are to be offered with. Those of a seed do not wait."""
-        names, unendorsed, known = shapes.own_names(page.path), extracted.unendorsed, dict[int, Doubt]()
+        names, known = shapes.own_names(page.path), dict[int, Doubt]()
+        unendorsed = extracted.unendorsed() if extracted.unendorsed else ()
         bare = page.path.partition("?")[0]
         # Only a name that is spelled without escapes can be looked for in a link as it stands.
         is_plain = all(

@@ -3,15 +3,17 @@
 The verdicts are policy/traps.py's. They take effect when a URL is selected, so nothing is ever dropped.
 """
 
+from collections.abc import Callable
 from copy import copy, deepcopy
 from dataclasses import replace
+from functools import partial
 from random import sample
 from typing import NamedTuple
 
 from softstep.crawl.batch import Batch
 from softstep.crawl.hosts.families import HostFamilies
 from softstep.crawl.steps.exchange import Extracted, Fetched
-from softstep.crawl.steps.links import Lineage, LinkFilter
+from softstep.crawl.steps.links import Doubt, Lineage, LinkFilter
 from softstep.crawl.steps.reading import Reading, TextReader
 from softstep.crawl.steps.shapes import SUSPECT_FLAGS, ShapeLearner, is_suspect
 from softstep.model.commit import FamilyKey, Grant, Probe
@@ -169,7 +171,8 @@ class TrapDetector:
         if extracted.links is None and not is_sample:
             return Lineage()
         new_links, onward = self._link_filter.unseen(url, extracted.links or [])
-        family, doubt = self._family_of(host, task, url), self._shapes.doubt(host, url, task.depth, extracted)
+        family = self._family_of(host, task, url)
+        doubt = _when_needed(partial(self._shapes.doubt, host, url, task.depth, extracted))
         page = traps.Sighting(url.path, bool(task.doubtful), len(new_links), onward)
         has_views = any(self._shapes.may_be_view(host, link, doubt(link)) for link in new_links)
         reading = self._read(host, family, fetched, extracted, page, is_sample=is_sample, has_views=has_views)
@@ -319,6 +322,18 @@ class TrapDetector:
                 shapes, min(len(shapes), 1)
             )
             self._batch.judgements().probes += [Probe(family.host, family.number, 1) for family in probed]
+
+
+def _when_needed(make: Callable[[], Callable[[Url], Doubt]]) -> Callable[[Url], Doubt]:
+    """Most pages have no link that is news."""
+    made: list[Callable[[Url], Doubt]] = []
+
+    def doubt(url: Url) -> Doubt:
+        if not made:
+            made.append(make())
+        return made[0](url)
+
+    return doubt
 
 
 def _may_be_parked(task: Task, path: str) -> bool:

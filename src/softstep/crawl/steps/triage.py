@@ -1,13 +1,13 @@
 """Is a reply its URL's answer? If not, it is not archived, and the URL is asked again or waits for its host."""
 
+from typing import TYPE_CHECKING
+
 from softstep.crawl.batch import Batch
 from softstep.crawl.steps.capture import bare_capture
 from softstep.crawl.steps.exchange import Exchange
-from softstep.crawl.steps.session.keeper import SessionKeeper, Wall
-from softstep.crawl.steps.session.login import bare
 from softstep.model import media
 from softstep.model.capture import Capture
-from softstep.model.credentials import LOGIN_WALL
+from softstep.model.credentials import LOGIN_WALL, Wall, bare
 from softstep.model.frontier import Task
 from softstep.model.http import CHALLENGED, Cut
 from softstep.model.states import REST_S, Health, Kind
@@ -15,12 +15,14 @@ from softstep.parse.challenge import challenger
 from softstep.policy.blame import Blame, blame, is_ours
 from softstep.policy.health import Attempt
 
+if TYPE_CHECKING:
+    from softstep.crawl.steps.session.keeper import SessionKeeper
 _HEAD_REFUSED = (405, 501)
 _CONTROL_BYTES = 500_000
 
 
 class Triage:
-    def __init__(self, batch: Batch, session: SessionKeeper | None) -> None:
+    def __init__(self, batch: Batch, session: "SessionKeeper | None") -> None:
         self._batch, self._session = batch, session
 
     def judge(self, exchange: Exchange, now: float) -> None:

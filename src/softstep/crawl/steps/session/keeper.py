@@ -10,7 +10,6 @@ tell which, we send a control: a request for a page that the session has opened 
 import time
 from collections import defaultdict
 from dataclasses import dataclass, field
-from enum import Enum, auto
 
 from softstep.crawl.hosts.cookies import Cookies, Jar
 from softstep.crawl.hosts.host import LeasedHost
@@ -19,7 +18,7 @@ from softstep.crawl.steps.headers import Identity
 from softstep.crawl.steps.session import redaction
 from softstep.crawl.steps.session.login import Login
 from softstep.crawl.steps.session.walls import Sign, WallSpotter
-from softstep.model.credentials import LOGIN_WALL
+from softstep.model.credentials import LOGIN_WALL, Wall
 from softstep.model.frontier import Task
 from softstep.model.http import Cookie
 from softstep.model.noise import Noise
@@ -32,14 +31,6 @@ from softstep.settings.table import Settings
 _CHANCES = 2
 """So many logins in a row may open no page of a host that has served some."""
 _REMEMBERED_WALLS = 100_000
-
-
-class Wall(Enum):
-    WAIT = auto()
-    """Ask again, after a control or a login."""
-    RETRY = auto()
-    """Ask again, after the other pages."""
-    CLOSED = auto()
 
 
 @dataclass(slots=True)

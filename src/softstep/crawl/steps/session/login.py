@@ -5,14 +5,13 @@
 The password is sent once for each login, and only to the site that the user named.
 """
 
-import re
 import time
 
 from softstep.crawl.hosts.cookies import Cookies
 from softstep.crawl.steps.exchange import Exchange, LoginStep
 from softstep.crawl.steps.session.offers import offers_login, offers_logout
 from softstep.model import media
-from softstep.model.credentials import Credentials
+from softstep.model.credentials import Credentials, bare
 from softstep.model.domains import registered_domain
 from softstep.model.url import Url, parse_url, stored_url
 from softstep.parse import headers
@@ -127,8 +126,3 @@ class Login:
     def is_our_form(self, form: LoginForm | None) -> bool:
         ours = self.form
         return bool(form and ours and (form.user_field, form.password_field) == (ours.user_field, ours.password_field))
-
-
-def bare(href: str) -> str:
-    """Without its parameters, which may hold a ticket or the session's id."""
-    return re.split("[?;]", href)[0]
