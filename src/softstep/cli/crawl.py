@@ -62,6 +62,7 @@ def crawl(arguments: Namespace) -> int:
                     say("Stopped while loading the seeds. The same command loads the rest.")
                 raise
             summary = Summary(display.folder, Ending.STOPPED, 0, None)
+    gc.freeze()  # or the exit would search all that the crawl has left
     status = softstep.open_crawl(summary.folder).status()
     if asked.json:
         show_json(status)

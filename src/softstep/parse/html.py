@@ -5,6 +5,7 @@ A page's tree can take a thousand times its bytes, so a large page is read as a 
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from typing import NamedTuple, cast
 
@@ -106,19 +107,26 @@ class Markup:
         self.tree, self.hrefs = tree, hrefs
         self.encoding = tree.encoding or "utf-8"
         self.title = _title(tree)
-        for element in tree.iter_elements(_TAGS):
-            if (tag := element.tag) != "link" or element.attr("rel") not in _UNFOLLOWED:
+        has_shadow = has_drawing = False
+        for element in tree.iter_elements((*_TAGS, "svg", "template")):
+            if (tag := element.tag) in ("svg", "template"):
+                has_shadow, has_drawing = (
+                    has_shadow or bool(element.attr("shadowrootmode")),
+                    has_drawing or tag == "svg",
+                )
+            elif tag != "link" or element.attr("rel") not in _UNFOLLOWED:
                 self._note(tag, element)
         if self._wants_assets:
             for element in tree.iter_elements():
                 self._note_assets(element.tag, element)
                 if element.tag == "style":
                     self._add_assets(style_references(element.text))
-        if b"shadowrootmode" in self._body:  # the parser puts such content in trees of its own
+        if has_shadow:  # the parser puts such content in a tree of its own
             self.hrefs, self.assets = [], []
             self._read_tokens()
-        elif b"xlink:href" in self._body:
-            self.hrefs += filter(None, (anchor.attr("xlink:href") for anchor in tree.iter_elements("a")))
+        elif has_drawing:
+            drawn = (anchor for drawing in tree.iter_elements("svg") for anchor in drawing.iter_elements("a"))
+            self.hrefs += filter(None, (anchor.attr("xlink:href") for anchor in islice(drawn, MAX_LINKS)))
 
     def _read_tokens(self) -> None:
         text, start = decode(self._body, self._charset)
@@ -248,10 +256,11 @@ def _may_have_swallowed(element: Element) -> bool:
 
 
 def _parsed(body: bytes, charset: str | None) -> Document:
+    parse = partial(turbohtml.parse, body, detect_encoding=True, positions=False, allow_declarative_shadow_roots=False)
     try:
-        return turbohtml.parse(body, encoding=charset, detect_encoding=True, positions=False)
+        return parse(encoding=charset)
     except LookupError:
-        return turbohtml.parse(body, detect_encoding=True, positions=False)
+        return parse()
 
 
 def _closed(body: bytes) -> bytes:

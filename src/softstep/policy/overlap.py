@@ -11,7 +11,7 @@ from softstep.model.shapes import complexity
 from softstep.policy.novelty import SHINGLE_WORDS, words_in
 
 _SAMPLE_EVERY = 4
-_MAX_CHARS = 60_000
+_MAX_CHARS = 24_000
 """Only so much of a page's text is read."""
 _GENERATION = 150_000
 """The memory holds two generations of hashes. When the young one has more than this many, the old one is dropped."""
