@@ -1,31 +1,14 @@
-"""Which pages belong in the index, and what does it hold of each?
+"""What does the index hold of a page? A change to that needs a new `files.VERSION`."""
 
-A document's key is made of its URL and its body's digest, so a revisit that found no change costs no indexing.
-A change to what is stored needs a new `files.VERSION`.
-"""
-
-from array import array
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
 from tantivy import Document, SchemaBuilder
 
-from softstep.model.noise import Marks
-from softstep.model.url import fingerprint, stored_url
-from softstep.parse.blocks import running_text
-from softstep.parse.html import decode, tree_for_text
-from softstep.parse.text import visible_text
+from softstep.model.url import stored_url
 from softstep.results import words
-from softstep.results.bodies import Body
-from softstep.results.derived import Derived, is_judged
-from softstep.store.db.protocol import Database
-from softstep.store.queries import lookup
-from softstep.store.queries import search as search_queries
 
 MAX_CHARS = 1_000_000
 UNSTEMMED = "none"
-_STEP = 1000
 
 # All languages share one field, so that their scores can be compared. The index itself stems English, which is
 # quickest. Other languages are stemmed before they go in, and then `shielded`.
@@ -45,44 +28,16 @@ SCHEMA = (
 )
 
 
-class Wanted(NamedTuple):
-    keys: NDArray[np.int64]
-    captures: NDArray[np.int64]
-    """For each key, in the order of fetching."""
-    spared: NDArray[np.int64]
-    """Keys that may stay if they are in: their captures are not judged yet."""
-
-
 class Shown(NamedTuple):
     url: str
     title: str
     text: str
 
 
-def wanted(db: Database, derived: Derived) -> Wanted:
-    """Read in short steps, so that it holds no snapshot open beside a running crawl."""
-    found, spared, judged = array("q"), array("q"), derived.taken_in()
-    for after, end in lookup.steps(lookup.last_capture(db), _STEP):
-        noindex = search_queries.noindex_between(db, after, end)
-        for capture in lookup.standing_between(db, after, end):
-            if is_judged(capture) and capture.archived and not (capture.duplicate_of or capture.id in noindex):
-                key = fingerprint(f"{capture.url} {capture.digest}")
-                if capture.id > judged:
-                    spared.append(key)
-                elif derived.marks(capture) == Marks():
-                    found.extend((key, capture.id, fingerprint(capture.digest or "")))
-    keys, numbers, digests = np.array(found, np.int64).reshape(-1, 3).T
-    firsts = np.sort(np.unique(digests, return_index=True)[1])  # copies whose original has changed are still alike
-    return Wanted(keys[firsts], numbers[firsts], np.array(spared, np.int64))
-
-
-def document(key: int, capture: lookup.CaptureRow, body: Body) -> Document:
-    tree = tree_for_text(body.data, body.charset)
-    text = visible_text(decode(body.data, body.charset)[0]) if tree is None else running_text(tree)
-    title, text = capture.title or "", " ".join(text[:MAX_CHARS].split())
-    declared = words.declared_language(body.data[:4000].decode("latin-1"), body.head.joined("content-language"))
-    stemmer = words.stemmer_of(words.language_of(text, declared))
-    url, new = stored_url(capture.url), Document()
+def document(key: int, href: str, title: str, text: str, language: str | None) -> Document:
+    """`text` is the page's content."""
+    text, stemmer = " ".join(text[:MAX_CHARS].split()), words.stemmer_of(language)
+    url, new = stored_url(href), Document()
     new.add_integer("key", key)
     new.add_integer("fp", url.fp)
     new.add_text("title", _prepared(title, stemmer))
@@ -94,7 +49,7 @@ def document(key: int, capture: lookup.CaptureRow, body: Body) -> Document:
         new.add_text("site", site)
     new.add_text("place", url.path)
     new.add_text("stemmer", stemmer or UNSTEMMED)
-    new.add_bytes("shown", f"{capture.url}\n{title}\n{text}".encode(errors="replace"))
+    new.add_bytes("shown", f"{href}\n{title}\n{text}".encode(errors="replace"))
     return new
 
 

@@ -22,6 +22,7 @@ from softstep.results.search.files import Files, Note
 from softstep.results.search.query import parts_of, query_of
 from softstep.results.search.snippets import snippet_of
 from softstep.results.search.updating import update
+from softstep.results.search.wanted import wanted_pages
 from softstep.store.db.protocol import Database
 from softstep.store.folder import Folder
 from softstep.store.queries import link_graph, lookup
@@ -108,7 +109,7 @@ class Index:
             tell = progress or (lambda done, total: None)
             with open_derived(self._folder, db) as derived:
                 judged = derived.catch_up((deadline - time.monotonic()) / 2, lambda done, _: tell(done, 2 * last + 1))
-                wanted = documents.wanted(db, derived)
+                wanted = wanted_pages(db, derived)
             bodies = Bodies(db, self._folder)
             indexed = update(
                 self._open(),

@@ -10,8 +10,13 @@ import numpy as np
 import tantivy
 from numpy.typing import NDArray
 
+from softstep.parse.blocks import running_text
+from softstep.parse.html import decode, tree_for_text
+from softstep.parse.text import visible_text
+from softstep.results import words
 from softstep.results.bodies import Bodies
-from softstep.results.search.documents import SCHEMA, Wanted, document
+from softstep.results.search.documents import SCHEMA, document
+from softstep.results.search.wanted import Wanted
 from softstep.store.db.protocol import Database
 from softstep.store.queries import lookup
 
@@ -44,7 +49,13 @@ def update(
                 break
             capture = lookup.capture_row(db, int(wanted.captures[at]))
             if capture and (body := bodies.read(capture)):
-                writer.add_document(document(int(wanted.keys[at]), capture, body))
+                tree = tree_for_text(body.data, body.charset)
+                text = visible_text(decode(body.data, body.charset)[0]) if tree is None else running_text(tree)
+                declared = words.declared_language(
+                    body.data[:4000].decode("latin-1"), body.head.joined("content-language")
+                )
+                language = words.language_of(text, declared)
+                writer.add_document(document(int(wanted.keys[at]), capture.url, capture.title or "", text, language))
                 indexed = True
             else:  # every step meets the lost pages again, and must still have time for the others
                 deadline += time.monotonic() - began
