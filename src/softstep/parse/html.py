@@ -98,7 +98,7 @@ class Markup:
         return [anchor.attr("href") or "" for anchor in self.tree.select("a[rel~=nofollow i][href]")]
 
     def _read_tree(self) -> None:
-        tree = _tree(self._body, self._charset)
+        tree = parse_tree(self._body, self._charset)
         hrefs = _hrefs(tree, len(self._body))
         if hrefs is None or (self._wants_assets and _has_inflated_styles(tree, 2 * len(self._body))):
             del tree
@@ -240,11 +240,11 @@ def _fits_a_tree(body: bytes) -> bool:
 
 def tree_for_text(body: bytes, charset: str | None) -> Document | None:
     """Quicker than `Markup`, but its attributes may be inflated, so read only its text. None for a large page."""
-    return _tree(body, charset) if _fits_a_tree(body) else None
+    return parse_tree(body, charset) if _fits_a_tree(body) else None
 
 
-def _tree(body: bytes, charset: str | None) -> Document:
-    """BOM, then header, then meta, then a guess (HTML, 13.2.3.2)."""
+def parse_tree(body: bytes, charset: str | None) -> Document:
+    """Of a page of any size. Its encoding is by BOM, then header, then meta, then a guess (HTML, 13.2.3.2)."""
     tree = _parsed(body, charset)
     if _XHTML in body[:_PROLOG_BYTES] and any(map(_may_have_swallowed, tree.iter_elements(_SWALLOWING))):
         return tree if (closed := _closed(body)) == body else _parsed(closed, charset)
@@ -281,7 +281,7 @@ def decode(body: bytes, charset: str | None) -> tuple[str, _Start]:
     start = body[:_SMALL_BYTES]
     if len(start) < len(body):  # end the sample between characters
         start = start[: start.rfind(b">") + 1] or start
-    tree = _tree(start, charset)
+    tree = parse_tree(start, charset)
     encoding = tree.encoding or "utf-8"
     if start.isascii() and not charset and b"charset" not in start.lower() and not body.isascii():
         encoding = (detect.detect(body).encoding or encoding).removesuffix("-SIG")
