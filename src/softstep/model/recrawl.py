@@ -9,6 +9,9 @@ from collections.abc import Callable
 from enum import StrEnum
 from typing import NamedTuple
 
+OF_JSON = "json "
+"""Begins the gist of JSON in its canonical form. In crawls of formats 1 and 2, JSON has the gist of its text."""
+
 
 class Reading(NamedTuple):
     """A date or a time of day that may be a clock's."""
@@ -34,7 +37,7 @@ def same_gist(one: str | None, other: str | None) -> bool:
 
 
 def _read(gist: str) -> tuple[int, dict[int, Reading]]:
-    digest, *readings = gist.split()
+    digest, *readings = gist.removeprefix(OF_JSON).split()
     numbers = ([int(part, 16) for part in reading.split(":")] for reading in readings)
     return int(digest, 16), {place: Reading(*rest) for place, *rest in numbers}
 

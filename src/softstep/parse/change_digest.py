@@ -3,12 +3,13 @@
 In doubt a difference counts: a false change costs a visit, but a missed one goes unreported.
 """
 
+import json
 import re
 from datetime import UTC, date, datetime
 from hashlib import sha256
 
 from softstep.model import media
-from softstep.model.recrawl import Reading, write_gist
+from softstep.model.recrawl import OF_JSON, Reading, write_gist
 from softstep.model.url import parse_url
 from softstep.parse.blocks import content_of
 from softstep.parse.html import Markup
@@ -17,6 +18,8 @@ _END_CHARS = 20_000
 """Only so much of each end of a text is searched, since searching costs a second or more for each megabyte."""
 _CUT = "\ud800"
 """Stands for the middle. No decoded text has this half of a surrogate pair."""
+_MAX_JSON_BYTES = 4_000_000
+"""Parsed, it can take thirty times its bytes."""
 _MAX_READINGS = 16
 """Kept from each end of a page."""
 _CLOCK_ERROR_MIN = 3
@@ -73,6 +76,7 @@ _SPAN_AFTER = re.compile(r" ?(?:[-\u2013]|to) ?\d\d?:\d\d")
 def gist_of(body: bytes, media_type: str, charset: str | None, url: str, at: float) -> str:
     """`at` is when it was fetched."""
     addresses: list[str] = []
+    form = ""
     is_prose = media_type in media.HTML or media_type == "text/plain"
     if media_type in media.HTML and (content := content_of(markup := Markup(body, charset))):
         base = parse_url(markup.base or "", url)
@@ -80,6 +84,8 @@ def gist_of(body: bytes, media_type: str, charset: str | None, url: str, at: flo
         links = (target.key if target else href for href, target in zip(markup.hrefs, targets, strict=True))
         addresses = [*sorted(set(map(_without_tokens, links))), *map(_without_tokens, content.pictures)]
         text = " ".join(" ".join(content.blocks).split())
+    elif media_type.endswith("json") and (canonical := _canonical_json(body)):
+        text, form = canonical, OF_JSON
     elif is_prose or media_type.endswith(("json", "xml")):
         text = body.decode(errors="surrogateescape")
     else:
@@ -89,7 +95,19 @@ def gist_of(body: bytes, media_type: str, charset: str | None, url: str, at: flo
     if is_prose:  # in data, a bare id is content
         text = _BARE_TOKEN.sub("\0", text)
     rest, digest, readings = _take_readings(_PASSING.sub("\0", text), at)
-    return write_gist(digest ^ _digest("\n".join([rest.replace(_CUT, middle, 1), *addresses])), readings)
+    return form + write_gist(digest ^ _digest("\n".join([rest.replace(_CUT, middle, 1), *addresses])), readings)
+
+
+def _canonical_json(body: bytes) -> str | None:
+    """With sorted keys, and one way to space and to escape. None if it is too large, or no JSON."""
+    if len(body) > _MAX_JSON_BYTES:
+        return None
+    try:
+        # A float would drop digits. So a fraction stays as it was written, with a mark that tells it from a string.
+        data = json.loads(body, parse_float=lambda digits: digits + "\ud801")
+        return json.dumps(data, ensure_ascii=False, sort_keys=True)
+    except (ValueError, RecursionError):
+        return None
 
 
 def _without_tokens(address: str) -> str:

@@ -10,7 +10,7 @@ from softstep.model.capture import GONE, Capture
 from softstep.model.errors import OutageError, StorageError
 from softstep.model.frontier import Task
 from softstep.model.http import Head
-from softstep.model.recrawl import Change, Earlier, same_gist
+from softstep.model.recrawl import OF_JSON, Change, Earlier, same_gist
 from softstep.model.states import Kind
 from softstep.store.archive.storage import Storage
 from softstep.store.captures import replay
@@ -77,14 +77,14 @@ def compare(
         elif capture.redirect_to or basis.redirect_to:
             capture.change = Change.CHANGED if capture.redirect_to != basis.redirect_to else None
         elif capture.digest != basis.digest and (
-            not capture.gist or not same_gist(capture.gist, _gist(db, storage, basis, read_gist))
+            not capture.gist or not same_gist(capture.gist, _gist(db, storage, basis, read_gist, like=capture.gist))
         ):
             capture.change = Change.CHANGED
 
 
-def _gist(db: Database, storage: Storage, basis: Basis, read_gist: GistReader) -> str | None:
-    """A first crawl spends nothing on gists, so one may have to be read from the archive."""
-    if basis.gist is None:
+def _gist(db: Database, storage: Storage, basis: Basis, read_gist: GistReader, *, like: str) -> str | None:
+    """A first crawl spends nothing on gists, and a stored one may be of another form. Then the archive is read."""
+    if basis.gist is None or basis.gist.startswith(OF_JSON) != like.startswith(OF_JSON):
         try:
             with replay.exchange(db, storage, basis.id) as (head, payload):
                 return read_gist(head, payload, basis)
