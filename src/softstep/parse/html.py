@@ -58,6 +58,7 @@ _XHTML = b"http://www.w3.org/1999/xhtml"
 _PROLOG_BYTES = 16_384
 _SWALLOWING = ("script", "style", "title", "textarea", "iframe", "noscript", "noframes", "template", "select")
 _SELF_CLOSED = re.compile(rb"<(%s)(\s[^<>]{0,2000})?/>" % "|".join(_SWALLOWING).encode())
+_NOT_ASCII = re.compile(rb"[\x80-\xff]")
 _START_TAG = TokenType.START_TAG
 _SMALL_BYTES = 3 * MAX_TREE_TAGS
 """Too few for too many tags."""
@@ -88,25 +89,32 @@ class Markup:
         if _fits_a_tree(body):
             self._read_tree()
         else:
+            self._read_head(_tree(_excerpt(body), charset))
             self._read_tokens()
         self.links_cut = len(self.hrefs) > MAX_LINKS
         del self.hrefs[MAX_LINKS:]
+
+    def source(self) -> str:
+        """The text that `decode` gives, without parsing the page again."""
+        return _text(self._body, self.encoding)
 
     def nofollow_hrefs(self) -> list[str]:
         if self.tree is None or b"nofollow" not in self._body:
             return []
         return [anchor.attr("href") or "" for anchor in self.tree.select("a[rel~=nofollow i][href]")]
 
+    def _read_head(self, tree: Document) -> None:
+        self.encoding, self.title = tree.encoding or "utf-8", _title(tree)
+
     def _read_tree(self) -> None:
-        tree = parse_tree(self._body, self._charset)
+        tree = _tree(self._body, self._charset)
+        self._read_head(tree)
         hrefs = _hrefs(tree, len(self._body))
         if hrefs is None or (self._wants_assets and _has_inflated_styles(tree, 2 * len(self._body))):
             del tree
             self._read_tokens()
             return
         self.tree, self.hrefs = tree, hrefs
-        self.encoding = tree.encoding or "utf-8"
-        self.title = _title(tree)
         has_shadow = has_drawing = False
         for element in tree.iter_elements((*_TAGS, "svg", "template")):
             if (tag := element.tag) in ("svg", "template"):
@@ -129,11 +137,8 @@ class Markup:
             self.hrefs += filter(None, (anchor.attr("xlink:href") for anchor in islice(drawn, MAX_LINKS)))
 
     def _read_tokens(self) -> None:
-        text, start = decode(self._body, self._charset)
-        self.encoding = start.encoding
-        self.title = _title(start.tree)
         # The tokenizer takes what is inside noscript for text, as a browser with scripts does. We run none.
-        slices = token_slices(re.sub(r"<(?i:noscript)(?=[\s/>])", "<span", text))
+        slices = token_slices(re.sub(r"<(?i:noscript)(?=[\s/>])", "<span", self.source()))
         for tokens in self._noting_assets(slices) if self._wants_assets else slices:
             for token in [token for token in tokens if token.tag in _STREAMED and token.type is _START_TAG]:
                 if token.tag != "a":
@@ -240,11 +245,16 @@ def _fits_a_tree(body: bytes) -> bool:
 
 def tree_for_text(body: bytes, charset: str | None) -> Document | None:
     """Quicker than `Markup`, but its attributes may be inflated, so read only its text. None for a large page."""
-    return parse_tree(body, charset) if _fits_a_tree(body) else None
+    return _tree(body, charset) if _fits_a_tree(body) else None
 
 
 def parse_tree(body: bytes, charset: str | None) -> Document:
-    """Of a page of any size. Its encoding is by BOM, then header, then meta, then a guess (HTML, 13.2.3.2)."""
+    """Of a page of any size, in the encoding in which the crawl read it."""
+    return _tree(body, charset if _fits_a_tree(body) else _tree(_excerpt(body), charset).encoding)
+
+
+def _tree(body: bytes, charset: str | None) -> Document:
+    """The parser alone chooses the encoding: by BOM, then header, then meta, then a guess (HTML, 13.2.3.2)."""
     tree = _parsed(body, charset)
     if _XHTML in body[:_PROLOG_BYTES] and any(map(_may_have_swallowed, tree.iter_elements(_SWALLOWING))):
         return tree if (closed := _closed(body)) == body else _parsed(closed, charset)
@@ -259,7 +269,7 @@ def _parsed(body: bytes, charset: str | None) -> Document:
     parse = partial(turbohtml.parse, body, detect_encoding=True, positions=False, allow_declarative_shadow_roots=False)
     try:
         return parse(encoding=charset)
-    except LookupError:
+    except LookupError:  # an unknown label counts as none
         return parse()
 
 
@@ -268,25 +278,33 @@ def _closed(body: bytes) -> bytes:
     return _SELF_CLOSED.sub(rb"<\1\2></\1>", body) if _XHTML in body[:_PROLOG_BYTES] else body
 
 
-class _Start(NamedTuple):
-    tree: Document
+class _Source(NamedTuple):
     encoding: str
 
 
-def decode(body: bytes, charset: str | None) -> tuple[str, _Start]:
-    """A large page's text, in the encoding that its first part shows, and that part."""
+def decode(body: bytes, charset: str | None) -> tuple[str, _Source]:
+    """A page's text, in the encoding of its tree, and that encoding."""
+    encoding = _tree(body if _fits_a_tree(body) else _excerpt(body), charset).encoding or "utf-8"
+    return _text(body, encoding), _Source(encoding)
+
+
+def _text(body: bytes, encoding: str) -> str:
     from turbohtml import detect
 
-    body = _closed(body)
-    start = body[:_SMALL_BYTES]
-    if len(start) < len(body):  # end the sample between characters
-        start = start[: start.rfind(b">") + 1] or start
-    tree = parse_tree(start, charset)
-    encoding = tree.encoding or "utf-8"
-    if start.isascii() and not charset and b"charset" not in start.lower() and not body.isascii():
-        encoding = (detect.detect(body).encoding or encoding).removesuffix("-SIG")
-    text: str = detect.native_decode(body, encoding)  # type: ignore[attr-defined]
-    return text.removeprefix("\ufeff"), _Start(tree, encoding)
+    text: str = detect.native_decode(_closed(body), encoding)  # type: ignore[attr-defined]
+    return text.removeprefix("\ufeff")
+
+
+def _excerpt(body: bytes) -> bytes:
+    """As much of a large page as the parser may have: its start, and the next text that is not all ASCII."""
+    start = _part(body, 0)
+    later = _NOT_ASCII.search(body, len(start))
+    return start + _part(body, later.start()).replace(b"<", b" ") if later else start
+
+
+def _part(body: bytes, at: int) -> bytes:
+    part = body[at : at + _SMALL_BYTES]
+    return part[: max(map(part.rfind, b"> \n")) + 1] or part  # to end between characters
 
 
 def token_slices(text: str) -> Iterator[list[Token]]:

@@ -11,7 +11,6 @@ from softstep.model.commit import Commit
 from softstep.model.frontier import Task
 from softstep.model.states import Flag, Kind
 from softstep.model.url import stored_url
-from softstep.parse.html import decode
 from softstep.policy.scope import Scope
 from softstep.settings.table import Settings
 
@@ -34,8 +33,7 @@ class ActionGuard:
         from softstep.policy import actions
 
         markup, task, base = extracted.markup, page.task, extracted.base or Base(page.url.href)
-        html = decode(page.body.data, page.body.charset)[0]
-        named: list[tuple[str, str | None]] = [*controls.labels(markup, html)]
+        named: list[tuple[str, str | None]] = [*controls.labels(markup, markup.source())]
         if len(self._flagged) > _REMEMBERED:
             self._flagged.clear()
         for href, label in dict.fromkeys(named + [(href, None) for href in controls.confirmed_links(markup)]):
