@@ -18,6 +18,7 @@ from softstep.crawl.steps.extract import Extractor
 from softstep.crawl.steps.outcome import OutcomeRecorder
 from softstep.crawl.steps.parts import Parts
 from softstep.crawl.steps.pauses import PauseKeeper
+from softstep.crawl.steps.terms import note_terms
 from softstep.crawl.steps.triage import Triage
 from softstep.model.commit import Commit
 from softstep.policy.pace import Gap
@@ -31,6 +32,7 @@ class Pipeline:
         self._bodies = BodyReader(str(run.folder.path), keep_all=bool(run.hooks.page))
         self._extractor = Extractor(run.settings, run.scope, recrawling=run.recrawl is not None)
         self._links, self._traps, self._aliases, self._actions, self._session = parts
+        self._token = run.settings.token
         self._hooks = None
         if run.hooks.page or run.hooks.link:
             from softstep.crawl.steps.run_hooks import HookRunner
@@ -64,6 +66,7 @@ class Pipeline:
         if page and self._hooks and capture.records and not capture.same:
             await self._hooks.run(page, capture.records.record_id, draft)  # The user's hooks edit the draft.
         if page:
+            note_terms(page, exchange.host.robots, self._token)  # What does the site say of search and AI use?
             self._aliases.observe(exchange.host, page)  # Is its origin another name of a known site?
         self._outcomes.record(exchange, draft, time.monotonic())  # Done, failed or queued again.
         return self._outcomes.host_gap(exchange)

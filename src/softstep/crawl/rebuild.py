@@ -92,6 +92,10 @@ class Rebuilder:
         since_last_s, self._last_at = stray.at - self._last_at, stray.at
         self._batch.commit.elapsed_s += since_last_s if 0 < since_last_s < _PAUSE_S else exchange.reply.elapsed_s
         self._process(exchange, is_not_modified=warc.is_not_modified(fields))
+        if (noted := fields.first("softstep-usage") or "").isdecimal():
+            exchange.capture.usage = int(noted)
+        elif is_late or warc.is_not_modified(fields):  # the rules, or the head, are those of another time
+            exchange.capture.usage = None
         if task and is_late:
             self._commit_as_history(task, exchange)
 
@@ -135,7 +139,9 @@ class Rebuilder:
     def _process(self, exchange: Exchange, *, is_not_modified: bool) -> None:
         host, (url, kind, task, new_page, _), commit = exchange.host, exchange.selection, self._batch.commit
         now, found, files = time.monotonic(), len(commit.found), len(commit.robots)
-        if kind is Kind.PAGE and isinstance(rules := host.robots.rules(url.origin, now), Robots) and rules.sitemaps:
+        if kind is Kind.ROBOTS:
+            host.robots.forget_rules()
+        elif isinstance(rules := host.robots.rules(url.origin, now), Robots) and rules.sitemaps and kind is Kind.PAGE:
             self._selector.offer_sitemaps(rules, url, now)
         host.request_sent(task, alone=False, new_page=new_page)
         at_once(self._pipeline.process(exchange))

@@ -96,6 +96,8 @@ class Capture:
     change: Change | None = None
     findings: tuple[Finding, ...] = ()
     """What its content gives cause to warn of."""
+    usage: int | None = 0
+    """The site's terms, as parse/usage.py packs them. None if only the archive can tell."""
 
     @property
     def is_telling(self) -> bool:

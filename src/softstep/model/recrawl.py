@@ -79,6 +79,8 @@ class Earlier(NamedTuple):
     """None unless the archive holds its whole body."""
     etag: str | None
     last_modified: str | None
+    media_type: str = ""
+    usage: int | None = None
 
 
 class Recrawl(NamedTuple):

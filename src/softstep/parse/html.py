@@ -75,6 +75,8 @@ class Markup:
         """Where it sends its reader on to."""
         self.directives: set[str] = set()
         """The words of meta robots that are for every robot or for `token`."""
+        self.reservations: set[str] = set()
+        """The values of meta tdm-reservation."""
         self.hrefs: list[str] = []
         self.feeds: list[str] = []
         self.assets: list[str] = []
@@ -185,9 +187,11 @@ class Markup:
                 if "canonical" in relations and self.canonical is None:
                     self.canonical = href
         elif tag == "meta":
-            if (element.attr("name") or "-").strip().lower() in self._robot_names:
+            if (name := (element.attr("name") or "-").strip().lower()) in self._robot_names:
                 words = re.split(r"[\s,;]+", re.sub(r":\s+", ":", (element.attr("content") or "").lower()))
                 self.directives.update(words)
+            elif name == "tdm-reservation":
+                self.reservations.add(element.attr("content") or "")
             elif (element.attr("http-equiv") or "").strip().lower() == "refresh":
                 href = refresh_target(element.attr("content") or "")
                 self.refresh = self.refresh or href

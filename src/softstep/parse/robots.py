@@ -9,16 +9,22 @@ import re
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from softstep.parse import usage
+
 MAX_BYTES = 1 << 20
 """Twice the 500 KiB that section 2.5 asks for."""
+MAX_HOPS = 5
 MAX_SITEMAPS = 1000
 MAX_CRAWL_DELAY_S = 1e9
 
 _LINE = re.compile(
     r"\s*(?:(?P<agent>user[- ]?agent)|(?P<allow>allow)|(?P<disallow>diss?all?[oa]w|diasllow)"
-    r"|(?P<delay>crawl[- ]delay)|(?P<sitemap>site-?maps?))(?:\s*:|\s)",
+    r"|(?P<delay>crawl[- ]delay)|(?P<sitemap>site-?maps?)"
+    r"|(?P<usage>content-usage)|(?P<signal>content-signals?))(?:\s*:|\s)",
     re.IGNORECASE,
 )
+_TERMS = {"usage": usage.content_usage, "signal": usage.content_signal}
+_PATH_FIRST = re.compile(r"(/[^ \t]*)?[ \t]*(.*)")
 _SLASH_ESCAPE = re.compile("%2[Ff]")
 _ESCAPED_SLASH = "\u0100"
 """Stands for `%2F`, which separates no folders. It is no octet, so nothing else equals it."""
@@ -53,12 +59,40 @@ def robots_text(body: bytes, *, cut: bool = False) -> str:
     return re.sub("[\udc80-\udcff]", lambda match: f"%{ord(match[0]) - 0xDC00:02X}", text)
 
 
+class RobotsTerms:
+    """Our group's Content-Usage and Content-Signal lines. For each of the two, the longest path that matches holds."""
+
+    def __init__(self, lines: list[Rule]) -> None:
+        said: dict[str, dict[str, int]] = {field: {} for field in _TERMS}
+        for _, field, value in lines:
+            path, statement = _PATH_FIRST.split(value, 1)[1:3]
+            said[field][path or ""] = said[field].get(path or "", 0) | _TERMS[field](statement)
+        self._fields: list[list[tuple[int, _Pattern, int]]] = []
+        for field, by_path in said.items():
+            patterns = ((_pattern(Rule(0, field, path)), byte) for path, byte in by_path.items())
+            self._fields.append(sorted(((_precedence(each)[0], each, byte) for each, byte in patterns), reverse=True))
+
+    def usage(self, target: str) -> int:
+        """`target` is a path with its query."""
+        exact, said = _octets(target), 0
+        for patterns in self._fields:
+            longest = 0
+            for length, (start, after_stars, anchored, names_query, _), byte in patterns:
+                if length < longest:
+                    break
+                octets = _loosened(exact) if names_query else exact
+                if octets.startswith(start) and _rest_matches(octets, len(start), after_stars, anchored):
+                    longest, said = length, said | byte
+        return usage.Source.ROBOTS_TXT.saying(said)
+
+
 class Robots:
     def __init__(self, text: str, token: str) -> None:
         self.sitemaps: list[str] = []
         ours = self._our_lines(text, token.lower())
         self.crawl_delay_s = max((_seconds(rule.value) for rule in ours if rule.field == "delay"), default=0.0)
-        rules = [rule for rule in ours if rule.field != "delay" and rule.value]
+        self.terms = RobotsTerms(lines) if (lines := [rule for rule in ours if rule.field in _TERMS]) else None
+        rules = [rule for rule in ours if rule.field in ("allow", "disallow") and rule.value]
         if not any(rule.field == "disallow" for rule in rules):
             rules = []
         rules += [_folder_of(rule) for rule in rules if rule.field == "allow" and rule.value.endswith("/index.html")]
@@ -86,7 +120,8 @@ class Robots:
         """The lines of all groups that name us, or else of all groups for `*` (2.2.1)."""
         groups: dict[str, list[Rule]] = {}
         agents: set[str] = set()
-        has_rules = False
+        latest: set[str] = set()
+        has_rules = has_terms = False
         for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
             if not (match := _LINE.match(line)) or not (field := match.lastgroup):
                 continue
@@ -97,9 +132,17 @@ class Robots:
             elif field == "agent":
                 if has_rules:
                     agents, has_rules = set(), False
+                if has_terms or not agents:
+                    latest, has_terms = set(), False
                 if name := _group_name(value.lower(), token):
                     agents.add(name)
+                    latest.add(name)
                     groups.setdefault(name, [])
+            elif field in _TERMS:
+                # It ends the list of names for other terms. For Disallow it must not, as RFC 9309 does not know it.
+                has_terms = True
+                for name in latest:
+                    groups[name].append(Rule(number, field, value))
             else:
                 # Only a rule ends a group's list of names (2.2.4); a Crawl-delay is for the names before it.
                 has_rules = has_rules or field != "delay"

@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 from softstep.model.lease import RobotsFile
 from softstep.net.issuers import issuers_in
-from softstep.parse.robots import Robots
+from softstep.parse.robots import MAX_HOPS, Robots
 
-MAX_HOPS = 5
 FRESH_S = 23 * 3600.0
 """RFC 9309, 2.4 allows 24 hours."""
 
@@ -101,6 +100,15 @@ class RobotsCache:
         self._rules[origin] = _KnownRules(rules, until)
         self.crawl_delay_s = max(each.crawl_delay_s for each, _ in self._rules.values())
         return rules
+
+    def last_rules(self, origin: str) -> Robots | None:
+        """Those by which its latest request was sent, even if they have expired since."""
+        known = self._rules.get(origin)
+        return known.rules if known else None
+
+    def forget_rules(self) -> None:
+        """For a repair, in which a file is replaced before it has expired."""
+        self._rules.clear()
 
     def recall_own(self, now: float) -> None:
         """Read every remembered file, so that its Crawl-delay holds whichever origin is asked first."""

@@ -15,7 +15,7 @@ from softstep.model.frontier import Modified, Task
 from softstep.model.http import Head
 from softstep.model.states import Flag, Kind
 from softstep.model.url import Url, parse_url, stored_url
-from softstep.parse import headers
+from softstep.parse import headers, usage
 from softstep.parse.html import FOLLOWED_RELATIONS, MAX_LINKS, Markup
 from softstep.parse.noise import glance
 from softstep.policy import priority
@@ -98,7 +98,7 @@ class Extractor:
                 capture.note = capture.note or f"{stopped}: it is {body.media_type}, not HTML nor among --types"
             return None
         markup = Markup(body.data, body.charset, self._token, assets=self._settings.assets)
-        capture.title = markup.title
+        capture.title, capture.usage = markup.title, usage.in_meta(markup.directives, markup.reservations)
         if head.status == 200 and task.kind == Kind.PAGE and not (capture.truncated or capture.error):
             noise = glance(markup, body.data, body.charset, url)
             capture.noise = capture.noise or (noise and noise.value)

@@ -123,9 +123,13 @@ def revisit(records: Records, original_url: str, original_at: float) -> bytes:
     return _small_record("revisit", records.record_id, fields, records.http_head)
 
 
-def not_modified(records: Records, original_url: str, original_at: float, payload_digest: str) -> bytes:
+def not_modified(
+    records: Records, original_url: str, original_at: float, payload_digest: str, usage: int | None
+) -> bytes:
     """For a 304 (6.7.3). Its block is empty, so that replay tools take the original's head with its payload."""
     shared = records.fields.partition("WARC-Payload-Digest")[0]
+    if usage is not None:  # for a repair, since the 304's own headers are not kept
+        shared += f"Softstep-Usage: {usage}\r\n"
     fields = (
         f"{shared}WARC-Payload-Digest: sha256:{payload_digest}\r\nWARC-Profile: {_NOT_MODIFIED}\r\n"
         f"WARC-Refers-To-Target-URI: {original_url}\r\nWARC-Refers-To-Date: {warc_date(original_at)}\r\n"

@@ -43,16 +43,18 @@ def with_earlier(
     """A page whose stored body has expired is asked for whole, or each 304 would give that body a reason to stay."""
     rows = db.all(
         f"""SELECT batch.id, c.id, c.status, CASE WHEN c.truncated IS NULL AND c.error IS NULL THEN c.digest END,
-            c.etag, c.last_modified, body.at, body.warc, body.warc_offset + body.warc_length
+            c.etag, c.last_modified, body.at, body.warc, body.warc_offset + body.warc_length,
+            coalesce(c.content_type, ''), c.usage
         FROM batch CROSS JOIN capture AS c CROSS JOIN capture AS body
         WHERE c.id = {last_good.standing("batch.id")} AND c.kind <> {Kind.CHECK} AND {last_good.is_good("c")}
         AND c.warc IS NOT NULL AND body.id = coalesce(c.original, c.id)""",
         batch=batch_of("id", {task.previous for task in tasks if task.previous}),
     )
     earlier = {}
-    for latest, capture, status, digest, etag, last_modified, body_at, file, end in rows:
+    for latest, capture, status, digest, etag, last_modified, body_at, file, end, media_type, usage in rows:
         can_confirm = body_at >= expired_before and not lost.include(file, end)
-        earlier[latest] = Earlier(capture, status, digest, *((etag, last_modified) if can_confirm else (None, None)))
+        etag, last_modified = (etag, last_modified) if can_confirm else (None, None)
+        earlier[latest] = Earlier(capture, status, digest, etag, last_modified, media_type, usage)
     return [task._replace(earlier=earlier.get(task.previous or 0)) for task in tasks] if earlier else tasks
 
 

@@ -20,7 +20,7 @@ from softstep.store.db.protocol import Database, Rows, batch_of
 _AS_CAPTURED = (
     "page, host, at, elapsed_s, status, size, links, crawlable, url, address, error, note, noise, content_type, "
     "server, title, digest, truncated, redirect_to, canonical, inner_links, outer_links, etag, last_modified, "
-    "previous, gist"
+    "previous, gist, usage"
 )
 """The columns that hold a `Capture`'s field of the same name as it is."""
 
@@ -95,7 +95,7 @@ class CaptureWriter:
             if capture.revalidated and capture.basis in confirmed:
                 placement.duplicate_of, held = confirmed[capture.basis]
                 placement.original, capture.payload_digest = held.id, held.payload_digest
-                record = warc.not_modified(records, held.url, held.at, held.payload_digest)
+                record = warc.not_modified(records, held.url, held.at, held.payload_digest, capture.usage)
                 placement.place = writer.append([record], records.request)
                 continue
             if capture.revalidated:  # pruned since the request was made, so the next visit asks for it whole

@@ -275,6 +275,8 @@ ALTER TABLE host ADD COLUMN health TEXT NOT NULL DEFAULT 'well';
 ALTER TABLE host ADD COLUMN failing TEXT NOT NULL DEFAULT '';
 ALTER TABLE host ADD COLUMN control TEXT;
 CREATE INDEX host_unwell ON host (health) WHERE health <> 'well';
+-- The site's terms, as parse/usage.py packs them. NULL if only the archive can tell.
+ALTER TABLE capture ADD COLUMN usage BIGINT;
 -- What is wrong with a page as it was last fetched, for the warnings.
 CREATE TABLE problem (
     url BIGINT, kind TEXT, seed INTEGER NOT NULL, cause TEXT NOT NULL, detail TEXT, PRIMARY KEY (url, kind)
@@ -307,6 +309,7 @@ _STAND_INS = {
         f"CREATE TEMP VIEW problem_total AS {PROBLEM_TOTALS}",
         "CREATE TEMP TABLE gap (warc, start, until)",
         "CREATE TEMP VIEW host AS SELECT *, 'well' AS health FROM main.host",
+        "CREATE TEMP VIEW capture AS SELECT *, NULL AS usage FROM main.capture",
     ],
 }
 """By format: what its step adds that readers need."""

@@ -47,6 +47,8 @@ class CaptureRow(NamedTuple):
     page: int | None
     noise: str | None
     archived: int
+    usage: int | None = None
+    """Packed. `Terms`, in results/usage.py, reads it."""
 
 
 class HostRow(NamedTuple):
@@ -70,7 +72,7 @@ class Stored(NamedTuple):
 CAPTURE = f"""
 SELECT c.id, c.url, c.status, c.error, c.note, c.content_type, c.title, page.depth, parent.url, c.at, c.elapsed_s,
     c.size, c.server, c.address, c.digest, c.redirect_to, c.truncated, first.url, c.canonical, c.page, c.noise,
-    c.warc IS NOT NULL
+    c.warc IS NOT NULL, c.usage
 FROM capture AS c LEFT JOIN url AS page ON page.id = c.page LEFT JOIN url AS parent ON parent.id = page.source
 LEFT JOIN url AS first ON first.id = c.duplicate_of
     -- unless that page has changed since

@@ -289,6 +289,7 @@ ALTER TABLE host ADD COLUMN health TEXT COLLATE "C" NOT NULL DEFAULT 'well';
 ALTER TABLE host ADD COLUMN failing TEXT COLLATE "C" NOT NULL DEFAULT '';
 ALTER TABLE host ADD COLUMN control TEXT COLLATE "C";
 CREATE INDEX host_unwell ON host (health) WHERE health <> 'well';
+ALTER TABLE capture ADD COLUMN usage BIGINT;
 CREATE TABLE problem (
     url BIGINT, kind TEXT COLLATE "C", seed BIGINT NOT NULL, cause TEXT COLLATE "C" NOT NULL, detail TEXT COLLATE "C",
     PRIMARY KEY (url, kind)
