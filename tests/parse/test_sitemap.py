@@ -39,7 +39,14 @@ def test_files(text, expected, pack):
 
 
 def test_an_index_lists_sitemaps():
-    assert read_sitemap(f"<sitemapindex><sitemap><loc>{A}</loc></sitemap>".encode()) == ([], [A], None)
+    listing = read_sitemap(f"<sitemapindex><sitemap><loc>{A}</loc></sitemap>".encode())
+    assert (listing.pages, listing.sitemaps, listing.note) == ([], [A], None)
+
+
+def test_alternates_are_listed_apart_from_their_page():
+    links = "".join(f"<xhtml:link rel='alternate' href='{href}'/>" for href in (A, B))
+    listing = read_sitemap(f"<urlset><url><loc>{A}</loc>{links}</url></urlset>".encode())
+    assert (listing.pages, listing.alternates) == ([Entry(A, None, None)], [B])
 
 
 @pytest.mark.parametrize("body", [b"", b"Not found", b"<html><feed>\nhttp://a.test/", b"\x1f\x8bjunk", b"<svg/>"])
@@ -81,4 +88,4 @@ def test_the_limit_on_urls(count, note):
 def test_the_limit_on_bytes():
     filler = gzip.compress(b" " * (MAX_BYTES // 10), 1)
     listing = read_sitemap(gzip.compress(urlset(A).encode()) + filler * 200 + gzip.compress(urlset(B).encode()))
-    assert listing == ([Entry(A, None, None)], [], "only its first 50 MB were read")
+    assert (listing.pages, listing.note) == ([Entry(A, None, None)], "only its first 50 MB were read")
