@@ -1,6 +1,7 @@
 """The crawl, a page's tree and its text have one encoding, whatever the page's size."""
 
 import pytest
+from web import Answer
 
 from softstep.parse.html import MAX_TREE_BYTES, MAX_TREE_TAGS, Markup, decode, parse_tree
 
@@ -43,3 +44,9 @@ def test_they_agree_on_a_meta_at_the_very_end(padding):
 def test_even_a_charset_that_hides_all_text_is_read_alike():
     body = b" " * MAX_TREE_BYTES + b"<p>words"
     assert parse_tree(body, "iso-2022-kr").text == decode(body, "iso-2022-kr")[0] == "\ufffd"
+
+
+def test_an_export_has_the_words_that_the_crawl_read(serve, softstep):
+    html = f"<script charset=UTF-8></script><!--{' ' * 130_000}--><title>café</title><h1>café</h1>"
+    softstep.crawl(serve({"/": Answer(html.encode(), headers={"Content-Type": "text/html"})}).url())
+    assert softstep.export("pages", "--fields", "title,h1,text") == [dict.fromkeys(["title", "h1", "text"], "café")]
