@@ -43,7 +43,7 @@ lint: $(VENV)/.installed-lint
 	$(BIN)/lint-imports
 
 # pip byte-compiles the peers but not an editable install, and start-up is part of what is timed.
-bench: $(VENV)/.installed-bench $(PEERS_VENV)/.installed
+bench: $(VENV)/.installed-bench $(PEERS_VENV)/.installed $(SITES_VENV)/.installed
 	$(BIN)/python -m compileall -q src
 	$(BIN)/python -m bench --peers $(PEERS_VENV)/bin/python $(ARGS)
 

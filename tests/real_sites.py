@@ -14,8 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 from typing import NamedTuple
-
-import pytest
+from unittest import SkipTest
 
 SCRIPTS = Path(__file__).parent / "applications" / "sites"
 PYTHON = Path(os.environ.get("SITES_VENV", Path(__file__).parents[1] / ".venv-sites"), "bin", "python")
@@ -26,6 +25,7 @@ NEEDS = {
     "apache": ["/usr/sbin/apache2", "/usr/lib/cgit", "/usr/share/doc/apache2-doc/manual"],
     "django": [PYTHON],
     "machina": [PYTHON],
+    "mkdocs": [PYTHON],
     "trac": [PYTHON],
 }
 _PORT = 8100
@@ -56,9 +56,9 @@ class Application(NamedTuple):
 @contextlib.contextmanager
 def serving(name):
     if missing := [each for each in NEEDS[name] if not Path(each).exists()]:
-        pytest.skip(f"{missing[0]} is missing. The first lines of applications/sites/{name}.sh say what to install")
+        raise SkipTest(f"{missing[0]} is missing. The first lines of applications/sites/{name}.sh say what to install")
     if name == "apache" and Path("/proc/self/uid_map").read_text().split()[2] == "1":
-        pytest.skip("Apache changes its user, which takes the real root")
+        raise SkipTest("Apache changes its user, which takes the real root")
     with tempfile.TemporaryDirectory() as scratch:
         os.chmod(scratch, 0o755)
         site = Application(Path(os.environ.get("SITES_CACHE", scratch), name), SCRIPTS / f"{name}.sh")

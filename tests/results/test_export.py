@@ -27,8 +27,6 @@ from web import Answer, Site, page, redirect
 from softstep import Crawler, open_crawl, prune
 from softstep.cli.main import main
 from softstep.model.errors import StorageError, UsageError
-from softstep.results.content import main_text
-from softstep.results.export import extraction
 from softstep.results.export.cdxj import in_order, search_key
 from softstep.results.export.fields import ON_REQUEST, TABLES
 from softstep.results.export.markdown import file_name
@@ -358,21 +356,6 @@ print(bool(next(pages)["text"]))"""
     (tmp_path / "script.py").write_text(script)
     done = subprocess.run([sys.executable, tmp_path / "script.py"], capture_output=True, text=True, timeout=90)
     assert (done.stdout, done.stderr, done.returncode) == ("began\nTrue\n", "", 0)
-
-
-def test_a_page_that_ends_its_extractor_gives_its_visible_text(monkeypatch):
-    from softstep.results.export.pool import extracted
-
-    monkeypatch.setattr(extraction, "PAGE_CPU_S", 0.001)
-    body = f"<nav>Navigation</nav><article>{f'<p>{STORY}</p>' * 1000}</article>".encode()
-    job = extraction.Job("http://h.test/", "text/html", body, None, None, set(), "", frozenset({"text"}))
-    first, second = extracted([({}, job), ({"n": 2}, None)])
-    assert first["text"].startswith("Navigation\nThe otters") and second == {"n": 2}
-
-
-@pytest.mark.parametrize("html", ["<div>" * 5000 + "word", "<b>" * 40_000 + "word", "\0<p>word\x1b\ud800"], ids=len)
-def test_main_text_of_hostile_pages(html):
-    assert main_text(html) == "word"
 
 
 def test_lines_are_sorted_through_many_files():

@@ -151,7 +151,7 @@ def test_the_command_shows_escapes_as_text(softstep, folder, index):
     shown = softstep("search", folder, "mischief").stdout
     assert "\\x1b[2J<b>'; DROP--" in shown and "\x1b" not in shown and "\x07" not in shown
     styled = "".join(hit_lines(index.search("mischief").hits[0], styled=True))
-    assert "\\x07 \x1b[1;33mmischief\x1b[0m \\x1b[31m" in styled
+    assert "]0;owned \x1b[1;33mmischief\x1b[0m [31m" in styled
     found = json.loads(softstep("search", folder, "walrus", "-n", "1", "--json").stdout)
     assert found["total"] == 2 and [hit["title"] for hit in found["hits"]] == ["Walrus"]
 

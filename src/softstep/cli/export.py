@@ -9,7 +9,8 @@ from softstep.cli.flags import add_folder
 from softstep.cli.progress import progress_bar
 from softstep.cli.terminal import say
 from softstep.model.units import show_count
-from softstep.results.export.fields import ON_REQUEST, TABLES
+from softstep.parse.usage import USES
+from softstep.results.export.fields import CHUNK_CHARS, OF_VERSIONS, ON_REQUEST, TABLES
 from softstep.results.export.writing import FORMATS
 
 
@@ -22,14 +23,19 @@ def export_arguments(parser: ArgumentParser) -> None:
     add(
         "--fields",
         metavar="A,B",
-        help=f"just these, or with +A the usual ones too. Pages have, on request: {', '.join(ON_REQUEST)}",
+        help=f"just these, or with +A the usual ones too. Pages have, on request: {', '.join(ON_REQUEST)}. "
+        f"Changes have: {', '.join(OF_VERSIONS)}",
     )
     add("--since", metavar="TIME", help="only what was fetched from this date or time on")
     add(
         "--clean",
         action=BooleanOptionalAction,
-        help="last good captures that are 200s, no copy and no noise (default for markdown)",
+        help="last good captures that are 200s, no copy and no noise (default for markdown and chunks)",
     )
+    add("--select", metavar="CSS", help="take what this selects for a page's content")
+    add("--use", metavar="USE", help=f"leave out pages whose site says no to this use: {', '.join(USES)}")
+    add("--sync", action="store_true", help="for markdown: write only what changed, and remove pages that are gone")
+    add("--chunk-size", type=int, metavar="CHARS", help=f"for chunks (default: {CHUNK_CHARS})")
 
 
 def export(arguments: Namespace) -> int:
@@ -43,6 +49,10 @@ def export(arguments: Namespace) -> int:
             fields=arguments.fields,
             since=arguments.since,
             clean=arguments.clean,
+            select=arguments.select,
+            use=arguments.use,
+            sync=arguments.sync,
+            chunk_size=arguments.chunk_size,
             progress=progress,
         )
     sys.stdout.flush()

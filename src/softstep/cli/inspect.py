@@ -1,4 +1,4 @@
-"""`status`, `why`, `cat` and `verify`."""
+"""`status`, `why`, `cat`, `diff` and `verify`."""
 
 import sys
 from argparse import ArgumentParser, Namespace
@@ -61,6 +61,21 @@ def cat(arguments: Namespace) -> int:
         say(f"Note: the latest request failed, so this is the capture of {found.last_good_at}; softstep why tells more")
     elif found and found.reason in ("redirect", "truncated"):
         say(f"Note: it {found.detail}")
+    return 0
+
+
+def diff_arguments(parser: ArgumentParser) -> None:
+    add_folder(parser)
+    add = parser.add_argument
+    add("url", metavar="URL")
+    add("--from", dest="start", metavar="TIME", help="the version of then (default: the one before the latest change)")
+    add("--to", metavar="TIME", help="the version of then (default: the latest); a date means its end, in UTC")
+    add("--select", metavar="CSS", help="take what this selects for the content")
+
+
+def diff(arguments: Namespace) -> int:
+    found = open_crawl(arguments.folder).diff(arguments.url, arguments.start, arguments.to, select=arguments.select)
+    sys.stdout.writelines("\t".join(map(safe, line.split("\t"))) + "\n" for line in found.split("\n")[:-1])
     return 0
 
 

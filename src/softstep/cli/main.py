@@ -24,6 +24,7 @@ COMMANDS = {
     "status": ("inspect", "how far a crawl has come, and what it is waiting for"),
     "why": ("inspect", "what became of a URL"),
     "cat": ("inspect", "write a stored page's body"),
+    "diff": ("inspect", "how a page's content changed"),
     "traps": ("traps", "what was held back as a trap or a mirror; allow or block it"),
     "verify": ("inspect", "check the archive and the database against each other"),
     "repair": ("repair", "rebuild the database from the archive, and queue what is lost"),

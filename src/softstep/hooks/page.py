@@ -10,7 +10,7 @@ from turbohtml import Document, Element
 
 from softstep.model import media
 from softstep.model.url import parse_url
-from softstep.parse.html import Markup, decode
+from softstep.parse.html import Markup, decode, parse_tree
 from softstep.parse.text import anchors, visible_text
 
 
@@ -117,6 +117,17 @@ class Page:
         if self.content_type in media.HTML:
             return visible_text(self.html)
         return self.html if self.content_type.startswith("text/") else ""
+
+    @cached_property
+    def markdown(self) -> str:
+        """Its content, as far as this page alone shows what that is. Of plain text, all of it."""
+        if self.content_type not in media.HTML:
+            return self.text
+        from softstep.parse.content.extract import extract, plainly
+
+        if self._markup.tree is None:
+            return plainly(self.html).markdown
+        return extract(parse_tree(self.body, self._charset), self.url).markdown
 
     def json(self) -> Any:
         """The body as a JSON value. Raises ValueError if it is none."""

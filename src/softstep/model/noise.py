@@ -25,6 +25,7 @@ NOISES = {
 class Marks(NamedTuple):
     noise: str | None = None
     near_duplicate_of: str | None = None
+    duplicate_of: str | None = None
 
 
 class HostList(NamedTuple):
@@ -41,5 +42,5 @@ class Sketch(NamedTuple):
     heading: int
     shingles: bytes
     bands: list[int]
-    gist: int
-    """The same for pages that differ only in their numbers, or in naming their own address."""
+    gist: int | None
+    """The same for pages that differ only in their numbers, or in naming their own address. Short pages only."""

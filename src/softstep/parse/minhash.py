@@ -13,7 +13,6 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from softstep.model.noise import Sketch
 from softstep.parse.blocks import Text
 
 BANDS, ROWS = 10, 3
@@ -57,24 +56,26 @@ def _words(text: str) -> list[bytes]:
     return plain.split()
 
 
-def sketch_of(text: Text, path: str) -> Sketch:
-    """A page's bands include its title and heading, so that the pages of one template do not all meet."""
-    whole = " ".join(text.blocks)[:_MAX_CHARS].lower()
-    heading = b" ".join(_words(f"{text.title} {text.heading}".lower()))
-    plain = f"{text.title.lower()} {whole}"
+def gist_of(text: Text, path: str) -> int:
+    """The same for pages that differ only in their numbers, or in naming their own address."""
+    plain = f"{text.title} {' '.join(text.blocks)[:_MAX_CHARS]}".lower()
     for own in (path, unquote(path), path.partition("?")[0]) if len(path) > 1 else ():
         plain = plain.replace(own.lower(), "")
-    gist = _hash(_DIGITS.sub("", plain).encode(errors="replace"))
-    words = _words(whole)
+    return _hash(_DIGITS.sub("", plain).encode(errors="replace"))
+
+
+def sketch_of(headings: str, text: str) -> tuple[int, bytes, list[int]]:
+    """Its heading's hash, its shingles and its bands. Those include the heading, or all pages of a kind would meet."""
+    heading, words = b" ".join(_words(headings.lower())), _words(text[:_MAX_CHARS].lower())
     if not words:
-        return Sketch(_hash(heading), b"", [], gist)
+        return _hash(heading), b"", []
     hashes = np.array([*map(crc32, words), 0, 0], np.uint64)
     mixed = hashes[:-2] * _FACTORS[-1] + hashes[1:-1] * _FACTORS[-2] + hashes[2:] * _FACTORS[-3]
     ordered = np.sort(mixed >> _HALF)
     shingles = ordered[np.append(True, ordered[1:] != ordered[:-1])][:KEPT_SHINGLES]
     least = (_FACTORS[: BANDS * ROWS, None] * shingles).min(axis=1).reshape(BANDS, ROWS)
     bands = [_hash(heading + row.astype("<u8").tobytes()) for row in least]
-    return Sketch(_hash(heading), shingles.astype("<u4").tobytes(), bands, gist)
+    return _hash(heading), shingles.astype("<u4").tobytes(), bands
 
 
 def _unpack(shingles: bytes) -> NDArray[np.uint32]:

@@ -6,6 +6,8 @@ Every verdict needs the page to have little of its own to say.
 
 import re
 
+from turbohtml import Document
+
 from softstep.model.noise import Noise
 from softstep.model.url import Url
 from softstep.parse.blocks import Text, text_of
@@ -101,6 +103,10 @@ def _links_scatter(hrefs: list[str]) -> bool:
         return False
     sample = hrefs[:: len(hrefs) // _SAMPLED_LINKS]
     return len({_host_of(href) for href in sample if "//" in href}) > _SAMPLED_LINKS / 2
+
+
+def may_be_farm(tree: Document) -> bool:
+    return _links_scatter([link.attr("href") or "" for link in tree.select("a[href*='//']")])
 
 
 def _is_farm(text: Text) -> bool:

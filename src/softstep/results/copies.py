@@ -1,4 +1,4 @@
-"""Of which page is this one a near copy? Of the first with the same heading and nearly the same text of its own.
+"""Of which page is this one a near copy? Of the best with the same heading and nearly the same text of its own.
 
 `rel=canonical` is a hint: it names the original and lowers the bar, but the texts must still be alike.
 """
@@ -15,10 +15,11 @@ ALIKE_IF_CANONICAL = 0.5
 def place(db: Database, number: int) -> None:
     """Make a stored page an original or a copy."""
     page = near_duplicates.page(db, number)
-    if page is None or not page.shingles or page.original:
+    if page is None or not page.shingles or page.original or near_duplicates.best_with(db, page.digest) != page:
         return
     named = near_duplicates.page_at(db, page.canonical) if page.canonical else None
-    if named and named.original != page.id and _are_alike(db, page, named, ALIKE_IF_CANONICAL):
+    named = named and near_duplicates.best_with(db, named.digest)
+    if named and named.id != page.id and named.original != page.id and _are_alike(db, page, named, ALIKE_IF_CANONICAL):
         near_duplicates.make_copy(db, page, named.original or named.id)
         return
     is_named = False
@@ -28,8 +29,10 @@ def place(db: Database, number: int) -> None:
             is_named = True
     for candidate in () if is_named else near_duplicates.candidates(db, page):
         if _are_alike(db, page, candidate, ALIKE):
-            near_duplicates.make_copy(db, page, candidate.id)
-            return
+            if candidate.rank < page.rank or near_duplicates.naming_as_canonical(db, candidate.fp):
+                near_duplicates.make_copy(db, page, candidate.id)
+                return
+            near_duplicates.make_copy(db, candidate, page.id)
     near_duplicates.make_original(db, page)
 
 

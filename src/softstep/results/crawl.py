@@ -15,7 +15,7 @@ from softstep.model.traps import Ruling
 from softstep.model.units import parse_time
 from softstep.model.url import Url, stored_url
 from softstep.results import status
-from softstep.results.export.fields import Fields, Row, Selection, Since, select
+from softstep.results.export.fields import Fields, Row, Selection, Since, checked_selector, choose
 from softstep.store.captures import changes
 from softstep.store.db.protocol import Database
 from softstep.store.folder import Folder
@@ -60,20 +60,51 @@ class Crawl:
 
         return table_rows(self._folder, chosen)
 
-    def pages(self, *, fields: Fields = None, since: Since = None, clean: bool = False) -> Iterator[Row]:
+    def pages(
+        self,
+        *,
+        fields: Fields = None,
+        since: Since = None,
+        clean: bool = False,
+        select: str | None = None,
+        use: str | None = None,
+    ) -> Iterator[Row]:
         """Each page's latest fetch, or with `clean` its last good one, as the rows that `softstep export` writes."""
-        return self._table(select("pages", fields, since, clean))
+        return self._table(choose("pages", fields, since, clean, select=select, use=use))
 
-    def captures(self, *, fields: Fields = None, since: Since = None, clean: bool = False) -> Iterator[Row]:
+    def captures(
+        self,
+        *,
+        fields: Fields = None,
+        since: Since = None,
+        clean: bool = False,
+        select: str | None = None,
+        use: str | None = None,
+    ) -> Iterator[Row]:
         """Every fetch of every page, oldest first."""
-        return self._table(select("captures", fields, since, clean))
+        return self._table(choose("captures", fields, since, clean, select=select, use=use))
 
-    def links(self, *, fields: Fields = None, since: Since = None, clean: bool = False) -> Iterator[Row]:
-        return self._table(select("links", fields, since, clean))
+    def chunks(
+        self,
+        *,
+        fields: Fields = None,
+        since: Since = None,
+        clean: bool = True,
+        select: str | None = None,
+        use: str | None = None,
+        chunk_size: int | None = None,
+    ) -> Iterator[Row]:
+        """Each page's Markdown, in pieces for retrieval."""
+        return self._table(choose("chunks", fields, since, clean, select=select, use=use, chunk_size=chunk_size))
+
+    def links(
+        self, *, fields: Fields = None, since: Since = None, clean: bool = False, use: str | None = None
+    ) -> Iterator[Row]:
+        return self._table(choose("links", fields, since, clean, use=use))
 
     def broken(self, *, fields: Fields = None, since: Since = None) -> Iterator[Row]:
         """Links that end in an error. `unchecked` says how many targets it cannot speak for."""
-        return self._table(select("broken", fields, since))
+        return self._table(choose("broken", fields, since))
 
     def unchecked(self) -> int:
         """How many targets of links were never requested."""
@@ -83,18 +114,29 @@ class Crawl:
             return unchecked(db)
 
     def hosts(self, *, fields: Fields = None) -> Iterator[Row]:
-        return self._table(select("hosts", fields))
+        return self._table(choose("hosts", fields))
 
     def skipped(self, *, fields: Fields = None) -> Iterator[Row]:
-        return self._table(select("skipped", fields))
+        return self._table(choose("skipped", fields))
 
     def rows(self, plugin: str | None = None, *, fields: Fields = None, since: Since = None) -> Iterator[Row]:
         """What `on_page` hooks yielded: all of it, or one plug-in's."""
-        return self._table(select("rows", fields, since, plugin=plugin))
+        return self._table(choose("rows", fields, since, plugin=plugin))
 
-    def changes(self, *, fields: Fields = None, since: Since = None) -> Iterator[Row]:
+    def changes(self, *, fields: Fields = None, since: Since = None, select: str | None = None) -> Iterator[Row]:
         """What recrawls found `new`, `changed` or `gone`, oldest first."""
-        return self._table(select("changes", fields, since))
+        return self._table(choose("changes", fields, since, select=select))
+
+    def diff(self, url: str, from_: Since = None, to: Since = None, *, select: str | None = None) -> str:
+        """A unified diff of the page's Markdown between two times, or else of its latest change.
+
+        It is empty if the content is the same. Raises UsageError if a version is not in the archive, or is no text.
+        """
+        from softstep.results.diff import diff
+
+        start, end = None if from_ is None else _moment(from_, "--from"), _moment(to, "--to")
+        with self._database() as db:
+            return diff(self._folder, db, _spelled(db, url), start, end, select and checked_selector(select))
 
     def export(
         self,
@@ -105,12 +147,17 @@ class Crawl:
         fields: Fields = None,
         since: Since = None,
         clean: bool | None = None,
+        select: str | None = None,
+        use: str | None = None,
+        sync: bool = False,
+        chunk_size: int | None = None,
         progress: Callable[[int, int], None] | None = None,
     ) -> int:
         """Write what `softstep export` writes, to a path or a binary stream. Gives the number of rows or records."""
-        from softstep.results.export.writing import export
+        from softstep.results.export.writing import Order, export
 
-        return export(self._folder, output, table, format, fields, since, clean, progress)
+        chosen = choose(table, fields, since, clean, select=select, use=use, chunk_size=chunk_size)
+        return export(Order(self._folder, chosen, progress, bool(fields), clean, sync), output, format)
 
     def search(self, query: str, limit: int = 10, *, progress: Callable[[int, int], None] | None = None) -> Hits:
         """The best pages for a query. The index catches up first, and tells `progress` the work done, and all of it."""
@@ -119,8 +166,8 @@ class Crawl:
         index = Index(self._folder)
         index.catch_up(progress=progress)
         found = index.search(query, limit)
-        if index.left_out:
-            warn(index.left_out)
+        for message in filter(None, (index.left_out, index.set_aside)):
+            warn(message)
         return found
 
     def body(self, url: str, at: str | datetime | None = None) -> bytes:
@@ -179,13 +226,13 @@ class Crawl:
             return verify(db, self._folder.find_storage(db, afresh=True), self._folder.path)
 
 
-def _moment(at: str | datetime | None) -> float:
+def _moment(at: str | datetime | None, flag: str = "--at") -> float:
     """The end of the day or the second that `at` names, since that is all it tells."""
     try:
         spread_s = 0.0005 if not isinstance(at, str) or "." in at else 0.9995 if ":" in at else 86399.9995
         return math.inf if at is None else parse_time(at) + spread_s
     except ValueError as error:
-        raise UsageError(f"--at {at!r}: {error}") from None
+        raise UsageError(f"{flag} {at!r}: {error}") from None
 
 
 def _spelled(db: Database, text: str) -> Url:

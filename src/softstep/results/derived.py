@@ -6,17 +6,16 @@ the page. A record that cannot be read is tried again by the next reader.
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import NamedTuple
+from contextlib import closing, contextmanager
 
 from softstep.model import media
 from softstep.model.noise import Marks, Noise
+from softstep.model.shapes import complexity
 from softstep.model.url import stored_url
-from softstep.parse.blocks import text_of
-from softstep.parse.html import MAX_TREE_BYTES, Markup
-from softstep.parse.noise import noise_of
 from softstep.results.bodies import Bodies
+from softstep.results.reading.contents import Contents, digest_of, has_content
 from softstep.store.db.protocol import Database
+from softstep.store.derived import contents as stored_contents
 from softstep.store.derived import database as derived_db
 from softstep.store.derived import near_duplicates
 from softstep.store.folder import Folder
@@ -26,18 +25,16 @@ from softstep.store.queries.lookup import CaptureRow
 _MARK = "pages"
 _STEP = 200
 _NOT_FOUND = (404, 410)
-
-
-class _Reading(NamedTuple):
-    capture: CaptureRow
-    page: near_duplicates.Page | None = None
-    failed: bool = False
+_CAPTURE_BITS = 48
 
 
 @contextmanager
 def open_derived(folder: Folder, crawl: Database) -> Iterator["Derived"]:
-    with derived_db.open_derived(folder.path, crawl) as db:
-        yield Derived(db, crawl, Bodies(crawl, folder))
+    with (
+        derived_db.open_derived(folder.path, crawl) as db,
+        closing(Contents(db, crawl, Bodies(crawl, folder))) as contents,
+    ):
+        yield Derived(db, crawl, contents)
 
 
 def is_judged(capture: CaptureRow) -> bool:
@@ -45,103 +42,125 @@ def is_judged(capture: CaptureRow) -> bool:
 
 
 class Derived:
-    def __init__(self, db: Database, crawl: Database, bodies: Bodies) -> None:
-        self._db, self._crawl, self._bodies = db, crawl, bodies
+    def __init__(self, db: Database, crawl: Database, contents: Contents) -> None:
+        self.db, self._crawl, self.contents = db, crawl, contents
 
     def catch_up(self, limit_s: float = float("inf"), progress: Callable[[int, int], None] | None = None) -> bool:
         """Take in what the crawl holds now. False if time ran out. `progress` is told captures done, and all."""
-        db, last, deadline = self._db, lookup.last_capture(self._crawl), time.monotonic() + limit_s
+        db, last, deadline = self.db, lookup.last_capture(self._crawl), time.monotonic() + limit_s
         tried = self.taken_in()
         while (done := derived_db.mark(db, _MARK)) < last:
             if time.monotonic() > deadline:
                 return False
             end = min(done + _STEP, last)
-            readings = [self._read(row) for row in lookup.standing_between(self._crawl, done, end)]
+            rows = self._read(lookup.standing_between(self._crawl, done, end))
             with db.transaction():
                 if derived_db.mark(db, _MARK) == done:  # or another reader was quicker
-                    self._take_in(readings)
+                    self._take_in(rows)
                     derived_db.move_mark(db, self._crawl, _MARK, end)
             if progress:
                 progress(end, last)
-        self._read_again(tried, deadline)  # last, or many lost records would use up every short step's time
+        self._read_again(tried, deadline)  # late, or many lost records would use up every short step's time
+        while numbers := stored_contents.take_stale(db, _STEP):
+            rows = self._read(self._standing(numbers))
+            with db.transaction():
+                self._take_in(rows, again=True)
+                stored_contents.forget_stale(db, numbers)
         return True
+
+    def _standing(self, numbers: list[int]) -> list[CaptureRow]:
+        return [row for n in numbers for row in lookup.standing_between(self._crawl, n - 1, n)]
 
     def _read_again(self, last: int, deadline: float) -> None:
         after = 0
         while after < last and time.monotonic() < deadline:
-            if not (numbers := near_duplicates.unread(self._db, after, _STEP)):
+            if not (numbers := near_duplicates.unread(self.db, after, _STEP)):
                 return
-            after = numbers[-1]
-            rows = [row for n in numbers if n <= last for row in lookup.standing_between(self._crawl, n - 1, n)]
-            if readings := [each for each in map(self._read, rows) if not each.failed]:
-                with self._db.transaction():
-                    self._take_in(readings)
+            after, rows = numbers[-1], self._read(self._standing([n for n in numbers if n <= last]))
+            if found := [row for row in rows if self.contents.edition(row) is not None]:
+                with self.db.transaction():
+                    self._take_in(found)
 
     def is_unread(self, capture: CaptureRow) -> bool:
         """Whether its record could not be read when it was last tried."""
-        return near_duplicates.is_unread(self._db, capture.id)
+        return near_duplicates.is_unread(self.db, capture.id)
 
     def taken_in(self) -> int:
         """The last capture that is."""
-        return derived_db.mark(self._db, _MARK)
+        return derived_db.mark(self.db, _MARK)
 
     def marks(self, capture: CaptureRow) -> Marks:
         """For a capture that is not taken in yet, what the crawl saw at a glance."""
-        found = (
-            near_duplicates.marks(self._db, capture.page, capture.id) if capture.page and is_judged(capture) else None
-        )
-        return found if found and capture.noise != Noise.VIEW else Marks(capture.noise)
+        is_taken = capture.page and is_judged(capture) and capture.noise != Noise.VIEW
+        found = near_duplicates.marks(self.db, capture.page or 0, capture.id) if is_taken else None
+        return found or at_a_glance(capture)
 
-    def _read(self, capture: CaptureRow) -> _Reading:
-        wanted = capture.status in (200, *_NOT_FOUND) and capture.content_type in media.HTML
-        if not (wanted and capture.page and capture.digest and capture.archived) or capture.size > MAX_TREE_BYTES:
-            return _Reading(capture)
-        if capture.truncated or capture.error or capture.noise == Noise.VIEW:
-            return _Reading(capture)
-        if (body := self._bodies.read(capture)) is None:
-            return _Reading(capture, failed=True)
-        if (text := text_of(Markup(body.data, body.charset))) is None:
-            return _Reading(capture)
-        from softstep.parse.minhash import sketch_of
+    def _read(self, rows: list[CaptureRow]) -> list[CaptureRow]:
+        self.contents.read([row for row in rows if _is_compared(row)])
+        return rows
 
-        url, noise = stored_url(capture.url), noise_of(text)
-        sketch = sketch_of(text, url.path)
-        canonical = stored_url(capture.canonical).fp if capture.canonical else None
-        compared = not (noise or capture.duplicate_of)
-        page = near_duplicates.Page(
-            id=capture.page,
-            capture=capture.id,
-            host=url.host_id,
-            fp=url.fp,
-            canonical=None if canonical == url.fp else canonical,
-            heading=sketch.heading,
-            gist=sketch.gist if text.blocks and url.path != "/" else None,  # some hosts send their home page as a 404
-            noise=noise and noise.value,
-            original=None,
-            url=capture.url,
-            bands=near_duplicates.pack_bands(sketch.bands if compared else []),
-            shingles=sketch.shingles if compared else b"",
-        )
-        return _Reading(capture, page)
-
-    def _take_in(self, readings: list[_Reading]) -> None:
+    def _take_in(self, rows: list[CaptureRow], *, again: bool = False) -> None:
         """All are stored before any is placed, so that a host's first pages have neighbours to show its template."""
-        db, unplaced = self._db, []
-        for capture, page, failed in readings:
-            number = capture.page or 0
-            near_duplicates.set_unread(db, capture.id, failed)
-            if (held := near_duplicates.page(db, number)) and held.capture >= capture.id:
+        db, unplaced = self.db, []
+        for capture in rows:
+            number, is_compared = capture.page or 0, _is_compared(capture)
+            held = near_duplicates.page(db, number)
+            if held and held.capture >= capture.id + again:
                 continue
+            if held and is_compared and capture.status == 200 and held.digest == digest_of(capture) and not again:
+                near_duplicates.confirm(db, number, capture.id)
+                continue
+            summary = stored_contents.summary(db, digest_of(capture)) if is_compared else None
+            near_duplicates.set_unread(db, capture.id, is_compared and summary is None)
             near_duplicates.remove(db, number)
-            if page and capture.status == 200:
+            if summary and capture.status == 200:
+                page = _page(capture, summary, held.rank if held else rank_of(stored_url(capture.url).path, capture.id))
+                if (best := near_duplicates.best_with(db, page.digest)) and page.rank < best.rank:
+                    unplaced += near_duplicates.withdraw(db, best)
                 near_duplicates.add(db, page)
                 unplaced.append(number)
-            elif page and page.gist is not None:
-                near_duplicates.add_not_found(db, page.host, page.gist, number)
+            elif summary and summary.sketch.gist is not None:
+                near_duplicates.add_not_found(db, stored_url(capture.url).host_id, summary.sketch.gist, number)
             if held:
-                unplaced += near_duplicates.release_copies(db, number)
+                heir = near_duplicates.best_with(db, held.digest)
+                unplaced += near_duplicates.release_copies(db, number) + ([heir.id] if heir else [])
         if unplaced:
             from softstep.results.copies import place
 
             for number in unplaced:
                 place(db, number)
+
+
+def at_a_glance(capture: CaptureRow) -> Marks:
+    return Marks(capture.noise, duplicate_of=capture.duplicate_of)
+
+
+def _is_compared(capture: CaptureRow) -> bool:
+    is_whole = capture.status in (200, *_NOT_FOUND) and not (capture.truncated or capture.error)
+    return is_whole and has_content(capture) and capture.page is not None and capture.noise != Noise.VIEW
+
+
+def rank_of(path: str, capture: int) -> int:
+    """Of two copies the plainer URL is the page, as a file is beside its old version. Or else the first fetched."""
+    return complexity(path) << _CAPTURE_BITS | capture
+
+
+def _page(capture: CaptureRow, summary: stored_contents.Summary, rank: int) -> near_duplicates.Page:
+    url, sketch = stored_url(capture.url), summary.sketch
+    canonical = stored_url(capture.canonical).fp if capture.canonical else None
+    return near_duplicates.Page(
+        id=capture.page or 0,
+        capture=capture.id,
+        host=url.host_id,
+        fp=url.fp,
+        digest=digest_of(capture),
+        rank=rank,
+        canonical=None if canonical == url.fp else canonical,
+        heading=sketch.heading,
+        gist=sketch.gist,
+        noise=summary.noise,
+        original=None,
+        url=capture.url,
+        bands=near_duplicates.pack_bands([] if summary.noise else sketch.bands),
+        shingles=b"" if summary.noise else sketch.shingles,
+    )

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from softstep.model.noise import NOISES, Marks, Noise
+from softstep.model.noise import NOISES, Noise
 from softstep.model.results import Why
 from softstep.model.states import SKIPS, State
 from softstep.model.units import show_time
@@ -29,18 +29,23 @@ def why(db: Database, url: Url, folder: Folder | None = None) -> Why:
         found = replace(found, last_good_at=show_time(capture.at))
     elif capture is None or found.state != "fetched":
         return found
-    from softstep.results.derived import is_judged, open_derived
+    from softstep.results.derived import at_a_glance, is_judged, open_derived
 
-    marks, complete, unread = Marks(capture.noise), True, False
+    marks, complete, unread, problem = at_a_glance(capture), True, False, None
     if folder and is_judged(capture):
         with open_derived(folder, db) as derived:
             complete = derived.catch_up(_CATCH_UP_S)
             marks, unread = derived.marks(capture), derived.is_unread(capture)
+            problem = derived.contents.problem(capture)
+    if marks.duplicate_of != capture.duplicate_of and not found.last_good_at:
+        reason, detail = _of_capture(capture._replace(duplicate_of=marks.duplicate_of))
+        found = replace(found, reason=reason, detail=detail)
     details = (
         found.detail,
         found.last_good_at and f"its last good capture, of {found.last_good_at}, stays the page",
         marks.noise and NOISES[Noise(marks.noise)],
         marks.near_duplicate_of and f"a near copy of {marks.near_duplicate_of}",
+        problem and f"set aside by readers, since it {problem}",
         None if complete else "the search for near copies is unfinished (softstep export finishes it)",
         f"its stored body cannot be read. {advice(folder.path)}" if folder and unread else None,
     )

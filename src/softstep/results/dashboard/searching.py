@@ -47,7 +47,8 @@ class Searching:
                     self._thread = threading.Thread(target=self._catch_up, daemon=True)
                     self._thread.start()
                     self._thread.join(_OUTAGE_S)  # enough for a small crawl
-        progress = Progress(stamp == self._indexed, self._share, self._problem, self._index.left_out)
+        notes = filter(None, (self._index.left_out, self._index.set_aside))
+        progress = Progress(stamp == self._indexed, self._share, self._problem, ". ".join(notes) or None)
         return self._index.search(query, limit), progress
 
     def close(self) -> None:
@@ -71,6 +72,8 @@ class Searching:
                     self._closed.wait(_REST_PER_WORK * (time.monotonic() - began))
         except (SoftstepError, OSError) as error:
             self._problem = str(error)
+        except Exception as error:  # a fault of ours, which must not pass for slow progress
+            self._problem = f"{type(error).__name__}: {error}"
 
     def _tell(self, done: int, total: int) -> None:
         self._share = done / total if total else 0.0

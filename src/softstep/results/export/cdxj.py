@@ -11,8 +11,8 @@ from tempfile import TemporaryFile
 from typing import IO
 from urllib.parse import quote_from_bytes, unquote_to_bytes, urlsplit
 
+from softstep.results.export.choosing import Progress
 from softstep.results.export.inventory import with_inventory
-from softstep.results.export.pages import Progress
 from softstep.store.archive.warc import warc_date
 from softstep.store.folder import Folder
 from softstep.store.queries.export import Indexed

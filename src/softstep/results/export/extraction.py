@@ -1,9 +1,5 @@
-"""What does a stored body say? Run as a program, this module answers that for one job after another."""
+"""What do a stored body's tags say: its description, its directives and its links? And what does plain text say?"""
 
-import pickle
-import signal
-import sys
-import warnings
 from typing import NamedTuple
 
 from turbohtml import TokenType
@@ -12,12 +8,9 @@ from softstep.model import media
 from softstep.model.url import parse_url
 from softstep.parse.html import Markup, decode, token_slices
 from softstep.parse.text import anchors_with_rel
-from softstep.results import content
-from softstep.results.export.fields import Row
+from softstep.results.export.fields import OF_CONTENT, Row
 
-FROM_BODY = frozenset({"text", "markdown", "content_stemmed", "language", "description", "h1", "robots"})
-SLOW = frozenset({"text", "markdown", "content_stemmed"})
-PAGE_CPU_S = 20.0
+FROM_TAGS = frozenset({"description", "h1", "robots"})
 _MAX_CHARS = 2000
 
 
@@ -33,30 +26,20 @@ class Job(NamedTuple):
     fields: frozenset[str]
 
 
-def extract(job: Job, *, plainly: bool = False) -> Row:
-    """`plainly` takes all visible text for the main content, which is quick on any page."""
+def extract(job: Job) -> Row:
     is_html = job.media_type in media.HTML
-    html = decode(job.body, job.charset)[0]
     row: Row = {}
-    base, directives = job.url, job.directives
-    if is_html and job.fields & {"markdown", "robots"}:
-        markup = Markup(job.body, job.charset, job.token)
-        base, directives = _base(job, markup), directives | markup.directives
-    row["robots"] = ", ".join(sorted(filter(None, directives))) or None
+    if "robots" in job.fields:
+        directives = job.directives | (Markup(job.body, job.charset, job.token).directives if is_html else set())
+        row["robots"] = ", ".join(sorted(filter(None, directives))) or None
     if is_html and job.fields & {"description", "h1"}:
-        row["description"], row["h1"] = _description_and_h1(html)
-    if job.fields & {"text", "content_stemmed"}:
-        row["text"] = html if not is_html else content.plain_text(html) if plainly else content.main_text(html)
-    if is_html and "markdown" in job.fields:
-        row["markdown"] = content.plain_text(html, markdown=True) if plainly else content.main_markdown(html, base)
-    if job.fields & {"language", "content_stemmed"}:
+        row["description"], row["h1"] = _description_and_h1(decode(job.body, job.charset)[0])
+    if not is_html and job.fields & OF_CONTENT:
         from softstep.results import words
 
-        declared = words.declared_language(html, job.content_language)
-        row["language"] = words.language_of(content.plain_text(html) if is_html else html, declared)
-        if "content_stemmed" in job.fields:
-            row["content_stemmed"] = words.keywords(row["text"], row["language"])
-    return {name: row.get(name) for name in job.fields}
+        row["text"] = decode(job.body, job.charset)[0]
+        row["language"] = words.language_of(row["text"], words.declared_language("", job.content_language))
+    return row
 
 
 def links(job: Job) -> list[Row]:
@@ -89,24 +72,3 @@ def _description_and_h1(html: str) -> tuple[str | None, str | None]:
             break
     first, second = (" ".join(text[:_MAX_CHARS].split()) or None for text in (description, heading))
     return first, second
-
-
-def answer_jobs(page_cpu_s: float) -> None:
-    """A page that takes too long ends the process, even inside the parser's C code."""
-    jobs, answers = sys.stdin.buffer, sys.stdout.buffer
-    sys.stdout = sys.stderr
-    warnings.simplefilter("ignore")
-    content.main_text("<p>The first call loads the libraries.</p>")
-    pickle.dump("ready", answers)
-    answers.flush()
-    while jobs.peek(1):  # type: ignore[union-attr]
-        job = pickle.load(jobs)
-        signal.setitimer(signal.ITIMER_PROF, page_cpu_s)
-        row = extract(job)
-        signal.setitimer(signal.ITIMER_PROF, 0)
-        pickle.dump(row, answers)
-        answers.flush()
-
-
-if __name__ == "__main__":
-    answer_jobs(float(sys.argv[1]))

@@ -75,6 +75,7 @@ def write_parquet(rows: Iterable[Row], columns: Columns, file: IO[bytes]) -> int
         "bool": pa.bool_(),
         "time": pa.timestamp("ms", "UTC"),
         "words": pa.list_(pa.string()),
+        "list": pa.list_(pa.string()),
     }
     # Readers refuse a file without a column.
     schema = pa.schema(

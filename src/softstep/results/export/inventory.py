@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import IO, NamedTuple, TypeVar
 
 from softstep.model.errors import StorageError
-from softstep.results.export.pages import Progress
+from softstep.results.export.choosing import Progress
 from softstep.results.losses import Loss, Losses
 from softstep.store.archive import warc
 from softstep.store.archive.writer import WarcFile

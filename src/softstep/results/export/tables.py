@@ -3,20 +3,40 @@
 import json
 from collections.abc import Generator, Iterator
 from contextlib import closing
+from itertools import islice
 
+from softstep.model.errors import UsageError
 from softstep.model.units import show_time
-from softstep.results.export.fields import Columns, Row, Selection, check, columns_of, known_columns
-from softstep.results.export.pages import Progress, link_rows, page_rows
+from softstep.results.export.choosing import Dropped, Progress
+from softstep.results.export.fields import (
+    OF_CONTENT,
+    OF_VERSIONS,
+    Columns,
+    Row,
+    Selection,
+    check,
+    columns_of,
+    known_columns,
+)
+from softstep.results.export.pages import chunk_rows, link_rows, page_rows
+from softstep.results.versions import open_versions
 from softstep.store.captures import hook_rows
 from softstep.store.db.protocol import Database
 from softstep.store.folder import Folder
 from softstep.store.queries import export as export_queries
 
+_CHANGES_AT_ONCE = 50
 
-def table_rows(folder: Folder, chosen: Selection, progress: Progress | None = None) -> Generator[Row]:
+
+def table_rows(
+    folder: Folder, chosen: Selection, progress: Progress | None = None, dropped: Dropped | None = None
+) -> Generator[Row]:
+    has_content = chosen.table not in ("links", "rows") and not {*OF_CONTENT, *OF_VERSIONS}.isdisjoint(chosen.fields)
+    if chosen.select and not has_content:
+        raise UsageError("--select says what a page's content is, but this export has none; add --fields +markdown")
     with closing(folder.open_to_read()) as db:
         if chosen.table in ("pages", "captures"):
-            yield from page_rows(folder, db, chosen, progress)
+            yield from page_rows(folder, db, chosen, progress, dropped)
             return
         if chosen.table == "rows" and chosen.fields:
             _own_columns(db, chosen)
@@ -42,6 +62,8 @@ def _whole_rows(folder: Folder, db: Database, chosen: Selection, progress: Progr
     match chosen.table:
         case "links":
             return link_rows(folder, db, chosen, progress)
+        case "chunks":
+            return chunk_rows(folder, db, chosen, progress)
         case "hosts":
             return (host._asdict() for host in export_queries.hosts(db))
         case "broken":
@@ -49,7 +71,22 @@ def _whole_rows(folder: Folder, db: Database, chosen: Selection, progress: Progr
         case "skipped":
             return (url._asdict() for url in export_queries.skipped(db))
         case "changes":
-            changes = export_queries.changes(db, chosen.since)
-            return ({"url": url, "change": change, "at": show_time(at)} for url, change, at in changes)
+            return _change_rows(folder, db, chosen)
         case _:
             return map(json.loads, hook_rows.stored(db, chosen.plugin, chosen.since))
+
+
+def _change_rows(folder: Folder, db: Database, chosen: Selection) -> Iterator[Row]:
+    changes = export_queries.changes(db, chosen.since)
+    if OF_VERSIONS.keys().isdisjoint(chosen.fields):
+        yield from map(_change_row, changes)
+        return
+    with open_versions(folder, db, chosen.select) as versions:
+        while batch := list(islice(changes, _CHANGES_AT_ONCE)):
+            found = versions.differences([change.id for change in batch], with_diff="diff" in chosen.fields)
+            for change, difference in zip(batch, found, strict=True):
+                yield _change_row(change) | difference._asdict()
+
+
+def _change_row(change: export_queries.Changed) -> Row:
+    return {"url": change.url, "change": change.change, "at": show_time(change.at)}

@@ -22,10 +22,10 @@ from softstep.model.log import warn
 from softstep.model.units import show_count, show_time
 from softstep.model.version import __version__
 from softstep.results.export.cdxj import write_index
+from softstep.results.export.choosing import Progress
 from softstep.results.export.fields import Row
 from softstep.results.export.formats import write_jsonl
 from softstep.results.export.inventory import Inventory, Stretch, with_inventory
-from softstep.results.export.pages import Progress
 from softstep.store.archive.storage import Storage, first_bytes
 from softstep.store.folder import Folder
 from softstep.store.queries.export import Indexed

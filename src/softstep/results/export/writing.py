@@ -1,6 +1,7 @@
 """Which format is meant, and what writes it? Wrong usage is refused before anything is written."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import closing, nullcontext
 from dataclasses import replace
@@ -11,9 +12,9 @@ from typing import IO, NamedTuple
 from softstep.model.errors import StorageError, UsageError, suggestion
 from softstep.results.export import formats, markdown
 from softstep.results.export.cdxj import write_cdxj
-from softstep.results.export.fields import Columns, Fields, Row, Selection, Since, check, select
+from softstep.results.export.choosing import Progress
+from softstep.results.export.fields import Columns, Row, Selection, check
 from softstep.results.export.output import check_place, writing_to
-from softstep.results.export.pages import Progress
 from softstep.results.export.tables import table_columns, table_rows
 from softstep.results.export.wacz import write_wacz
 from softstep.store.folder import Folder
@@ -28,6 +29,7 @@ class Order(NamedTuple):
     has_own_fields: bool
     clean: bool | None
     """None leaves it to the format."""
+    sync: bool
 
 
 class FileFormat(NamedTuple):
@@ -60,13 +62,22 @@ def _of_archive(write: Callable[[Folder, IO[bytes], Progress | None], int], orde
     return write(order.folder, file, order.progress)
 
 
+def _wacz(order: Order, file: IO[bytes]) -> int:
+    count = _of_archive(write_wacz, order, file)
+    with closing(table_rows(order.folder, replace(order.chosen, fields=("usage",)))) as rows:
+        deque(rows, 0)  # for its word on the sites' terms
+    return count
+
+
 def _markdown(order: Order, place: Path) -> int:
     own = [name for name in order.chosen.fields if name != "markdown"]
     front = own if order.has_own_fields else markdown.FRONT_MATTER
     fields = ("url", "markdown", *front)
-    chosen = replace(order.chosen, fields=fields, clean=order.clean is not False, content_only=True)
-    with closing(table_rows(order.folder, chosen, order.progress)) as rows:
-        return markdown.write_markdown(rows, front, place)
+    clean = order.clean is not False
+    chosen = replace(order.chosen, fields=fields, clean=clean, content_only=True, new_content_only=True)
+    files = markdown.MarkdownFolder(place, front, sync=order.sync)
+    with closing(table_rows(order.folder, chosen, order.progress, files.remove if order.sync else None)) as rows:
+        return files.write(rows)
 
 
 FORMATS: dict[str, FileFormat | FolderFormat] = {
@@ -75,7 +86,7 @@ FORMATS: dict[str, FileFormat | FolderFormat] = {
     "parquet": FileFormat(
         (".parquet",), partial(_in_columns, formats.write_parquet), is_text=False, require=formats.require_parquet
     ),
-    "wacz": FileFormat((".wacz",), partial(_of_archive, write_wacz), is_text=False, of_whole_archive=True),
+    "wacz": FileFormat((".wacz",), _wacz, is_text=False, of_whole_archive=True),
     "cdxj": FileFormat((".cdxj",), partial(_of_archive, write_cdxj), of_whole_archive=True),
     "markdown": FolderFormat(_markdown),
 }
@@ -83,18 +94,8 @@ _FILE_FORMATS = {name: each for name, each in FORMATS.items() if isinstance(each
 _ENDINGS = {ending: name for name, each in _FILE_FORMATS.items() for ending in each.endings}
 
 
-def export(
-    folder: Folder,
-    output: str | os.PathLike[str] | IO[bytes],
-    table: str,
-    format: str | None,
-    fields: Fields,
-    since: Since,
-    clean: bool | None,
-    progress: Progress | None,
-) -> int:
+def export(order: Order, output: str | os.PathLike[str] | IO[bytes], format: str | None) -> int:
     place = Path(output).expanduser() if isinstance(output, str | os.PathLike) else output
-    order = Order(folder, select(table, fields, since, bool(clean)), progress, bool(fields), clean)
     name = check("format", format, FORMATS) if format else _by_ending(place) if isinstance(place, Path) else "jsonl"
     kind = FORMATS[name]
     try:
@@ -120,6 +121,8 @@ def _by_ending(path: Path) -> str:
 
 
 def _write_folder(name: str, kind: FolderFormat, order: Order, place: Path | IO[bytes]) -> int:
+    if order.sync and order.chosen.since:
+        raise UsageError("--sync writes only what changed; leave out --since")
     if order.chosen.table != "pages":
         raise UsageError(f"{name} is for pages, not for {order.chosen.table}")
     if not isinstance(place, Path):
@@ -129,9 +132,13 @@ def _write_folder(name: str, kind: FolderFormat, order: Order, place: Path | IO[
 
 
 def _write_file(name: str, kind: FileFormat, order: Order, place: Path | IO[bytes]) -> int:
-    narrowed = order.has_own_fields or order.chosen.since or order.clean
+    if order.sync:
+        raise UsageError("--sync is for a folder of Markdown; add --format markdown")
+    narrowed = order.has_own_fields or order.clean or order.chosen.since or order.chosen.use or order.chosen.select
     if kind.of_whole_archive and (narrowed or order.chosen.table not in ("pages", "captures")):
-        raise UsageError(f"{name} is of the whole archive; leave out the table, --fields, --since and --clean")
+        raise UsageError(
+            f"{name} is of the whole archive; leave out the table, --fields and any flag that chooses pages"
+        )
     if kind.require:
         kind.require()
     if isinstance(place, Path):

@@ -9,8 +9,7 @@ from softstep.model.log import warn
 from softstep.model.results import Status, Trap
 from softstep.model.units import show_time
 from softstep.model.url import stored_url
-from softstep.results.bodies import Bodies
-from softstep.results.derived import Derived
+from softstep.results.derived import open_derived
 from softstep.results.report import keywords, outlook
 from softstep.results.report.findings import Findings, findings
 from softstep.results.report.growth import Point, growth
@@ -21,7 +20,6 @@ from softstep.results.traps import traps
 from softstep.settings.table import Settings, read_settings
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database
-from softstep.store.derived import database as derived_db
 from softstep.store.derived import keywords as stored_keywords
 from softstep.store.folder import Folder
 from softstep.store.queries import report as report_queries
@@ -63,7 +61,7 @@ class Report:
     status: Status
     growth: list[Point]
     left_out: str | None = None
-    """What damage to the archive kept out of the figures, and what to do."""
+    """What is missing from the figures because the archive is damaged or a page was set aside."""
 
     def html(self) -> str:
         """One document that needs no other file, no script and no network."""
@@ -73,13 +71,14 @@ class Report:
 
 
 def report(folder: Folder, db: Database, *, compare: bool, progress: Callable[[str, int, int], None] | None) -> Report:
-    progress, bodies = progress or (lambda *_: None), Bodies(db, folder)
-    with derived_db.open_derived(folder.path, db) as kept, open_requests() as requests:
-        keywords.catch_up(kept, db, bodies, partial(progress, "Counting keywords"))
-        compared = Derived(kept, db, bodies) if compare else None
+    progress = progress or (lambda *_: None)
+    with open_derived(folder, db) as derived, open_requests() as requests:
+        kept, contents, compared = derived.db, derived.contents, derived if compare else None
         if compared:
             compared.catch_up(progress=partial(progress, "Comparing pages"))
-        if left_out := bodies.losses.message("the report's counts of keywords, near copies or noise leave out {}"):
+        keywords.catch_up(kept, db, contents, partial(progress, "Counting keywords"))
+        lost = contents.bodies.losses.message("the report's counts of keywords, near copies or noise leave out {}")
+        if left_out := ". ".join(filter(None, (lost, contents.set_aside()))) or None:
             warn(left_out)
         now = status(db, folder)
         requests.copy(db, product_of, partial(registered_domain, platforms=False))

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from softstep.model.url import stored_url
-from softstep.results.derived import Derived
+from softstep.results.derived import Derived, at_a_glance
 from softstep.results.ranks import PageRanks
 from softstep.store.db.protocol import Database
 from softstep.store.queries import lookup
@@ -71,13 +71,13 @@ def findings(db: Database, derived: Derived | None) -> Findings:
             entry = (inlinks, -page.id, Broken(page.url, page.status, page.error, inlinks, page.found_on))
             (heapq.heappush if len(broken) < _MOST_LISTED else heapq.heappushpop)(broken, entry)
     for page in captures(db, last, Which.STANDING):
-        marks = derived.marks(page) if derived else None
-        if kind := marks.noise if marks else page.noise:
+        marks = derived.marks(page) if derived else at_a_glance(page)
+        if kind := marks.noise:
             noise[str(kind)] += 1
-        if original := page.duplicate_of or (marks and marks.near_duplicate_of):
-            near += not page.duplicate_of
+        if original := marks.duplicate_of or marks.near_duplicate_of:
+            near += not marks.duplicate_of
             if len(copies) < _MOST_LISTED:
-                copies.append(Copy(page.url, original, bool(page.duplicate_of)))
+                copies.append(Copy(page.url, original, bool(marks.duplicate_of)))
         elif page.status == 200 and not kind:
             inlinks, rank = ranks.of(stored_url(page.url).fp)
             ranked = (rank, -page.id, TopPage(page.url, page.title, inlinks, round(rank, 3)))

@@ -14,8 +14,7 @@ import tantivy
 from softstep.model.errors import StorageError, UsageError, storage_failure
 from softstep.model.results import Hit, Hits
 from softstep.results import words
-from softstep.results.bodies import Bodies
-from softstep.results.derived import open_derived
+from softstep.results.derived import Derived, open_derived
 from softstep.results.ranks import PageRanks
 from softstep.results.search import documents
 from softstep.results.search.files import Files, Note
@@ -60,6 +59,8 @@ class Index:
         self._opening = threading.Lock()
         self.left_out: str | None = None
         """What the last finished catch-up could not read, and what to do. Each catch-up tries those pages again."""
+        self.set_aside: str | None = None
+        """In words, the pages that could not be read in full."""
 
     def catch_up(self, limit_s: float = math.inf, progress: Progress | None = None) -> bool:
         """Take in what the crawl holds now. False if time ran out. `progress` is told the work done, and all of it."""
@@ -103,28 +104,30 @@ class Index:
             stamp, last, note = search_queries.stamp(db), lookup.last_capture(db), self._files.note()
             # Ranking reads every link, so beside a running crawl it waits for the crawl to grow.
             ranks_hold = note.ranked_at <= last < note.ranked_at * _GROWTH_TO_RANK_AGAIN and self._folder.in_use()
-            if note.stamp == stamp and (ranks_hold or note.ranked_at == last):
-                self.left_out = None
-                return True
-            tell = progress or (lambda done, total: None)
             with open_derived(self._folder, db) as derived:
-                judged = derived.catch_up((deadline - time.monotonic()) / 2, lambda done, _: tell(done, 2 * last + 1))
-                wanted = wanted_pages(db, derived)
-            bodies = Bodies(db, self._folder)
-            indexed = update(
-                self._open(),
-                db,
-                bodies,
-                wanted,
-                deadline,
-                lambda done, total: tell(last + last * done // total, 2 * last + 1),
-            )
-            if finished := judged and indexed:
-                self.left_out = bodies.losses.message("the search leaves out {}")
-                note = note if ranks_hold else _ranked(db, last)
-                tell(2 * last + 1, 2 * last + 1)
-            self._files.save(note._replace(stamp=stamp if finished and not self.left_out else ""))
+                finished, lost = note.stamp == stamp and (ranks_hold or note.ranked_at == last), None
+                if not finished:
+                    tell = progress or (lambda done, total: None)
+                    if finished := self._take_in(db, derived, last, deadline, tell):
+                        lost = derived.contents.bodies.losses.message("the search leaves out {}")
+                        note = note if ranks_hold else _ranked(db, last)
+                        tell(2 * last + 1, 2 * last + 1)
+                    self._files.save(note._replace(stamp=stamp if finished and not lost else ""))
+                if finished:
+                    self.left_out, self.set_aside = lost, derived.contents.set_aside()
             return finished
+
+    def _take_in(self, db: Database, derived: Derived, last: int, deadline: float, tell: Progress) -> bool:
+        judged = derived.catch_up((deadline - time.monotonic()) / 2, lambda done, _: tell(done, 2 * last + 1))
+        indexed = update(
+            self._open(),
+            db,
+            derived.contents,
+            wanted_pages(db, derived),
+            deadline,
+            lambda done, total: tell(last + last * done // total, 2 * last + 1),
+        )
+        return judged and indexed
 
     def _open(self) -> tantivy.Index:
         index = tantivy.Index.open(str(self._files.path))

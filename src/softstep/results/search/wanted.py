@@ -1,6 +1,7 @@
 """Which pages belong in the index?
 
-A document's key is made of its URL and its body's digest, so a revisit that found no change costs no indexing.
+A document's key is made of its URL, its title and its content, so a revisit that found those unchanged costs
+no indexing.
 """
 
 from array import array
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softstep.model.noise import Marks
-from softstep.model.url import fingerprint
+from softstep.model.url import fingerprint, stored_url
 from softstep.results.derived import Derived, is_judged
 from softstep.store.db.protocol import Database
 from softstep.store.queries import lookup
@@ -24,7 +25,7 @@ class Wanted(NamedTuple):
     captures: NDArray[np.int64]
     """For each key, in the order of fetching."""
     spared: NDArray[np.int64]
-    """Keys that may stay if they are in: their captures are not judged yet."""
+    """The fingerprints of pages that may stay if they are in: their captures are not read yet."""
 
 
 def wanted_pages(db: Database, derived: Derived) -> Wanted:
@@ -33,12 +34,16 @@ def wanted_pages(db: Database, derived: Derived) -> Wanted:
     for after, end in lookup.steps(lookup.last_capture(db), _STEP):
         noindex = search_queries.noindex_between(db, after, end)
         for capture in lookup.standing_between(db, after, end):
-            if is_judged(capture) and capture.archived and not (capture.duplicate_of or capture.id in noindex):
-                key = fingerprint(f"{capture.url} {capture.digest}")
+            if is_judged(capture) and capture.archived and capture.id not in noindex:
                 if capture.id > judged:
-                    spared.append(key)
+                    spared.append(stored_url(capture.url).fp)
                 elif derived.marks(capture) == Marks():
-                    found.extend((key, capture.id, fingerprint(capture.digest or "")))
-    keys, numbers, digests = np.array(found, np.int64).reshape(-1, 3).T
-    firsts = np.sort(np.unique(digests, return_index=True)[1])  # copies whose original has changed are still alike
-    return Wanted(keys[firsts], numbers[firsts], np.array(spared, np.int64))
+                    if (edition := derived.contents.edition(capture)) is None and not derived.is_unread(capture):
+                        derived.contents.read([capture])  # it was cut short, or was taken for a view
+                        edition = derived.contents.edition(capture)
+                    if edition is None:
+                        spared.append(stored_url(capture.url).fp)
+                    else:
+                        found.extend((fingerprint(f"{capture.url} {capture.title} {edition}"), capture.id))
+    keys, numbers = np.array(found, np.int64).reshape(-1, 2).T
+    return Wanted(keys, numbers, np.array(spared, np.int64))

@@ -15,7 +15,7 @@ from softstep.model.states import Kind
 from softstep.store.archive.storage import Storage
 from softstep.store.captures import replay
 from softstep.store.captures.lost import NOTHING_LOST, LostBytes
-from softstep.store.db.protocol import Database, Rows, batch_of
+from softstep.store.db.protocol import Database, Rows, batch_of, value
 from softstep.store.queries import last_good
 
 _INHERITED = (
@@ -116,3 +116,25 @@ def version_at(db: Database, latest: int, at: float) -> int | None:
             return number
         number = previous
     return None
+
+
+def version_before(db: Database, capture: int) -> int | None:
+    """The capture that stood for the page until this one came."""
+    previous = value(db, "SELECT previous FROM capture WHERE id = ?", capture)
+    return last_good.as_of(db, previous) if previous else None
+
+
+def latest_change(db: Database, latest: int) -> int | None:
+    """Of this capture and those before it, the last that was a change."""
+    number: int | None = latest
+    while row := db.one("SELECT change, previous FROM capture WHERE id = ?", number):
+        change, previous = row
+        if change:
+            return number
+        number = previous
+    return None
+
+
+def change_of(db: Database, capture: int) -> str | None:
+    found: str | None = value(db, "SELECT change FROM capture WHERE id = ?", capture)
+    return found

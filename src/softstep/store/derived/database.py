@@ -18,7 +18,7 @@ from softstep.store.db.protocol import Database, value
 from softstep.store.db.sqlite import Sqlite
 
 FILE_NAME = "derived.db"
-VERSION = 2
+VERSION = 3
 
 _TABLES = """
 CREATE TABLE mark (name TEXT PRIMARY KEY, capture BIGINT NOT NULL, stamp TEXT NOT NULL);
@@ -27,6 +27,8 @@ CREATE TABLE page (
     capture BIGINT NOT NULL,
     host BIGINT NOT NULL,
     fp BIGINT NOT NULL,
+    digest BIGINT NOT NULL,
+    rank BIGINT NOT NULL,  -- of two copies, the one with the lower is the original
     canonical BIGINT,  -- the fingerprint of another URL
     heading BIGINT NOT NULL,
     gist BIGINT,
@@ -37,13 +39,33 @@ CREATE TABLE page (
     shingles BLOB NOT NULL
 );
 CREATE INDEX page_host ON page (host, capture);
+CREATE INDEX page_digest ON page (digest, rank);
 CREATE INDEX page_fp ON page (fp);
 CREATE INDEX page_canonical ON page (canonical) WHERE canonical IS NOT NULL;
 CREATE INDEX page_original ON page (original) WHERE original IS NOT NULL;
 CREATE TABLE band (key BIGINT, page BIGINT, PRIMARY KEY (key, page)) WITHOUT ROWID;
 CREATE TABLE not_found (host BIGINT, gist BIGINT, page BIGINT, PRIMARY KEY (host, gist, page)) WITHOUT ROWID;
 CREATE INDEX not_found_page ON not_found (page);
-CREATE TABLE unread (capture INTEGER PRIMARY KEY)
+CREATE TABLE unread (capture INTEGER PRIMARY KEY);
+CREATE TABLE stale (capture INTEGER PRIMARY KEY);
+CREATE TABLE layout (key INTEGER PRIMARY KEY, samples TEXT NOT NULL, stage INTEGER NOT NULL, template TEXT NOT NULL);
+CREATE TABLE content (
+    digest INTEGER PRIMARY KEY,  -- the first 64 bits of the body's
+    layout BIGINT NOT NULL,
+    problem TEXT,
+    url TEXT NOT NULL,
+    language TEXT,
+    noise TEXT,
+    edition BIGINT NOT NULL,
+    heading BIGINT NOT NULL,
+    shingles BLOB NOT NULL,
+    bands BLOB NOT NULL,
+    gist BIGINT,
+    text BLOB NOT NULL,  -- compressed, as is the next
+    markdown BLOB NOT NULL
+);
+CREATE INDEX content_layout ON content (layout);
+CREATE INDEX content_problem ON content (digest) WHERE problem IS NOT NULL
 """
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Set
 from typing import NamedTuple
 
+from softstep.model.states import Kind
 from softstep.store.db.protocol import Database, batch_of, value
 from softstep.store.derived import database as derived_db
 
@@ -59,6 +60,8 @@ def gains(db: Database) -> Iterator[tuple[int, int]]:
     return db.stream("SELECT capture, n FROM keyword_gain WHERE n > 0")
 
 
-def kind_of(crawl: Database, capture: int) -> int | None:
-    kind: int | None = value(crawl, "SELECT kind FROM capture WHERE id = ?", capture)
-    return kind
+def is_first_page_with_its_body(crawl: Database, capture: int) -> bool:
+    sql = f"""SELECT 1 FROM capture AS c LEFT JOIN capture AS first ON first.id = c.original
+        WHERE c.id = ? AND c.kind = {Kind.PAGE}
+        AND (first.id IS NULL OR first.id > c.id OR first.kind <> {Kind.PAGE} OR first.status <> 200)"""
+    return crawl.one(sql, capture) is not None

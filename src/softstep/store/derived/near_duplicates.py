@@ -17,6 +17,8 @@ class Page(NamedTuple):
     capture: int
     host: int
     fp: int
+    digest: int
+    rank: int
     canonical: int | None
     heading: int
     gist: int | None
@@ -45,6 +47,24 @@ def page(db: Database, number: int) -> Page | None:
 def page_at(db: Database, fp: int) -> Page | None:
     row = db.one("SELECT * FROM page WHERE fp = ?", fp)
     return Page(*row) if row else None
+
+
+def best_with(db: Database, digest: int) -> Page | None:
+    """Among the pages with these bytes."""
+    row = db.one("SELECT * FROM page WHERE digest = ? ORDER BY rank LIMIT 1", digest)
+    return Page(*row) if row else None
+
+
+def confirm(db: Database, number: int, capture: int) -> None:
+    """A later capture has the same bytes."""
+    db.run("UPDATE page SET capture = ? WHERE id = ?", capture, number)
+
+
+def withdraw(db: Database, old: Page) -> list[int]:
+    """It is no original and no near copy for now. Gives its own copies, which are to be placed again."""
+    _leave_bands(db, old)
+    db.run("UPDATE page SET original = NULL WHERE id = ?", old.id)
+    return release_copies(db, old.id)
 
 
 def add(db: Database, new: Page) -> None:
@@ -96,7 +116,7 @@ def candidates(db: Database, new: Page) -> list[Page]:
 
 def neighbours(db: Database, of: Page) -> list[tuple[int, bytes]]:
     """The headings and shingles of its host's first pages, and of those fetched around it."""
-    select = "SELECT * FROM (SELECT id, heading, shingles FROM page WHERE host = ?1 AND capture {} LIMIT ?3)"
+    select = "SELECT * FROM (SELECT digest, heading, shingles FROM page WHERE host = ?1 AND capture {} LIMIT ?3)"
     ranges = ("> 0 ORDER BY capture", "< ?2 ORDER BY capture DESC", "> ?2 ORDER BY capture")
     rows = db.stream(" UNION ".join(map(select.format, ranges)), of.host, of.capture, _NEIGHBOURS)
     return [(heading, shingles) for _, heading, shingles in rows if shingles]
@@ -124,6 +144,7 @@ def set_unread(db: Database, capture: int, is_unread: bool) -> None:
 def marks(db: Database, number: int, capture: int) -> Marks | None:
     row = db.one(
         """SELECT page.noise, first.url,
+            nullif((SELECT url FROM page AS same WHERE same.digest = page.digest ORDER BY rank LIMIT 1), page.url),
             EXISTS (SELECT 1 FROM not_found WHERE not_found.host = page.host AND not_found.gist = page.gist)
         FROM page LEFT JOIN page AS first ON first.id = page.original WHERE page.id = ? AND page.capture = ?""",
         number,
@@ -131,6 +152,6 @@ def marks(db: Database, number: int, capture: int) -> Marks | None:
     )
     if row is None:
         return None
-    noise, original, reads_as_not_found = row
+    noise, original, same_as, reads_as_not_found = row
     noise = noise or (Noise.SOFT_404.value if reads_as_not_found else None)
-    return Marks(noise, None if noise else original)
+    return Marks(noise, None if noise else original, same_as)

@@ -67,6 +67,13 @@ class Skipped(NamedTuple):
     found_on: str | None
 
 
+class Changed(NamedTuple):
+    id: int
+    url: str
+    change: str
+    at: float
+
+
 class Indexed(NamedTuple):
     """A response or revisit record."""
 
@@ -228,7 +235,7 @@ def _latest_up_to(last: int) -> str:
     ) SELECT min(id) FROM back) END"""
 
 
-def changes(db: Database, since: float = 0.0) -> Iterator[tuple[str, str, float]]:
+def changes(db: Database, since: float = 0.0) -> Iterator[Changed]:
     after = 0
     while rows := list(
         db.stream(
@@ -237,7 +244,7 @@ def changes(db: Database, since: float = 0.0) -> Iterator[tuple[str, str, float]
         )
     ):
         after = max(number for number, *_ in rows)
-        yield from ((url, change, at) for _, url, change, at in rows if at >= since)
+        yield from (each for each in map(Changed._make, rows) if each.at >= since)
 
 
 def indexed(db: Database, last: int) -> Iterator[Indexed]:

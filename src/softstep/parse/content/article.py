@@ -1,0 +1,65 @@
+"""Which part of a lone page is its article? trafilatura decides. It is built for news, and ruins a manual."""
+
+import logging
+import re
+import warnings
+from enum import Enum, auto
+
+import turbohtml
+from turbohtml import Document, Element
+
+from softstep.parse.content.convert import without_controls
+from softstep.parse.content.landmarks import size_of, unlinked_size
+
+_MAX_CHARS, _MAX_TAGS = 2_000_000, 30_000
+_LEAST_CHARS = 250
+_SPARED_SHARE = 0.9
+"""If the extractor would keep this much of the text anyway, the page's own markup is the better version."""
+_NEWS = re.compile(r"""["/](?:\w*NewsArticle|LiveBlogPosting)\b""")
+_ARTICLE = re.compile(r"""["/](?:[aA]rticle|BlogPosting)\b""")
+
+logging.getLogger("trafilatura").addHandler(logging.NullHandler())
+
+
+class Claim(Enum):
+    """What a page calls itself, in the words of schema.org or Open Graph."""
+
+    NOTHING = auto()
+    ARTICLE = auto()
+    NEWS = auto()
+
+
+def claim_of(tree: Document) -> Claim:
+    claims = ""
+    for element in tree.iter_elements(("script", "meta", "article")):
+        if element.attr("type") == "application/ld+json":
+            claims += element.text
+        elif element.attr("property") == "og:type" or element.attr("itemtype"):
+            claims += f' "{element.attr("itemtype") or element.attr("content")}"'
+    return Claim.NEWS if _NEWS.search(claims) else Claim.ARTICLE if _ARTICLE.search(claims) else Claim.NOTHING
+
+
+def may_be_article(root: Element, claim: Claim) -> bool:
+    """A page that claims nothing, and marks its main part, is taken at its word."""
+    if claim is Claim.NOTHING and (root.tag != "body" or root.select_one("dl code, th")):
+        return False
+    return root.select_one("pre, math, .math") is None and unlinked_size(root) >= _LEAST_CHARS
+
+
+def article_of(html: str, root: Element) -> Element | None:
+    """`html` is the whole page. None if `root` will do as well."""
+    if len(html) > _MAX_CHARS or html.count("<") > _MAX_TAGS:
+        return None
+    with warnings.catch_warnings(action="ignore"):  # about parts of its downloader, which we never use
+        import trafilatura
+
+    found = trafilatura.extract(
+        without_controls(html),
+        output_format="html",
+        include_comments=False,
+        include_formatting=True,
+        include_images=True,
+        include_links=True,
+    )
+    article = turbohtml.parse(found).select_one("body") if found else None
+    return article if article and _LEAST_CHARS <= size_of(article) < _SPARED_SHARE * size_of(root) else None

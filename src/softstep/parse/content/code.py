@@ -1,0 +1,66 @@
+"""Makes each block of code one plain `pre` that names its language, without its line numbers."""
+
+import re
+from itertools import islice
+
+from turbohtml import Element, Text
+
+_NUMBERS = (
+    "span:is(.linenos, .lineno, .line-number, .linenumber, .ln, .lnt, [class$=-line-number]), "
+    ".line-numbers-rows, .gutter, a.ln, button"
+)
+_LANGUAGE = re.compile(
+    r"(?:^| )(?:(?:mw-highlight-)?lang(?:uage)?-|highlight-(?:source-)?|brush: ?|(?:sourceCode|code|file|hljs) |src-)"
+    r"([A-Za-z][\w+#.-]{0,30})"
+)
+_NO_LANGUAGE = frozenset({"default", "none", "text", "plain", "plaintext", "notranslate", "block", "highlight"})
+_WRAPPERS = 4
+_ONLY_NUMBERS = re.compile(r"\s*[0-9]+(?:\s+[0-9]+)*\s*")
+
+
+def tidy(root: Element) -> None:
+    for table in root.select("table:has(pre):not(:has(table))"):
+        _leave_numbered_table(table)
+    for listing in root.select("div.fragment:has(> div.line), xmp, listing"):
+        listing.tag = "pre"
+    for block in root.select("pre"):
+        language = _language(block)
+        block.remove(_NUMBERS)
+        _keep_line_ends(block)
+        text = block.text
+        block.attrs.clear()
+        block.set_text(text)
+        if language:
+            block.attrs["class"] = f"language-{language}"
+
+
+def _leave_numbered_table(table: Element) -> None:
+    cells = table.select("td")
+    if len(cells) == 2 and _ONLY_NUMBERS.fullmatch(cells[0].text) and not table.select_one("th"):
+        cells[0].extract()
+        for part in (table, *table.select("tbody, tr, td")):
+            part.tag = "div"
+
+
+def _keep_line_ends(block: Element) -> None:
+    """Highlighters end a line with `br`, or give it an element of its own."""
+    for end in block.select("br"):
+        end.replace_with(Text("\n"))
+    for line in block.select("div, p, li"):
+        after = line.next_sibling
+        is_ended = line.text.endswith("\n") or (isinstance(after, Text) and after.text.startswith("\n"))
+        if not is_ended:
+            if isinstance(after, Text) and not after.text.strip():
+                after.extract()
+            line.append(Text("\n"))
+
+
+def _language(block: Element) -> str | None:
+    """A wrapper names it only if it holds no other block."""
+    above = [each for each in islice(block.ancestors, _WRAPPERS) if isinstance(each, Element) and each.tag == "div"]
+    for element in (*block.select("code")[:1], block, *above):
+        named = element.attr("data-language") or element.attr("data-lang") or element.attr("data-code-language")
+        found = _LANGUAGE.findall(f"language-{named}" if named else element.attr("class") or "")
+        if names := [name.lower() for name in found if name.lower() not in _NO_LANGUAGE]:
+            return str(names[0])
+    return None

@@ -1,0 +1,101 @@
+"""Writes a page's content as Markdown and as plain text. Text from the page never becomes markup."""
+
+import re
+from typing import NamedTuple
+
+from turbohtml import Element, Markdown, Text
+
+from softstep.model.url import parse_url
+from softstep.parse.content import code, controls, formulas, tables
+
+_MAX_ADDRESS_CHARS = 2000
+_MAX_NESTING = 8
+_TOO_NESTED = " ".join([":is(ul, ol, blockquote)"] * (_MAX_NESTING + 1))
+_SOURCES = ("data-src", "data-lazy-src", "data-original", "src")
+_CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_SAFE_SCHEMES = ("mailto:", "tel:", "ftp:")
+_BLANK_LINES = re.compile(r"\n{3,}")
+_OPTIONS = Markdown(
+    tables=Markdown.Tables(cell_blocks="text"),
+    converters={
+        formulas.TAG: lambda element, _: element.text.replace("|", "\\|") if element.closest("table") else element.text,
+        "sup": lambda _, inner: f"<sup>{inner}</sup>" if inner.strip() else inner,
+        "sub": lambda _, inner: f"<sub>{inner}</sub>" if inner.strip() else inner,
+    },
+)
+
+
+class Written(NamedTuple):
+    markdown: str
+    text: str
+
+
+def without_controls(text: str) -> str:
+    return _CONTROLS.sub("", text)
+
+
+def write(root: Element, base: str, encoding: str) -> Written:
+    """Uses up the tree. Links become absolute."""
+    for step in (formulas.tidy, code.tidy, controls.tidy, tables.tidy):
+        step(root)
+    _tidy_pictures(root, base, encoding)
+    _tidy_links(root, base, encoding)
+    _tidy_blocks(root)
+    markdown = root.to_markdown(_OPTIONS)
+    root.remove(controls.RUBY)
+    formulas.spell_scripts(root)
+    tables.spell_rows(root)
+    for block in list(root.iter_elements(("blockquote", "dl", "dt", "dd", "hr"))):
+        block.tag = "div"
+    return Written(without_controls(markdown), without_controls(root.to_text().strip("\n")))
+
+
+def _address(written: str | None, base: str, encoding: str) -> str | None:
+    written = (written or "").strip()
+    if not written or len(written) > _MAX_ADDRESS_CHARS:
+        return None
+    if written.lower().startswith(_SAFE_SCHEMES):
+        return written
+    place, mark, fragment = written.partition("#")
+    url = parse_url(place, base, encoding)
+    return url and f"{url.href}{mark}{fragment}"
+
+
+def _tidy_pictures(root: Element, base: str, encoding: str) -> None:
+    for picture in root.select("img"):
+        sources = (_address(picture.attr(name), base, encoding) for name in _SOURCES)
+        first_of_set = (picture.attr("srcset") or picture.attr("data-srcset") or "").strip().partition(" ")[0]
+        source, alt = next(filter(None, sources), None) or _address(first_of_set, base, encoding), picture.attr("alt")
+        if {picture.attr("width"), picture.attr("height")} & {"0", "1"}:
+            picture.extract()
+        elif source:
+            picture.replace_with(Element("img", {"src": source, "alt": " ".join((alt or "").split())}))
+        else:
+            picture.replace_with(Text(alt or ""))
+
+
+def _tidy_links(root: Element, base: str, encoding: str) -> None:
+    places = dict[str, str | None]()
+    for link in root.select("a[href]"):
+        place, mark, fragment = (link.attr("href") or "").partition("#")
+        if place not in places:
+            places[place] = _address(place or base, base, encoding)
+        link.attrs.clear()
+        if (address := places[place]) and len(fragment) <= _MAX_ADDRESS_CHARS:
+            link.attrs["href"] = f"{address}{mark}{fragment}"
+    for link in root.select("a[href]:has(h1, h2, h3, h4, h5, h6, pre, table)"):  # a card, whose heading is to link
+        if heading := link.select_one("h1, h2, h3, h4, h5, h6"):
+            heading.wrap_children(Element("a", {"href": link.attr("href")}))
+        link.tag = "div"
+
+
+def _tidy_blocks(root: Element) -> None:
+    for term in root.select("dt, summary"):
+        if not term.select_one("strong, b, h1, h2, h3, h4, h5, h6, pre, p, div"):
+            term.strip_tags("em, i, var")
+            term.wrap_children(Element("strong"))
+    for part in root.select("code :is(a, b, strong, em, i)"):
+        part.tag = "span"
+    for deep in root.select(_TOO_NESTED):  # each level would indent every line once more
+        for part in (deep, *deep.select(":scope > li")):
+            part.tag = "div"

@@ -1,0 +1,91 @@
+"""What is a page's content? Markdown, `text`, search, near copies, keywords and changes all take this answer."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from turbohtml import Document, Element
+
+from softstep.model.url import parse_url
+from softstep.parse.content import article, convert, landmarks, template
+from softstep.parse.content.article import Claim
+from softstep.parse.content.template import Sample, Template
+from softstep.parse.text import visible_text
+
+_MAX_BASE_CHARS = 2000
+_SHARED_CHARS = 60
+_MARKUP = re.compile(r"[\\<\[*_`&]|^[#>+=~-]", re.MULTILINE)
+
+
+class Content(NamedTuple):
+    markdown: str
+    text: str
+    heading: str = ""
+    """Its first `h1`."""
+
+
+def extract(tree: Document, url: str, learned: Template | None = None, select: str | None = None) -> Content:
+    """Uses up the tree. `learned` is the template of the page's layout, and `select` the user's CSS selector."""
+    base = _base(tree, url)
+    root = _selected(tree, select) if select else _found(tree, learned)
+    heading = root.select_one("h1")
+    written = convert.write(root, base, tree.encoding or "utf-8")
+    return Content(*written, " ".join(heading.text[:1000].split()) if heading else "")
+
+
+def plainly(html: str) -> Content:
+    """All its visible text, for a page that cannot be read as a tree."""
+    text = convert.without_controls(visible_text(html))
+    return Content(_MARKUP.sub(r"\\\g<0>", text).replace("\n", "\n\n"), text)
+
+
+def _base(tree: Document, url: str) -> str:
+    element = tree.select_one("base[href]")
+    href = element and element.attr("href")
+    named = href and len(href) <= _MAX_BASE_CHARS and parse_url(href, url, tree.encoding or "utf-8")
+    return named.href if named else url
+
+
+def _selected(tree: Document, selector: str) -> Element:
+    matches, root = tree.select(selector), Element("div")
+    chosen = set(matches)
+    outermost = [each for each in matches if chosen.isdisjoint(each.ancestors)]
+    for match in outermost:
+        is_row = match.tag in ("tr", "td", "th", "tbody", "li", "html", "body")
+        match.tag = "div" if is_row else match.tag
+        root.append(Element("div", children=[match.extract()]))
+    landmarks.clear(root)
+    return root
+
+
+def _found(tree: Document, learned: Template | None) -> Element:
+    claim = article.claim_of(tree)
+    whole = tree.html if claim is Claim.NEWS or learned is None else ""
+    root = landmarks.main_part(_body(tree))
+    if learned:
+        template.cut(root, learned)
+    else:
+        landmarks.drop_menus(root)
+    if whole and article.may_be_article(root, claim):
+        return article.article_of(whole, root) or root
+    return root
+
+
+def _body(tree: Document) -> Element:
+    body = tree.select_one("body") or Element("body")
+    landmarks.clear(body)
+    return body
+
+
+def learn_template(trees: Iterable[Document]) -> Template | None:
+    """Uses up the trees. None if the pages have nothing in common."""
+    samples, texts = [], Counter[str]()
+    for tree in trees:
+        names = [each.text for each in tree.select("title, h1")[:4]]
+        names += [each.attr("title") or "" for each in tree.select("link[title], a[title]")[:2000]]
+        body = _body(tree)
+        texts.update(set(body.stripped_strings))
+        samples.append(Sample(landmarks.main_part(body), frozenset(" ".join(name.split()) for name in names)))
+    is_one_site = sum(len(text) for text, pages in texts.items() if pages > len(samples) / 2) >= _SHARED_CHARS
+    return template.learn(samples) or (template.NOTHING if is_one_site else None)

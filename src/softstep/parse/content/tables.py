@@ -1,0 +1,83 @@
+"""Makes each table either a plain grid, which Markdown can hold, or plain blocks, if it only lays a page out."""
+
+from turbohtml import Element, Text
+
+_PARTS = ("table", "caption", "thead", "tbody", "tfoot", "tr", "td", "th")
+_MAX_COLUMNS = 60
+_MAX_PADDING = 10
+"""A grid may have this many cells for each that was written."""
+_MAX_CARRIED_CHARS = 200
+
+
+def tidy(root: Element) -> None:
+    for table in reversed(root.select("table")):  # the innermost first
+        rows = [[cell for cell in row.children if isinstance(cell, Element)] for row in _rows(table)]
+        rows = [[cell for cell in row if cell.tag in ("td", "th")] for row in rows]
+        if _is_layout(table, rows) or not _make_grid(table, [row for row in rows if row]):
+            for part in (table, *(each for each in table.iter_elements(_PARTS) if each.closest("table") == table)):
+                part.attrs["data-was"] = ""
+            for part in (*table.select("[data-was]"), table):
+                part.tag = "div"
+
+
+def _rows(table: Element) -> list[Element]:
+    return table.select(":scope > * > tr, :scope > tr")
+
+
+def _is_layout(table: Element, rows: list[list[Element]]) -> bool:
+    if table.attr("role") == "presentation" or max(map(len, rows), default=0) < 2:
+        return True
+    has_header = any(cell.tag == "th" for row in rows[:2] for cell in row)
+    return table.select_one("h1, h2" if has_header else "table, h1, h2, h3, h4, pre") is not None
+
+
+def _span(cell: Element, name: str) -> int:
+    written = (cell.attr(name) or "").strip()[:4]
+    return max(int(written), 1) if written.isascii() and written.isdigit() else 1
+
+
+def _make_grid(table: Element, rows: list[list[Element]]) -> bool:
+    """A cell that spans others stands in the first of its places. False if the grid would be mostly padding."""
+    for inner in table.select("table"):
+        for part in (inner, *inner.iter_elements(_PARTS)):
+            part.tag = "div"
+    if caption := table.select_one(":scope > caption"):
+        caption.tag = "p"
+        table.insert_before(caption.extract())
+    grid, reach, room = list[list[Element | None]](), dict[int, int](), _MAX_PADDING * sum(map(len, rows))
+    for number, row in enumerate(rows):
+        grid.append(line := list[Element | None]())
+        for cell in row:
+            while reach.get(len(line), 0) > number:
+                line.append(None)
+            width = min(_span(cell, "colspan"), _MAX_COLUMNS)
+            reach |= dict.fromkeys(range(len(line), len(line) + width), number + _span(cell, "rowspan"))
+            line += [cell, *[None] * (width - 1)]
+        if len(line) * len(rows) > room:
+            return False
+    width = max(max(at for at, cell in enumerate(line) if cell) for line in grid) + 1
+    if all(len(row) == width for row in rows) and not table.select_one("[colspan], [rowspan]"):
+        return True
+    for line in grid:
+        holder = next(filter(None, line)).parent
+        assert isinstance(holder, Element)
+        cells = [cell.extract() if cell else Element("td") for cell in (line + [None] * width)[:width]]
+        for cell in cells:
+            cell.attrs.clear()
+        holder.extend(cells)
+    return True
+
+
+def spell_rows(root: Element) -> None:
+    """For plain text: a row on each line, with a bar between cells."""
+    for table in root.select("table"):
+        for block in table.select("p, div, ul, ol, li, dl, dt, dd, pre, blockquote, br"):
+            block.tag = "span"
+            block.append(Text(" "))
+        for row in _rows(table):
+            for cell in row.select("td, th")[1:]:
+                cell.insert(0, Text(" | "))
+            row.append(Element("br"))
+        for part in list(table.iter_elements(_PARTS)):
+            part.tag = "span"
+        table.tag = "div"
