@@ -1,5 +1,6 @@
 """A site's terms, through real crawls. Verdicts are for search, ai-input and ai-train: y, n or - for no word."""
 
+import os
 import shutil
 from contextlib import closing
 from pathlib import Path
@@ -127,7 +128,10 @@ def test_with_no_terms_stored_a_pruned_robots_txt_still_speaks(serve, softstep):
     assert visits(softstep) == [FIRST]
 
 
+@pytest.mark.parametrize("read_only", [False, True])
 @pytest.mark.parametrize("name", ["format-1", "format-2"])
-def test_a_released_crawl_has_no_word_on_any_use(softstep, name):
+def test_a_released_crawl_has_no_word_on_any_use(softstep, monkeypatch, name, read_only):
     shutil.copytree(Path(__file__).parent.parent / "crawls" / name, softstep.folder)
+    if read_only:  # permissions would not bind root
+        monkeypatch.setattr(os, "access", lambda path, mode: not mode & os.W_OK)
     assert visits(softstep) == [dict.fromkeys(["/", "/a", "/copy", "/moved", "/missing"], "---")]
