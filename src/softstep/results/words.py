@@ -1,10 +1,16 @@
 """What language is a text in, and what are its words, stemmed? Search, exports and reports all count words this way."""
 
 import re
-from functools import cache
+import unicodedata
+from collections.abc import Callable, Container, Iterator
+from functools import cache, partial
+from itertools import pairwise
+from typing import NamedTuple
 
 from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
-from turbohtml.detect import detect_language, normalize
+from turbohtml.detect import detect_language
+
+from softstep.results.folding import bare, cleaned, cleaned_with_places
 
 # By ISO 639-1 code: the 639-3 code that the detector gives, and the stemmer's name if there is one.
 _LANGUAGES = {
@@ -20,13 +26,36 @@ _LANGUAGES = {
 }
 _SHORT_CODES = {long: code for code, (long, _) in _LANGUAGES.items()}
 _DECLARED = re.compile(r"""<html\b[^>]{0,500}?\blang\s*=\s*["']?([A-Za-z]{2,3})\b""", re.IGNORECASE)
-UNSPACED_RANGES = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_UNSPACED = re.compile(f"[{UNSPACED_RANGES}]+")
-_OTHER_BYTES = bytes(byte for byte in range(256) if byte != 0xE0 and not 0xE3 <= byte <= 0xED)
+
+# Scripts in which spaces do not set words apart. Tibetan is not one: punctuation ends each of its syllables.
+_SOUTHEAST_ASIAN = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u1950-\u19df\u1a20-\u1aaf\u1b00-\u1b7f\ua980-\ua9ff\uaa60-\uaadf"
+)
+_EAST_ASIAN = "\u3005-\u312f\u31a0-\u31ff\u3400-\u9fff\ua000-\ua48f\uf900-\ufaff\U00020000-\U0003ffff"
+_HANGUL = "\uac00-\ud7af"
+_UNSPACED = _SOUTHEAST_ASIAN + _EAST_ASIAN + _HANGUL
+_MARKS = "".join(
+    char
+    for char in re.findall(f"[{_UNSPACED}]", "".join(map(chr, [*range(0xE00, 0x3100), *range(0xA980, 0xAAE0)])))
+    if unicodedata.category(char)[0] == "M"
+)
+_CHARACTER = re.compile(f"[{_UNSPACED}][{_MARKS}]*")
+# A space within a run is most often where a line of the source ended, but Korean means its spaces.
+_RUN = re.compile(f"[{_UNSPACED}](?:[{_UNSPACED}]+|(?<![{_HANGUL}]) +(?![{_HANGUL}])[{_UNSPACED}])*+")
+_RUN_OR_WORD = re.compile(rf"({_RUN.pattern})|[^\s{_UNSPACED}]+")
+
 _SAMPLE_CHARS = 1500
 _TRUSTED_CHARS = 300
 _PLAINLY_ENGLISH = 5
-_LONGEST_WORD = 40
+_WORD_CHARS = 64
+_KEYWORD_CHARS = 40
+_REMEMBERED_WORDS = 50_000
+
+
+class Located(NamedTuple):
+    start: int
+    end: int
+    word: str
 
 
 def declared_language(html: str, content_language: str | None = None) -> str | None:
@@ -53,42 +82,106 @@ def stemmer_of(language: str | None) -> str | None:
     return _LANGUAGES.get(language or "en", ("", None))[1]
 
 
-@cache
-def analyzer(stemmer: str | None, *, keywords_only: bool = False) -> TextAnalyzer:
-    """For text that has been through `separated`."""
-    builder = TextAnalyzerBuilder(Tokenizer.simple()).filter(Filter.remove_long(_LONGEST_WORD))
-    builder = builder.filter(Filter.lowercase())
-    if stemmer and keywords_only:
-        try:
-            builder = builder.filter(Filter.stopword(stemmer))
-        except ValueError:  # not every language has a list, and the failure uses the builder up
-            return analyzer(stemmer)
-    return (builder.filter(Filter.stemmer(stemmer)) if stemmer else builder).build()
+def split(text: str, stemmer: str | None) -> list[str]:
+    """Its cleaned words. Scripts without spaces give overlapping pairs."""
+    text = _cleaned(text, stemmer)
+    return (text if text.isascii() else _RUN.sub(_pairs, text)).split()
 
 
-def separated(text: str) -> str:
-    """Scripts that are written without spaces become overlapping pairs of characters."""
-    text = normalize("NFKC", text)
-    return _UNSPACED.sub(_pairs, text) if _may_be_unspaced(text) else text
+def characters(text: str) -> list[str]:
+    """Those from scripts without spaces, each with its marks."""
+    text = cleaned(text)
+    return [] if text.isascii() else [character[:_WORD_CHARS] for character in _CHARACTER.findall(text)]
 
 
-def unspaced(text: str) -> str:
-    """Its characters from scripts that are written without spaces."""
-    text = normalize("NFKC", text)
-    return "".join(_UNSPACED.findall(text)) if _may_be_unspaced(text) else ""
+def located(text: str, stemmer: str | None, wanted: Container[str]) -> Iterator[Located]:
+    """Where the wanted words of `split` and `characters` stand in the text."""
+    text, starts, ends = cleaned_with_places(text, partial(_cleaned, stemmer=stemmer))
+    for found in _RUN_OR_WORD.finditer(text):
+        if found[1]:
+            spans = [character.span() for character in _CHARACTER.finditer(text, *found.span())]
+            for start, end in spans + [(start, end) for (start, _), (_, end) in pairwise(spans)]:
+                if (word := text[start:end].replace(" ", "")) in wanted:
+                    yield Located(starts[start], ends[end - 1], word)
+        elif found[0] in wanted:
+            yield Located(starts[found.start()], ends[found.end() - 1], found[0])
 
 
-def _may_be_unspaced(text: str) -> bool:
-    """By the bytes that start those characters in UTF-8, which is far quicker than a search."""
-    return not text.isascii() and bool(text.encode(errors="replace").translate(None, _OTHER_BYTES))
+def _cleaned(text: str, stemmer: str | None) -> str:
+    return cleaned(text.replace("I", "ı") if stemmer == "turkish" else text)
 
 
-def _pairs(match: re.Match[str]) -> str:
-    run = match[0]
-    return f" {' '.join(run[at : at + 2] for at in range(max(len(run) - 1, 1)))} "
+def _pairs(run: re.Match[str]) -> str:
+    found = _CHARACTER.findall(run[0])
+    return f" {' '.join(map(''.join, pairwise(found))) or found[0]} "
+
+
+def spellings(found: list[str], stemmer: str | None) -> list[list[str]]:
+    """The terms that words are searched by, one for each word, in one or two spellings.
+
+    A stemmer knows endings by their accents, so only a stem of the word as written joins `créée` to `créer`. But
+    whoever types `creee` gets another stem, which only a stem of the bare word matches. English needs no accents.
+    """
+    typed = list(map(_typed_term(stemmer), found))
+    if stemmer in (None, "english"):
+        return [typed]
+    written = list(map(_written_term(stemmer), found))
+    return [typed] if written == typed else [written, typed]
 
 
 def keywords(text: str, language: str | None) -> list[str]:
-    """Its stemmed words in order, without stop words, lone letters and what has no letter."""
-    words = analyzer(stemmer_of(language), keywords_only=True).analyze(separated(text))
-    return [word for word in words if not word.isdigit() and (len(word) > 1 or not word.isascii())]
+    """Its stemmed words in order, without stop words, lone letters, very long words and what has no letter."""
+    stemmer = stemmer_of(language)
+    return list(filter(None, map(_keyword(stemmer), split(text, stemmer))))
+
+
+@cache
+def analyzer(stemmer: str) -> TextAnalyzer:
+    return TextAnalyzerBuilder(Tokenizer.raw()).filter(Filter.stemmer(stemmer)).build()
+
+
+def _stem(word: str, stemmer: str | None) -> str:
+    """Some stemmers take a whole word for an ending."""
+    return (analyzer(stemmer).analyze(word)[0] or word) if stemmer else word
+
+
+class _Remembered(dict[str, str]):
+    """Most words have been seen before, and looking one up is several times quicker than stemming it."""
+
+    def __init__(self, work_out: Callable[[str], str]) -> None:
+        self._work_out = work_out
+
+    def __missing__(self, word: str) -> str:
+        if len(word) > _WORD_CHARS:
+            return self[word[:_WORD_CHARS]]
+        if len(self) >= _REMEMBERED_WORDS:
+            self.clear()
+        self[word] = answer = self._work_out(word)
+        return answer
+
+
+@cache
+def _written_term(stemmer: str) -> Callable[[str], str]:
+    return _Remembered(lambda word: bare(_stem(word, stemmer))).__getitem__
+
+
+@cache
+def _typed_term(stemmer: str | None) -> Callable[[str], str]:
+    return _Remembered(lambda word: bare(_stem(bare(word), stemmer))).__getitem__
+
+
+@cache
+def _keyword(stemmer: str | None) -> Callable[[str], str]:
+    """Gives an empty string for a word that is no keyword."""
+    try:
+        stopping = TextAnalyzerBuilder(Tokenizer.raw()).filter(Filter.stopword(stemmer or "")).build()
+    except ValueError:  # not every language has a list
+        stopping = None
+
+    def keyword(word: str) -> str:
+        if len(word) >= _KEYWORD_CHARS or (stopping and not stopping.analyze(word)):
+            return ""
+        stem = _stem(word, stemmer)
+        return "" if stem.isdigit() or (len(stem) == 1 and stem.isascii()) else stem
+
+    return _Remembered(keyword).__getitem__

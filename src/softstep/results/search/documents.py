@@ -10,15 +10,15 @@ from softstep.results import words
 MAX_CHARS = 1_000_000
 UNSTEMMED = "none"
 
-# All languages share one field, so that their scores can be compared. The index itself stems English, which is
-# quickest. Other languages are stemmed before they go in, and then `shielded`.
 ENGLISH = "english"
+
+# All languages share one field, so that their scores can be compared. Words are folded and stemmed before they go in.
 SCHEMA = (
     SchemaBuilder()
     .add_integer_field("key", indexed=True, fast=True)
     .add_integer_field("fp", fast=True)
-    .add_text_field("title", tokenizer_name=ENGLISH)
-    .add_text_field("text", tokenizer_name=ENGLISH)
+    .add_text_field("title", tokenizer_name="whitespace")
+    .add_text_field("text", tokenizer_name="whitespace")
     .add_text_field("characters", tokenizer_name="whitespace", index_option="freq")
     .add_text_field("site", tokenizer_name="raw", index_option="basic")
     .add_text_field("place", tokenizer_name="raw", index_option="basic")
@@ -36,14 +36,17 @@ class Shown(NamedTuple):
 
 def document(key: int, href: str, title: str, text: str, language: str | None) -> Document:
     """`text` is the page's content."""
-    text, stemmer = " ".join(text[:MAX_CHARS].split()), words.stemmer_of(language)
+    title, text = (" ".join(each[:MAX_CHARS].split()) for each in (title, text))
+    stemmer = words.stemmer_of(language)
     url, new = stored_url(href), Document()
     new.add_integer("key", key)
     new.add_integer("fp", url.fp)
-    new.add_text("title", _prepared(title, stemmer))
-    new.add_text("text", _prepared(text, stemmer))
-    if characters := words.unspaced(title) + words.unspaced(text):
-        new.add_text("characters", " ".join(characters))
+    for field, content in (("title", title), ("text", text)):
+        # A second spelling doubles both a word's count and the field's length, which BM25 weighs against each other.
+        for terms in words.spellings(words.split(content, stemmer), stemmer):
+            new.add_text(field, spelled := " ".join(terms))
+        if not spelled.isascii() and (characters := words.characters(content)):
+            new.add_text("characters", " ".join(characters))
     labels = url.host.split(".")
     for site in {url.authority, *(".".join(labels[at:]) for at in range(len(labels)))}:
         new.add_text("site", site)
@@ -55,13 +58,3 @@ def document(key: int, href: str, title: str, text: str, language: str | None) -
 
 def shown(stored: Document) -> Shown:
     return Shown(*stored["shown"][0].decode().split("\n", 2))
-
-
-def _prepared(text: str, stemmer: str | None) -> str:
-    text = words.separated(text.encode(errors="replace").decode())
-    return text if stemmer == ENGLISH else " ".join(shielded(words.analyzer(stemmer).analyze(text)))
-
-
-def shielded(stems: list[str]) -> list[str]:
-    """The English stemmer leaves alone a word that ends in a digit."""
-    return [f"{stem}0" if "a" <= stem[-1] <= "z" else stem for stem in stems]

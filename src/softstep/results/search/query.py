@@ -10,7 +10,7 @@ from tantivy import Occur, Query
 
 from softstep.model.seed import read_seed
 from softstep.results import words
-from softstep.results.search.documents import ENGLISH, SCHEMA, UNSTEMMED, shielded
+from softstep.results.search.documents import SCHEMA, UNSTEMMED
 
 TITLE_WEIGHT = 2.0
 MAX_CHARS = 1000
@@ -31,8 +31,8 @@ def parts_of(query: str) -> list[Part]:
     return list(dict.fromkeys(found))
 
 
-def stems(text: str, stemmer: str) -> list[str]:
-    return words.analyzer(None if stemmer == UNSTEMMED else stemmer).analyze(words.separated(text))
+def stemmer_named(name: str) -> str | None:
+    return None if name == UNSTEMMED else name
 
 
 def query_of(parts: Sequence[Part], stemmers: Sequence[str]) -> Query:
@@ -76,21 +76,26 @@ def _site(text: str) -> Query:
 
 def _in_each_language(text: str, stemmers: Sequence[str]) -> Query | None:
     """A page is matched by the stems of its own language alone."""
-    spellings = defaultdict(list)
-    for stemmer in stemmers:
-        if found := stems(text, stemmer):
-            spellings[tuple(found if stemmer == ENGLISH else shielded(found))].append(stemmer)
-    if len(spellings) < 2:
-        return next(map(_together, spellings), None)
+    languages = defaultdict(list)
+    for name in stemmers:
+        stemmer = stemmer_named(name)
+        if found := words.split(text, stemmer):
+            languages[tuple(map(tuple, words.spellings(found, stemmer)))].append(name)
+    if len(languages) < 2:
+        return next(map(_in_any_spelling, languages), None)
     return _any(
-        _all([_together(found), Query.const_score_query(Query.term_set_query(SCHEMA, "stemmer", names), 0)])
-        for found, names in spellings.items()
+        _all([_in_any_spelling(found), Query.const_score_query(Query.term_set_query(SCHEMA, "stemmer", names), 0)])
+        for found, names in languages.items()
     )
+
+
+def _in_any_spelling(spellings: Sequence[Sequence[str]]) -> Query:
+    return Query.disjunction_max_query([_together(terms) for terms in spellings])
 
 
 def _together(tokens: Sequence[str]) -> Query:
     """A lone character of a script without spaces is in no pair, so it has a field of its own."""
-    lone = {token for token in tokens if len(token) == 1 and words.unspaced(token)}
+    lone = {token for token in tokens if words.characters(token) == [token]}
     needed = [Query.term_query(SCHEMA, "characters", token, "freq") for token in lone]
     if placed := [(at, token) for at, token in enumerate(tokens) if token not in lone]:
         needed.append(_any([Query.boost_query(_phrase("title", placed), TITLE_WEIGHT), _phrase("text", placed)]))
