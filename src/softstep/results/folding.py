@@ -7,7 +7,7 @@ language, and `bare` those that people skip when they type.
 import re
 import unicodedata
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
 from turbohtml.detect import normalize
@@ -15,7 +15,8 @@ from turbohtml.detect import normalize
 _ASCII = bytes(
     ord(char.lower() if char.isalnum() else " " if char.isspace() else "\n") for char in map(chr, range(128))
 ) + bytes(range(128, 256))
-_NOT_ASCII = re.compile(r"[^\0-\x7f][^\0-\x7f]*")  # re looks for a first character faster than for a repeat
+_ASCII_BYTES = bytes(range(128))
+_FEW_CHANGES = 100
 _PIECE = re.compile(r"[\0-\x7f]+(?![^\0-\x7f])|.", re.DOTALL)
 # The blocks whose marks are optional: accents, stress, the vowel points of Hebrew, Arabic and Syriac, and variation
 # selectors. Elsewhere, as in Devanagari, Thai and kana, marks spell the word.
@@ -45,8 +46,15 @@ def cleaned(text: str) -> str:
     if not text.isascii():
         for sign in _SIGNS:
             text = text.replace(sign, ".")
-        text = _NOT_ASCII.sub(lambda run: "".join(map(_cleaned, run[0].lower())), normalize("NFKC", text))
-    return text.encode().translate(_ASCII).decode()
+        text = normalize("NFKC", text)
+        others = set(text.encode(errors="replace").translate(None, _ASCII_BYTES).decode())
+        changes = {char: new for char in others if (new := _cleaned(char)) != char}
+        if len(changes) > _FEW_CHANGES:
+            text = text.translate(str.maketrans(changes))
+        else:  # one `translate` costs as much as a hundred of these
+            for char, new in changes.items():
+                text = text.replace(char, new)
+    return text.encode(errors="replace").translate(_ASCII).decode()
 
 
 def cleaned_with_places(text: str, clean: Callable[[str], str]) -> tuple[str, list[int], list[int]]:
@@ -56,11 +64,12 @@ def cleaned_with_places(text: str, clean: Callable[[str], str]) -> tuple[str, li
         for piece in _PIECE.finditer(text)
         if not (piece.start() and (_is_mark(piece[0][0]) or _COMPOSING.match(piece[0])))
     ]
+    cleaned_piece = cache(clean)
     pieces: list[str] = []
     starts: list[int] = []
     ends: list[int] = []
     for start, end in zip(cuts, [*cuts[1:], len(text)], strict=False):
-        pieces.append(piece := clean(text[start:end]))
+        pieces.append(piece := cleaned_piece(text[start:end]))
         one_to_one = text[start:end].isascii()
         starts += range(start, end) if one_to_one else [start] * len(piece)
         ends += range(start + 1, end + 1) if one_to_one else [end] * len(piece)
@@ -82,6 +91,8 @@ def _is_optional(char: str) -> bool:
 
 @lru_cache(maxsize=20_000)
 def _cleaned(char: str) -> str:
+    if (lower := char.lower()) != char:
+        return "".join(map(_cleaned, lower))
     category = unicodedata.category(char)
     if category == "Cf" or char in _FILLERS or _is_optional(char):
         return ""

@@ -2,15 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Container, Iterator
-from functools import cache, partial
-from itertools import pairwise
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import islice, pairwise
 
 from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
 from turbohtml.detect import detect_language
 
-from softstep.results.folding import bare, cleaned, cleaned_with_places
+from softstep.results.folding import bare, cleaned
 
 # By ISO 639-1 code: the 639-3 code that the detector gives, and the stemmer's name if there is one.
 _LANGUAGES = {
@@ -42,7 +41,8 @@ _MARKS = "".join(
 _CHARACTER = re.compile(f"[{_UNSPACED}][{_MARKS}]*")
 # A space within a run is most often where a line of the source ended, but Korean means its spaces.
 _RUN = re.compile(f"[{_UNSPACED}](?:[{_UNSPACED}]+|(?<![{_HANGUL}]) +(?![{_HANGUL}])[{_UNSPACED}])*+")
-_RUN_OR_WORD = re.compile(rf"({_RUN.pattern})|[^\s{_UNSPACED}]+")
+_IN_WORD = re.compile(rf"[^\s{_UNSPACED}]")
+_OTHER_BYTES = bytes(byte for byte in range(256) if byte < 0xE0 or byte == 0xE2)
 
 _SAMPLE_CHARS = 1500
 _TRUSTED_CHARS = 300
@@ -50,12 +50,6 @@ _PLAINLY_ENGLISH = 5
 _WORD_CHARS = 64
 _KEYWORD_CHARS = 40
 _REMEMBERED_WORDS = 50_000
-
-
-class Located(NamedTuple):
-    start: int
-    end: int
-    word: str
 
 
 def declared_language(html: str, content_language: str | None = None) -> str | None:
@@ -82,33 +76,51 @@ def stemmer_of(language: str | None) -> str | None:
     return _LANGUAGES.get(language or "en", ("", None))[1]
 
 
+def cleaned_for(text: str, stemmer: str | None) -> str:
+    """Cleaned as its language asks: in Turkish, `I` is the capital of the dotless letter."""
+    return cleaned(text.replace("I", "ı") if stemmer == "turkish" else text)
+
+
 def split(text: str, stemmer: str | None) -> list[str]:
     """Its cleaned words. Scripts without spaces give overlapping pairs."""
-    text = _cleaned(text, stemmer)
-    return (text if text.isascii() else _RUN.sub(_pairs, text)).split()
+    text = cleaned_for(text, stemmer)
+    return (_RUN.sub(_pairs, text) if _may_be_unspaced(text) else text).split()
+
+
+def spaced(clean: str) -> list[str]:
+    """The words of a cleaned text, but for those in scripts without spaces."""
+    return (_RUN.sub(" ", clean) if _may_be_unspaced(clean) else clean).split()
 
 
 def characters(text: str) -> list[str]:
     """Those from scripts without spaces, each with its marks."""
     text = cleaned(text)
-    return [] if text.isascii() else [character[:_WORD_CHARS] for character in _CHARACTER.findall(text)]
+    found = _CHARACTER.findall(text) if _may_be_unspaced(text) else []
+    return [character[:_WORD_CHARS] for character in found]
 
 
-def located(text: str, stemmer: str | None, wanted: Container[str]) -> Iterator[Located]:
-    """Where the wanted words of `split` and `characters` stand in the text."""
-    text, starts, ends = cleaned_with_places(text, partial(_cleaned, stemmer=stemmer))
-    for found in _RUN_OR_WORD.finditer(text):
-        if found[1]:
-            spans = [character.span() for character in _CHARACTER.finditer(text, *found.span())]
-            for start, end in spans + [(start, end) for (start, _), (_, end) in pairwise(spans)]:
-                if (word := text[start:end].replace(" ", "")) in wanted:
-                    yield Located(starts[start], ends[end - 1], word)
-        elif found[0] in wanted:
-            yield Located(starts[found.start()], ends[found.end() - 1], found[0])
+def is_unspaced(word: str) -> bool:
+    return bool(_CHARACTER.match(word))
 
 
-def _cleaned(text: str, stemmer: str | None) -> str:
-    return cleaned(text.replace("I", "ı") if stemmer == "turkish" else text)
+def places(word: str, clean: str) -> Iterator[tuple[int, int]]:
+    """Where a word of `split` starts and ends in a cleaned text."""
+    parts = _CHARACTER.findall(word)
+    first, start = parts[0] if parts else word, -1
+    while (start := clean.find(first, start + 1)) >= 0:
+        if not parts:
+            end = start + len(word)
+            if not (_IN_WORD.match(clean, end) or (start and _IN_WORD.match(clean, start - 1))):
+                yield start, end
+        elif run := _RUN.match(clean, start, start + _WORD_CHARS):
+            found = list(islice(_CHARACTER.finditer(clean, *run.span()), len(parts)))
+            if [character[0] for character in found] == parts:
+                yield start, found[-1].end()
+
+
+def _may_be_unspaced(text: str) -> bool:
+    """By the bytes that start those characters in UTF-8, which is far quicker than a search."""
+    return not text.isascii() and bool(text.encode(errors="replace").translate(None, _OTHER_BYTES))
 
 
 def _pairs(run: re.Match[str]) -> str:

@@ -1,13 +1,16 @@
 """Which stretch of a page shows the most of a query, and where in it are the query's words?
 
-Finding where words stand is slow, so it is done only for stretches that are known to hold more of the query.
+Words are looked for in cleaned text. Tracing them back to the page's own characters is slow, so it is done only for
+the snippet.
 """
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 from softstep.results import words
+from softstep.results.folding import cleaned_with_places
 from softstep.results.search.query import Part, stemmer_named
 
 LENGTH = 200
@@ -34,28 +37,26 @@ class _Asked:
         for terms in words.spellings(found, stemmer):
             for number, term in enumerate(terms):
                 self._numbers.setdefault(term, number)
-        self._has_lone = any(words.characters(word) == [word] for word in found)
-        self._seen: set[str] = set()
-        self._forms: dict[str, int] = {}
-        """The words seen so far that match one of the query's, and its number."""
-        self.size = self._count(set(found))
+        self._unspaced = {word: number for word, number in self._numbers.items() if words.is_unspaced(word)}
+        self.size = len(set(self._numbers.values()))
 
-    def count_in(self, text: str) -> int:
-        """How many of the query's words it holds."""
-        return self._count({*words.split(text, self._stemmer), *(words.characters(text) if self._has_lone else ())})
+    def clean(self, text: str) -> str:
+        return words.cleaned_for(text, self._stemmer)
 
-    def matches(self, text: str) -> list[_Match]:
-        found = words.located(text, self._stemmer, self._forms) if self.count_in(text) else ()
-        return sorted(_Match(start, end, self._forms[word]) for start, end, word in found)
+    def forms_in(self, clean: str) -> dict[str, int]:
+        """The words that may match in a cleaned text, each with its number in the query."""
+        forms = {word: number for word, number in self._unspaced.items() if word[0] in clean}
+        if len(self._unspaced) < len(self._numbers):
+            found = list(set(words.spaced(clean)))
+            for terms in words.spellings(found, self._stemmer):
+                if not self._numbers.keys().isdisjoint(terms):
+                    pairs = zip(found, terms, strict=True)
+                    forms |= {word: self._numbers[term] for word, term in pairs if term in self._numbers}
+        return forms
 
-    def _count(self, found: set[str]) -> int:
-        new = list(found - self._seen)
-        self._seen.update(new)
-        for terms in words.spellings(new, self._stemmer):
-            for word, term in zip(new, terms, strict=True):
-                if term in self._numbers:
-                    self._forms.setdefault(word, self._numbers[term])
-        return len({number for word, number in self._forms.items() if word in found})
+
+def _matches(forms: dict[str, int], clean: str) -> list[_Match]:
+    return sorted(_Match(*place, number) for word, number in forms.items() for place in words.places(word, clean))
 
 
 def snippet_of(text: str, parts: Sequence[Part], stemmer: str) -> tuple[str, list[tuple[int, int]]]:
@@ -69,28 +70,38 @@ def snippet_of(text: str, parts: Sequence[Part], stemmer: str) -> tuple[str, lis
         end = space
     snippet = f"{'… ' if start else ''}{text[start:end]}{' …' if end < len(text) else ''}"
     highlights: list[tuple[int, int]] = []
-    for match in asked.matches(snippet):
-        if highlights and match.start <= highlights[-1][1]:
-            highlights[-1] = highlights[-1][0], max(match.end, highlights[-1][1])
+    clean, starts, ends = cleaned_with_places(snippet, asked.clean)
+    for match in _matches(asked.forms_in(clean), clean):
+        start, end = starts[match.start], ends[match.end - 1]
+        if highlights and start <= highlights[-1][1]:
+            highlights[-1] = highlights[-1][0], max(end, highlights[-1][1])
         else:
-            highlights.append((match.start, match.end))
+            highlights.append((start, end))
     return snippet, highlights
 
 
 def _best_place(text: str, asked: _Asked) -> int:
     """A long page is read in stretches, and only as far as need be."""
-    best, place = (0, 0, 0), 0
+    best, best_start, best_stretch, place = (0, 0, 0), 0, "", 0
     for near in range(0, len(text) if asked.size else 0, _STRETCH):
         start = _word_start(text, near)
         stretch = text[start : _word_start(text, near + _STRETCH + LENGTH)]
-        if asked.count_in(stretch) > best[0]:
-            matches = asked.matches(stretch)
+        forms = asked.forms_in(clean := asked.clean(stretch))
+        if len(set(forms.values())) > best[0]:
+            matches = _matches(forms, clean)
             for at, match in enumerate(matches):
                 if (worth := _worth(matches, at)) > best:
-                    best, place = worth, start + match.start
+                    best, best_start, best_stretch, place = worth, start, stretch, match.start
         if best[0] == asked.size or (best[0] and start >= _PATIENCE):
             break
-    return place
+    return best_start + _before_cleaning(place, best_stretch, asked)
+
+
+def _before_cleaning(place: int, text: str, asked: _Asked) -> int:
+    """Cleaning adds and drops characters, though in most text it does neither."""
+    if len(asked.clean(text[:place])) == place:
+        return place
+    return bisect_left(range(len(text)), place, key=lambda end: len(asked.clean(text[:end])))
 
 
 def _word_start(text: str, near: int) -> int:
