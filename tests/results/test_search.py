@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
 import pytest
+import tantivy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from web import Answer, Site, page
@@ -205,6 +206,16 @@ def test_a_damaged_index_is_mended(copy, index, name, damage):
         file.unlink()
     else:
         file.write_bytes(data[:20] if damage == "cut" else bytes(byte ^ 1 for byte in data[:60]) + data[60:])
+    assert open_crawl(copy).search("walrus") == index.search("walrus")
+
+
+def test_an_index_with_unfolded_words_is_rebuilt(copy, index):
+    writer = tantivy.Index.open(str(copy / "index")).writer(15_000_000, 1)
+    writer.delete_all_documents()
+    writer.commit()
+    writer.wait_merging_threads()
+    assert open_crawl(copy).search("walrus").total == 0
+    (copy / "index/version").write_text("2")
     assert open_crawl(copy).search("walrus") == index.search("walrus")
 
 

@@ -85,6 +85,9 @@ FOUND = {
     "a variation selector": ("ja", "[葛\U000e0100飾]区", "葛飾"),
     "Malayalam's old spelling": ("ml", "[ജപ്പാന്]\u200d", "ജപ്പാൻ"),
     "Devanagari": ("hi", "[हिन्दी] भाषा", "हिन्दी"),
+    "nukta and candrabindu": ("hi", "[ज़रूर] [हँसी]", "जरूर हंसी"),
+    "an Armenian question": ("hy", "[Ինչո՞ւ]", "ինչու"),
+    "Yiddish ligatures": ("yi", "[װײַן]", "וויין"),
     "Thai": ("th", "ประเทศ[ญี่ปุ่น]และ", "ญี่ปุ่น"),
     "Lao": ("lo", "ປະເທດ[ລາວ]", "ລາວ"),
     "Khmer": ("km", "ប្រទេស\u200b[កម្ពុជា]", "កម្ពុជា"),
@@ -93,6 +96,8 @@ FOUND = {
     "a rare ideograph": ("ja", "[𠮷]野家", "𠮷"),
     "a line end in Japanese": ("ja", "この[設定 ファイル]は", "設定ファイル"),
     "Korean before its particle": ("ko", "[서버]를 시작", "서버"),
+    "where cleaning shortens a page": ("ar", f"{'مُحَمَّدٌ ' * 130}[كتاب] {'بيت ' * 90}", "كتاب"),
+    "where cleaning lengthens a page": ("en", f"{'ﬃ… ' * 400}[end] {'more ' * 90}", "end"),
     "far down a page": ("de", f"{'Maß ﬁ ' * 900}[Grüße] {'ende ' * 90}", "grusse"),
 }
 NOT_FOUND = {
@@ -118,6 +123,11 @@ def test_spellings_that_are_the_same(language, marked, query):
 def test_spellings_that_differ(language, text, query):
     search = searching([text], language)
     assert search(text) and not search(query)
+
+
+def test_a_text_of_many_different_capitals_is_folded_like_a_short_one():
+    capitals = [char for char in map(chr, range(0xC0, 0x530)) if char.isupper()]
+    assert words.split(" ".join(capitals), None) == [word for char in capitals for word in words.split(char, None)]
 
 
 def test_keywords_count_characters_and_are_never_empty():

@@ -18,19 +18,22 @@ _ASCII = bytes(
 _ASCII_BYTES = bytes(range(128))
 _FEW_CHANGES = 100
 _PIECE = re.compile(r"[\0-\x7f]+(?![^\0-\x7f])|.", re.DOTALL)
-# The blocks whose marks are optional: accents, stress, the vowel points of Hebrew, Arabic and Syriac, and variation
-# selectors. Elsewhere, as in Devanagari, Thai and kana, marks spell the word.
+# The blocks whose marks are optional: accents, stress, the vowel points of Hebrew, Arabic and Syriac, the nukta
+# and variation selectors. Elsewhere, as in Devanagari's vowels, Thai and kana, marks spell the word.
 _OPTIONAL = re.compile(
-    "[\u0300-\u074f\u0870-\u08ff\u0951-\u0954\u17b4\u17b5\u180b-\u180f\u1ab0-\u1aff\u1cd0-\u1cff\u1dc0-\u1dff"
+    "[\u0300-\u074f\u0870-\u08ff\u093c\u0951-\u0954\u17b4\u17b5\u180b-\u180f\u1ab0-\u1aff\u1cd0-\u1cff\u1dc0-\u1dff"
     "\u20d0-\u20ff\u2de0-\u2dff\ua66f-\ua69f\ufb1e\ufe00-\ufe2f\U000e0100-\U000e01ef]"
 )
 _FILLERS = "\u0640\u115f\u1160"  # tatweel and Hangul's, which Unicode counts as letters
+_INTONATION = "\u055b\u055c\u055e"  # Armenian writes emphasis, exclamation and question marks inside a word
 _APOSTROPHES = "ʹʺʻʼʽʾʿ"  # likewise
 _SIGNS = "™℠№"  # NFKC would make them letters of the next word
 _COMPOSING = re.compile("[\u1161-\u11ff\uff9e\uff9f]")  # NFKC joins these to the letter before, though not marks
 _OWN_LETTERS = "йїўѓќ"
 _VARIANTS = {
     **dict(zip("ٱىیےکةەہھۃ", "ايييكههههه", strict=True)),
+    **{"װ": "וו", "ױ": "וי", "ײ": "יי"},  # Yiddish ligatures, which NFKC leaves
+    "\u0901": "\u0902",  # Hindi often writes anusvara for candrabindu
     # Older text spells these Malayalam and Bengali letters as a consonant, a virama and a joiner.
     **{letter: f"{consonant}\u0d4d" for letter, consonant in zip("ൺൻർൽൾൿ", "ണനരലളക", strict=True)},
     "ৎ": "ত\u09cd",
@@ -94,7 +97,7 @@ def _cleaned(char: str) -> str:
     if (lower := char.lower()) != char:
         return "".join(map(_cleaned, lower))
     category = unicodedata.category(char)
-    if category == "Cf" or char in _FILLERS or _is_optional(char):
+    if category == "Cf" or char in _FILLERS + _INTONATION or _is_optional(char):
         return ""
     if char == "ς":  # the one lower case that depends on the letters around
         return "σ"

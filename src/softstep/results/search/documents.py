@@ -9,7 +9,6 @@ from softstep.results import words
 
 MAX_CHARS = 1_000_000
 UNSTEMMED = "none"
-
 ENGLISH = "english"
 
 # All languages share one field, so that their scores can be compared. Words are folded and stemmed before they go in.
