@@ -201,7 +201,7 @@ def test_a_files_name_is_no_bar_where_such_names_have_led_to_pages(serve, softst
 
 
 def test_text_that_a_reply_form_showed_first_is_still_its_pages_own(serve, softstep):
-    post, comments = prose("post", 60), prose("comments", 90)
+    post, comments = prose("post", 60), prose("comments", 200)
     form = "<form><textarea></textarea></form>"
     cancel = "<a rel=nofollow href='/?p=1&cpage=2'>Cancel reply</a>"
     site = serve(

@@ -6,6 +6,7 @@ hashes, so every page samples the same ones.
 
 import re
 from typing import NamedTuple
+from zlib import crc32
 
 from softstep.model.shapes import complexity
 from softstep.policy.novelty import SHINGLE_WORDS, words_in
@@ -66,7 +67,9 @@ class Overlaps:
 
     def _count(self, host: int, title: int, blocks: list[str]) -> list[int]:
         """A phrase is remembered with its latest title, and in the two lowest bits with how many it has had."""
-        words, title = words_in(" ".join(blocks)[:_MAX_CHARS]), title << 2
+        text, title = " ".join(words_in(" ".join(blocks)[:_MAX_CHARS])), title << 2
+        # Python's hash of a string differs from run to run, and so would the sample.
+        words = list(map(crc32, text.encode(errors="replace").split()))
         hashes = map(hash, zip(*(words[at:] for at in range(SHINGLE_WORDS)), strict=False))
         young, old, fresh, again, elsewhere = self._young, self._old, 0, 0, 0
         for key in {each ^ host for each in hashes if not each % _SAMPLE_EVERY}:
