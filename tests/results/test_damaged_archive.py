@@ -104,15 +104,15 @@ def test_a_row_stays_without_the_fields_of_its_lost_body(damaged, tmp_path):
 def test_links_and_clean_pages_leave_out_the_lost(damaged):
     assert {row["source"] for row in damaged.crawl.links()} == damaged.kept and damaged.told(len(damaged.lost))
     assert {row["url"] for row in damaged.crawl.pages(clean=True)} == damaged.kept
-    assert damaged.told(len(damaged.lost) - 1)  # the copy is left out anyway
+    assert damaged.told(len(damaged.lost))
 
 
 def test_the_commands_say_it_on_stderr(damage, softstep, sound):
     damaged = damage("overwritten")
-    assert damaged.told(1, softstep("export", damaged.folder, "--format", "markdown", "-o", "md").stderr)
+    assert damaged.told(2, softstep("export", damaged.folder, "--format", "markdown", "-o", "md").stderr)
     assert len(os.listdir(softstep.cwd / "md")) == len(damaged.kept)
     found = softstep("search", damaged.folder, "heron", "--json")
-    assert json.loads(found.stdout)["total"] == len(damaged.kept) and damaged.told(1, found.stderr)
+    assert json.loads(found.stdout)["total"] == len(damaged.kept) and damaged.told(2, found.stderr)
     assert damaged.told(2, softstep("report", damaged.folder).stderr)
     assert damaged.told(2, (damaged.folder / "report.html").read_text())
     said = softstep("cat", damaged.folder, sound.url("/copy"), code=1).stderr
@@ -123,7 +123,7 @@ def test_the_commands_say_it_on_stderr(damage, softstep, sound):
 def test_every_search_says_it_until_the_file_is_back(damaged, sound, caplog):
     for _ in range(2):
         assert {hit.url for hit in damaged.crawl.search("heron").hits} == damaged.kept
-        assert damaged.told(len(damaged.lost) - 1)
+        assert damaged.told(len(damaged.lost))
     shutil.copy(sound.folder / "warc" / damaged.file.name, damaged.file)
     assert damaged.crawl.search("heron").total == len(PAGES) - 1 and not caplog.messages
 
@@ -146,8 +146,8 @@ def test_the_dashboard_says_it(damage, sound):
     damaged = damage("cut")
     with dashboard(damaged.folder) as get:
         found = get.indexed("heron")
-        assert found["total"] == len(damaged.kept) and damaged.told(2, found["left_out"])
-        assert damaged.told(2, html.unescape(get("/search?q=heron")))
+        assert found["total"] == len(damaged.kept) and damaged.told(3, found["left_out"])
+        assert damaged.told(3, html.unescape(get("/search?q=heron")))
         assert damaged.told(1, html.unescape(get(f"/page?url={quote(sound.url('/e'))}")))
 
 

@@ -32,7 +32,9 @@ _COMPOSING = re.compile("[\u1161-\u11ff\uff9e\uff9f]")  # NFKC joins these to th
 _OWN_LETTERS = "йїўѓќ"
 _VARIANTS = {
     **dict(zip("ٱىیےکةەہھۃ", "ايييكههههه", strict=True)),
-    **{"װ": "וו", "ױ": "וי", "ײ": "יי"},  # Yiddish ligatures, which NFKC leaves
+    "װ": "וו",
+    "ױ": "וי",
+    "ײ": "יי",  # Yiddish ligatures, which NFKC leaves
     "\u0901": "\u0902",  # Hindi often writes anusvara for candrabindu
     # Older text spells these Malayalam and Bengali letters as a consonant, a virama and a joiner.
     **{letter: f"{consonant}\u0d4d" for letter, consonant in zip("ൺൻർൽൾൿ", "ണനരലളക", strict=True)},
@@ -111,7 +113,7 @@ def _cleaned(char: str) -> str:
 
 @lru_cache(maxsize=20_000)
 def _bare(char: str) -> str:
-    base, *marks = normalize("NFD", char)
+    base, *marks = list(normalize("NFD", char))
     if char not in _OWN_LETTERS and all(map(_is_optional, marks)):
         char = base
     return _VARIANTS.get(char) or _TO_ASCII.analyze(char.casefold())[0]

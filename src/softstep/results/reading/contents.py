@@ -82,11 +82,10 @@ class Contents:
 
     def read(self, captures: Sequence[CaptureRow]) -> None:
         """Read those that have not been. A later one may bring a better template, and then all are read by that."""
-        wanted = list({each.digest: each for each in reversed(captures) if has_content(each)}.values())
-        wanted, lost = sorted(wanted, key=lambda each: each.id), set[int]()
+        wanted, lost = sorted(filter(has_content, captures), key=lambda each: each.id), set[int]()
         for _ in range(len(STAGES) + 1):
             missing = [each for each in wanted if each.id not in lost and self.edition(each) is None]
-            for batch in self._batches(missing, lost):
+            for batch in self._batches(self._distinct(missing, lost)):
                 layouts = self._sampled(batch)
                 readings = self._readings(self._job(each, layouts[each.layout]) for each in batch)
                 rows = [
@@ -117,7 +116,8 @@ class Contents:
     def _afresh(self, captures: Iterable[CaptureRow], select: str | None) -> dict[int, PageContent]:
         """These are not kept."""
         found: dict[int, PageContent] = {}
-        for batch in self._batches(filter(has_content, captures), set()):
+        bodies = ((each, self.bodies.read(each)) for each in captures if has_content(each))
+        for batch in self._batches((each, body) for each, body in bodies if body):
             work = (self._job(each, stored.layout(self._db, each.layout))._replace(select=select) for each in batch)
             found |= dict(zip((each.capture.id for each in batch), self._readings(work), strict=True))
         return found
@@ -130,12 +130,21 @@ class Contents:
     def problem(self, capture: CaptureRow) -> str | None:
         return stored.problem(self._db, digest_of(capture)) if has_content(capture) else None
 
-    def _batches(self, captures: Iterable[CaptureRow], lost: set[int]) -> Iterator[list[_Unread]]:
-        batch, size = list[_Unread](), 0
+    def _distinct(self, captures: Iterable[CaptureRow], lost: set[int]) -> Iterator[tuple[CaptureRow, Body]]:
+        """Each body once, from the first of its records that can be read."""
+        found = set[str | None]()
         for capture in captures:
-            if (body := self.bodies.read(capture)) is None:
-                lost.add(capture.id)
+            if capture.digest in found:
                 continue
+            if body := self.bodies.read(capture):
+                found.add(capture.digest)
+                yield capture, body
+            else:
+                lost.add(capture.id)
+
+    def _batches(self, pages: Iterable[tuple[CaptureRow, Body]]) -> Iterator[list[_Unread]]:
+        batch, size = list[_Unread](), 0
+        for capture, body in pages:
             layout = fingerprint(f"{stored_url(capture.url).authority} {layout_of(body.data)}")
             batch.append(_Unread(capture, body, layout))
             if (size := size + len(body.data)) > _BATCH_BYTES:
