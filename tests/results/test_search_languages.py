@@ -13,12 +13,13 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from softstep.results import words
+from softstep.results.language import _LANGUAGES, declared_language, language_of, stemmer_of
 from softstep.results.search.documents import SCHEMA, UNSTEMMED, document, shown
 from softstep.results.search.query import parts_of, query_of
 from softstep.results.search.snippets import snippet_of
 
-STEMMED = [code for code in words._LANGUAGES if words.stemmer_of(code)]
-STEMMERS = [*map(words.stemmer_of, STEMMED), UNSTEMMED]
+STEMMED = [code for code in _LANGUAGES if stemmer_of(code)]
+STEMMERS = [*map(stemmer_of, STEMMED), UNSTEMMED]
 
 
 def searching(texts, language):
@@ -145,12 +146,12 @@ ANY_TEXT = st.lists(
 @given(ANY_TEXT, ANY_TEXT, st.sampled_from([*STEMMED, "ja", None]))
 @example("Η τιμή είναι η ίδια", "ίδια", "el")
 def test_no_text_is_an_error(text, query, language):
-    words.language_of(text, words.declared_language(text, query))
+    language_of(text, declared_language(text, query))
     assert all(words.keywords(text, language))
     assert shown(document(1, "http://a.test/", query, text, language)).url == "http://a.test/"
     parts = parts_of(f"{query} {text}")
     query_of(parts, STEMMERS)
-    snippet, highlights = snippet_of(text, parts, words.stemmer_of(language) or UNSTEMMED)
+    snippet, highlights = snippet_of(text, parts, stemmer_of(language) or UNSTEMMED)
     assert all(0 <= start < end <= len(snippet) for start, end in highlights)
 
 
@@ -192,7 +193,7 @@ def without_accents(text):
 def test_translations_are_found_however_they_are_typed(locale):
     texts = translations(locale)
     texts = random.Random(locale).sample(texts, min(len(texts), 200))
-    search = searching(texts, words.declared_language("", locale.replace("_", "-")))
+    search = searching(texts, declared_language("", locale.replace("_", "-")))
     missed = []
     for text in texts:
         visible = "".join(char for char in text if unicodedata.category(char) != "Cf")
@@ -206,11 +207,11 @@ def test_translations_are_found_however_they_are_typed(locale):
 @pytest.mark.slow
 @pytest.mark.parametrize("locale", [code.replace("no", "nb").replace("en", "en_GB") for code in STEMMED])
 def test_folding_parts_no_forms_that_the_stemmer_joins(locale):
-    language = words.declared_language("", locale.replace("_", "-"))
+    language = declared_language("", locale.replace("_", "-"))
     forms = {}
     for word in sorted({word for text in translations(locale) for word in text.split() if word == word.lower()}):
         if all(unicodedata.category(char)[0] in "LM" for char in word):
-            forms.setdefault(words.analyzer(words.stemmer_of(language)).analyze(word)[0], []).append(word)
+            forms.setdefault(words.analyzer(stemmer_of(language)).analyze(word)[0], []).append(word)
     groups = [group for stem, group in forms.items() if stem and len(group) > 1]
     search = searching([word for group in groups for word in group], language)
     assert groups and [group for group in groups if not search(group[0]).keys() >= set(group)] == []

@@ -4,8 +4,9 @@ from web import page
 from softstep import Crawler
 from softstep.model.pagerank import pagerank
 from softstep.model.url import stored_url
+from softstep.results.language import _LANGUAGES, declared_language, language_of
 from softstep.results.ranks import PageRanks
-from softstep.results.words import _LANGUAGES, declared_language, keywords, language_of
+from softstep.results.words import keywords
 from softstep.store.folder import Folder
 
 GERMAN = "Die Katzen schlafen gern in der warmen Sonne, während die Kinder im Garten mit ihren Freunden spielen. " * 4

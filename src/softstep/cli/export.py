@@ -8,6 +8,7 @@ from softstep import open_crawl
 from softstep.cli.flags import add_folder
 from softstep.cli.progress import progress_bar
 from softstep.cli.terminal import say
+from softstep.cluster.tuning import tune_reader
 from softstep.model.units import show_count
 from softstep.parse.usage import USES
 from softstep.results.export.fields import CHUNK_CHARS, OF_VERSIONS, ON_REQUEST, TABLES
@@ -39,6 +40,7 @@ def export_arguments(parser: ArgumentParser) -> None:
 
 
 def export(arguments: Namespace) -> int:
+    tune_reader()
     crawl, to_stdout = open_crawl(arguments.folder), arguments.output in (None, "-")
     # A bar would garble rows that go to the same terminal.
     with nullcontext(None) if to_stdout and sys.stdout.isatty() else progress_bar("Exporting") as progress:

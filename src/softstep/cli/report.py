@@ -9,6 +9,7 @@ from softstep.cli.flags import add_folder, add_json
 from softstep.cli.progress import progress_bars
 from softstep.cli.summary import warning_lines
 from softstep.cli.terminal import quoted, say, show, show_json
+from softstep.cluster.tuning import tune_reader
 from softstep.model.errors import UsageError, storage_failure
 from softstep.model.units import show_count, show_duration, show_size
 from softstep.results.export.part_files import clear_stale, overwriting
@@ -24,6 +25,7 @@ def report_arguments(parser: ArgumentParser) -> None:
 
 
 def report(arguments: Namespace) -> int:
+    tune_reader()
     crawl = open_crawl(arguments.folder)
     path = (arguments.output or crawl.folder / "report.html").expanduser()
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():

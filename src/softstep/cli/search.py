@@ -8,6 +8,7 @@ from softstep import Hit, UsageError, open_crawl
 from softstep.cli.flags import add_folder, add_json
 from softstep.cli.progress import progress_bar
 from softstep.cli.terminal import safe, say, show_json
+from softstep.cluster.tuning import tune_reader
 from softstep.model.units import show_count
 
 
@@ -20,6 +21,7 @@ def search_arguments(parser: ArgumentParser) -> None:
 
 
 def search(arguments: Namespace) -> int:
+    tune_reader()
     if arguments.n < 0:
         raise UsageError(f"-n {arguments.n}: give 0 or more")
     crawl = open_crawl(arguments.folder)

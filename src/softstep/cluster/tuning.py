@@ -1,9 +1,16 @@
-"""How is the process set up for a crawl? Only our own processes do this; a library has no business to."""
+"""How is the process set up to crawl or to read pages? Only our own processes do this; a library has no business to."""
 
 import gc
+import os
 import sys
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
+
+
+def tune_reader() -> None:
+    """Call it before numpy is imported, or its threads spin on every core for sums that need none."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    tune_process()
 
 
 def tune_process() -> None:

@@ -15,3 +15,10 @@ class PageContent(NamedTuple):
     sketch: Sketch
     problem: str | None = None
     """Why it was set aside, if it was. It then has all its visible text at best, with no structure."""
+
+
+class PageText(NamedTuple):
+    """As much of a `PageContent` as those need who count words."""
+
+    text: str
+    language: str | None

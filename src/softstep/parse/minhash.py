@@ -23,18 +23,22 @@ _MAX_CHARS = 1_000_000
 _TEMPLATE_HEADINGS = 2
 _TEMPLATE_PAGES = 8
 
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_MONTH = rb"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _NUMBER_FIRST = re.compile(
-    rf"\d(?:\d{{3}}-\d\d-\d\dt?|\d?/\d\d?/\d{{4}}|\d?\.\d\d\.\d{{4}}|\d?:\d\d(?::\d\d)?|\d? {_MONTH},? \d{{4}}|"
-    r"[\d,.]{0,12} (?:views|visits|visitors|hits|times|likes|ms|seconds|(?:minutes|hours|days) ago)\b)"
+    rb"[0-9](?:\d{3}-\d\d-\d\dt?|\d?/\d\d?/\d{4}|\d?\.\d\d\.\d{4}|\d?:\d\d(?::\d\d)?|\d? %b,? \d{4}|"
+    rb"[\d,.]{0,12} (?:views|visits|visitors|hits|times|likes|ms|seconds|(?:minutes|hours|days) ago)\b)" % _MONTH
 )
-_CHANGING = re.compile(
-    rf"{_NUMBER_FIRST.pattern}|"
-    rf"{_MONTH} \d\d?, \d{{4}}|visitor (?:number |no\. |#)?[\d,]+|(?:views|visits|visitors|hits): [\d,]+"
-)
-_YEAR = re.compile(r", \d{4}")
-_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u9fff]+")
-_SPACING = bytes(byte if byte > 127 or _WORD.match(chr(byte)) else 32 for byte in range(256))
+_WORD_FIRST = {
+    re.compile(rb", \d{4}"): re.compile(rb"%b \d\d?, \d{4}" % _MONTH),
+    re.compile(rb"visitor "): re.compile(rb"visitor (?:number |no\. |#)?[\d,]+"),
+    re.compile(rb"s: \d"): re.compile(rb"(?:views|visits|visitors|hits): [\d,]+"),
+}
+"""By a part of each that is quick to look for."""
+_WORD_FIRST_REACH = 20
+_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u9fff]")
+_ASCII = bytes(range(128))
+_SPACING = bytes(byte if byte > 127 or chr(byte).isalnum() or chr(byte) == "_" else 32 for byte in range(256))
+_FEW_SIGNS = 50
 _DIGITS = re.compile(r"\d\d*")  # a pattern that starts with a class is searched for faster
 
 
@@ -47,13 +51,30 @@ _HALF = np.uint64(32)
 
 
 def _words(text: str) -> list[bytes]:
-    """Patterns are slow on a long text, so each runs only where it can make a difference."""
-    word_first = "visit" in text or "views: " in text or "hits: " in text or _YEAR.search(text)
-    plain = (_CHANGING if word_first else _NUMBER_FIRST).sub(" ", text).encode(errors="replace").translate(_SPACING)
-    if not plain.isascii():
-        runs = [run if run.isascii() else " ".join(_WORD.findall(run.decode())).encode() for run in plain.split()]
-        plain = b" ".join(runs)
-    return plain.split()
+    """Without dates and counters. In scripts without spaces, each character is a word."""
+    data = text.encode(errors="replace")
+    others = set(data.translate(None, _ASCII).decode())
+    changes = {
+        char: f" {char} " if char.isalnum() else " " for char in others if not char.isalnum() or _UNSPACED.match(char)
+    }
+    if len(changes) > _FEW_SIGNS:
+        data = text.translate(str.maketrans(changes)).encode(errors="replace")
+    else:
+        for char, new in changes.items():
+            data = data.replace(char.encode(), new.encode())
+    for clue, pattern in _WORD_FIRST.items():
+        data = _without(pattern, clue, data)
+    return _NUMBER_FIRST.sub(b" ", data).translate(_SPACING).split()
+
+
+def _without(pattern: re.Pattern[bytes], clue: re.Pattern[bytes], data: bytes) -> bytes:
+    """A pattern is slow on a long text, so it runs only near its clue."""
+    kept, end = [], 0
+    for found in clue.finditer(data):
+        if match := pattern.search(data, max(found.start() - _WORD_FIRST_REACH, end), found.end() + _WORD_FIRST_REACH):
+            kept.append(data[end : match.start()])
+            end = match.end()
+    return b" ".join([*kept, data[end:]])
 
 
 def gist_of(text: Text, path: str) -> int:
@@ -69,7 +90,7 @@ def sketch_of(headings: str, text: str) -> tuple[int, bytes, list[int]]:
     heading, words = b" ".join(_words(headings.lower())), _words(text[:_MAX_CHARS].lower())
     if not words:
         return _hash(heading), b"", []
-    hashes = np.array([*map(crc32, words), 0, 0], np.uint64)
+    hashes = np.fromiter(map(crc32, [*words, b"", b""]), np.uint64, len(words) + 2)
     mixed = hashes[:-2] * _FACTORS[-1] + hashes[1:-1] * _FACTORS[-2] + hashes[2:] * _FACTORS[-3]
     ordered = np.sort(mixed >> _HALF)
     shingles = ordered[np.append(True, ordered[1:] != ordered[:-1])][:KEPT_SHINGLES]

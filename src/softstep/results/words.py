@@ -1,4 +1,4 @@
-"""What language is a text in, and what are its words, stemmed? Search, exports and reports all count words this way."""
+"""What are a text's words, stemmed? Search, exports and reports all count words this way."""
 
 import re
 import unicodedata
@@ -7,24 +7,9 @@ from functools import cache
 from itertools import islice, pairwise
 
 from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
-from turbohtml.detect import detect_language
 
 from softstep.results.folding import bare, cleaned
-
-# By ISO 639-1 code: the 639-3 code that the detector gives, and the stemmer's name if there is one.
-_LANGUAGES = {
-    code: (long, stemmer[0] if stemmer else None)
-    for code, long, *stemmer in map(
-        str.split,
-        """ar ara arabic, da dan danish, de deu german, el ell greek, en eng english, es spa spanish, fi fin finnish,
-        fr fra french, hu hun hungarian, it ita italian, nl nld dutch, no nob norwegian, pt por portuguese,
-        ro ron romanian, ru rus russian, sv swe swedish, ta tam tamil, tr tur turkish, bg bul, bn ben, ca cat, cs ces,
-        et est, fa pes, he heb, hi hin, hr hrv, id ind, ja jpn, ko kor, lt lit, lv lav, pl pol, sk slk, sl slv, sr srp,
-        th tha, uk ukr, ur urd, vi vie, zh cmn""".split(","),  # noqa: SIM905
-    )
-}
-_SHORT_CODES = {long: code for code, (long, _) in _LANGUAGES.items()}
-_DECLARED = re.compile(r"""<html\b[^>]{0,500}?\blang\s*=\s*["']?([A-Za-z]{2,3})\b""", re.IGNORECASE)
+from softstep.results.language import stemmer_of
 
 # Scripts in which spaces do not set words apart. Tibetan is not one: punctuation ends each of its syllables.
 _SOUTHEAST_ASIAN = (
@@ -44,36 +29,9 @@ _RUN = re.compile(f"[{_UNSPACED}](?:[{_UNSPACED}]+|(?<![{_HANGUL}]) +(?![{_HANGU
 _IN_WORD = re.compile(rf"[^\s{_UNSPACED}]")
 _OTHER_BYTES = bytes(byte for byte in range(256) if byte < 0xE0 or byte == 0xE2)
 
-_SAMPLE_CHARS = 1500
-_TRUSTED_CHARS = 300
-_PLAINLY_ENGLISH = 5
 _WORD_CHARS = 64
 _KEYWORD_CHARS = 40
 _REMEMBERED_WORDS = 50_000
-
-
-def declared_language(html: str, content_language: str | None = None) -> str | None:
-    match = _DECLARED.search(html, 0, 4000) or re.match(r"\s*([A-Za-z]{2,3})\b", content_language or "")
-    code = match[1].lower() if match else None
-    return "no" if code in ("nb", "nn") else code
-
-
-def language_of(text: str, declared: str | None = None) -> str | None:
-    """An ISO 639-1 code. Templates often declare English whatever they hold, so a sure guess outranks that."""
-    if declared and declared != "en":
-        return declared
-    middle = max(len(text) - _SAMPLE_CHARS, 0) // 2
-    sample = text[middle : middle + _SAMPLE_CHARS]
-    if sample.count(" the ") >= _PLAINLY_ENGLISH:  # far quicker than the detector
-        return "en"
-    guess = detect_language(sample)
-    sure = guess.confidence >= 0.99 and (len(text) >= _TRUSTED_CHARS or not declared or guess.script != "Latin")
-    return _SHORT_CODES.get(guess.language or "", declared) if sure else declared
-
-
-def stemmer_of(language: str | None) -> str | None:
-    """Text in no known language is taken for English."""
-    return _LANGUAGES.get(language or "en", ("", None))[1]
 
 
 def cleaned_for(text: str, stemmer: str | None) -> str:
@@ -145,6 +103,11 @@ def keywords(text: str, language: str | None) -> list[str]:
     """Its stemmed words in order, without stop words, lone letters, very long words and what has no letter."""
     stemmer = stemmer_of(language)
     return list(filter(None, map(_keyword(stemmer), split(text, stemmer))))
+
+
+def distinct_keywords(text: str, language: str | None) -> frozenset[str]:
+    stemmer = stemmer_of(language)
+    return frozenset(map(_keyword(stemmer), set(split(text, stemmer)))) - {""}
 
 
 @cache

@@ -40,8 +40,9 @@ def claim_of(tree: Document) -> Claim:
 
 
 def may_be_article(root: Element, claim: Claim) -> bool:
-    """A page that claims nothing, and marks its main part, is taken at its word."""
-    if claim is Claim.NOTHING and (root.tag != "body" or root.select_one("dl code, th")):
+    """A page that claims nothing is taken as it is, if it marks its main part or has no link and so no menu."""
+    is_loose = root.tag == "body" and root.select_one("a[href]") and not root.select_one("dl code, th")
+    if claim is Claim.NOTHING and not is_loose:
         return False
     return root.select_one("pre, math, .math") is None and unlinked_size(root) >= _LEAST_CHARS
 

@@ -20,15 +20,17 @@ _TABS = {"[role=tab]": "[role=tabpanel]", ".tabbed-labels > label": ".tabbed-con
 def tidy(root: Element) -> None:
     for tabs, panels in _TABS.items():
         _open_tabs(root, tabs, panels)
-    for heading in root.select(f":is({_HEADING}):has(button)"):  # one that folds its section
-        heading.strip_tags("button")
-    root.remove(f"{_EDIT}, button, svg, input:not(li > [type=checkbox], li > label > [type=checkbox])")
-    for link in root.select("a[href*='#']"):
+    root.strip_tags(f":is({_HEADING}) button")  # one that folds its section
+    root.remove(f":is(span, a, div, form, p, h2, h3, label)[class]:is({_EDIT})")
+    root.remove("button, svg, input:not(li > [type=checkbox], li > label > [type=checkbox])")
+    in_headings = [link for heading in root.select(_HEADING) for link in heading.select("a[href]")]
+    for link in {*root.select("a[href^='#']"), *in_headings}:
         if len(text := link.text) < 20 and not _WORD.search(text) and _is_mark(link, text):
             link.extract()
-    for link in root.select(f":is({_HEADING}) a[href]"):
-        href, holder = link.attr("href") or "", link.closest(_HEADING)
-        if _EDITS.search(href) and holder and len(link.text.strip()) < len(holder.text.strip()):
+    for link in in_headings:
+        if (holder := link.closest(_HEADING)) is None:
+            continue
+        if _EDITS.search(href := link.attr("href") or "") and len(link.text.strip()) < len(holder.text.strip()):
             link.extract()
         elif href.startswith("#"):
             link.unwrap()
@@ -43,8 +45,7 @@ def _is_mark(link: Element, text: str) -> bool:
     """An operator in a manual's index is a link without a word too, but is set as code or leads to another page."""
     if link.select_one("code, img") or link.closest("pre, code"):
         return False
-    is_sign = not text.strip("¶§#🔗⚓↩↑^∞ \n\u200b\ufe0e\ufe0f\uf0c1\xa0")
-    return is_sign and ((link.attr("href") or "").startswith("#") or link.closest(_HEADING) is not None)
+    return not text.strip("¶§#🔗⚓↩↑^∞ \n\u200b\ufe0e\ufe0f\uf0c1\xa0")
 
 
 def _open_tabs(root: Element, tabs: str, panels: str) -> None:

@@ -1,6 +1,7 @@
 """Writes a page's content as Markdown and as plain text. Text from the page never becomes markup."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from turbohtml import Element, Markdown, Text
@@ -13,6 +14,7 @@ _MAX_NESTING = 8
 _TOO_NESTED = " ".join([":is(ul, ol, blockquote)"] * (_MAX_NESTING + 1))
 _SOURCES = ("data-src", "data-lazy-src", "data-original", "src")
 _CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_USUAL_BYTES = bytes([*b"\t\n\r", *range(0x20, 0x7F)])
 _SAFE_SCHEMES = ("mailto:", "tel:", "ftp:")
 _BLANK_LINES = re.compile(r"\n{3,}")
 _OPTIONS = Markdown(
@@ -31,7 +33,9 @@ class Written(NamedTuple):
 
 
 def without_controls(text: str) -> str:
-    return _CONTROLS.sub("", text)
+    """Few texts have any, and it is far quicker to look for them once plain ASCII is out of the way."""
+    rare = text.encode(errors="surrogatepass").translate(None, _USUAL_BYTES)
+    return _CONTROLS.sub("", text) if _CONTROLS.search(rare.decode(errors="surrogatepass")) else text
 
 
 def write(root: Element, base: str, encoding: str) -> Written:
@@ -57,8 +61,16 @@ def _address(written: str | None, base: str, encoding: str) -> str | None:
     if written.lower().startswith(_SAFE_SCHEMES):
         return written
     place, mark, fragment = written.partition("#")
+    is_path = place[:1].isalnum() or place.startswith((".", "/"))
+    href = _resolved(place, base.partition("?")[0].rpartition("/")[0] + "/" if is_path else base, encoding)
+    return href and f"{href}{mark}{fragment}"
+
+
+@lru_cache(maxsize=5000)
+def _resolved(place: str, base: str, encoding: str) -> str | None:
+    """The pages of one folder link to much the same places."""
     url = parse_url(place, base, encoding)
-    return url and f"{url.href}{mark}{fragment}"
+    return url and url.href
 
 
 def _tidy_pictures(root: Element, base: str, encoding: str) -> None:
@@ -80,9 +92,12 @@ def _tidy_links(root: Element, base: str, encoding: str) -> None:
         place, mark, fragment = (link.attr("href") or "").partition("#")
         if place not in places:
             places[place] = _address(place or base, base, encoding)
-        link.attrs.clear()
         if (address := places[place]) and len(fragment) <= _MAX_ADDRESS_CHARS:
             link.attrs["href"] = f"{address}{mark}{fragment}"
+        else:
+            link.tag = "span"
+    for link in root.select("a[title]"):
+        del link.attrs["title"]
     for link in root.select("a[href]:has(h1, h2, h3, h4, h5, h6, pre, table)"):  # a card, whose heading is to link
         if heading := link.select_one("h1, h2, h3, h4, h5, h6"):
             heading.wrap_children(Element("a", {"href": link.attr("href")}))

@@ -10,7 +10,10 @@ _UNSEEN = (
     "script:not([type^='math/tex' i]), style, template, iframe, noembed, noframes, dialog, select, textarea, datalist"
 )
 _AROUND = "nav, aside, header, footer, [role=navigation], [role=banner], [role=contentinfo], [role=complementary]"
-_NEVER_CONTENT = f"{ADVERTS}, [role=search], [role=dialog], #comments.comments-area, #disqus_thread"
+_NEVER_CONTENT = (
+    ":is(div, ins, aside, section, form, figure, table, ul, li, p)"
+    f":is({ADVERTS}, [role=search], [role=dialog], #comments.comments-area, #disqus_thread)"
+)
 _NAMED = re.compile(
     r"(?:^|[ _-])(?:(?:top|side|main|site|sub)?(?:nav|menu)(?:bar|igation|header|footer)?|breadcrumbs?|sidebar|footer|"
     r"masthead|related|share|social|cookies?)(?:$|[ _-])",
@@ -73,7 +76,7 @@ def _is_note(part: Element) -> bool:
 
 def _is_section(part: Element) -> bool:
     """A manual names a section's id after its heading, which may be about adverts."""
-    return part.tag in ("section", "h2", "h3", "h4", "h5", "h6", "dt", "span", "a", "code") and bool(part.attr("id"))
+    return part.tag == "section" and bool(part.attr("id"))
 
 
 def drop_menus(root: Element) -> None:

@@ -44,6 +44,8 @@ def _make_grid(table: Element, rows: list[list[Element]]) -> bool:
     if caption := table.select_one(":scope > caption"):
         caption.tag = "p"
         table.insert_before(caption.extract())
+    if len(set(map(len, rows))) == 1 and not table.select_one("[colspan], [rowspan]"):
+        return True
     grid, reach, room = list[list[Element | None]](), dict[int, int](), _MAX_PADDING * sum(map(len, rows))
     for number, row in enumerate(rows):
         grid.append(line := list[Element | None]())
@@ -56,8 +58,6 @@ def _make_grid(table: Element, rows: list[list[Element]]) -> bool:
         if len(line) * len(rows) > room:
             return False
     width = max(max(at for at, cell in enumerate(line) if cell) for line in grid) + 1
-    if all(len(row) == width for row in rows) and not table.select_one("[colspan], [rowspan]"):
-        return True
     for line in grid:
         holder = next(filter(None, line)).parent
         assert isinstance(holder, Element)

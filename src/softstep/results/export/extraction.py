@@ -35,10 +35,10 @@ def extract(job: Job) -> Row:
     if is_html and job.fields & {"description", "h1"}:
         row["description"], row["h1"] = _description_and_h1(decode(job.body, job.charset)[0])
     if not is_html and job.fields & OF_CONTENT:
-        from softstep.results import words
+        from softstep.results.language import declared_language, language_of
 
         row["text"] = decode(job.body, job.charset)[0]
-        row["language"] = words.language_of(row["text"], words.declared_language("", job.content_language))
+        row["language"] = language_of(row["text"], declared_language("", job.content_language))
     return row
 
 

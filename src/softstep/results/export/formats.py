@@ -14,6 +14,7 @@ from softstep.results.export.fields import Columns, Row
 
 # Control characters but for tab and newline, and those that reorder or break a line.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_PRINTABLE = bytes(range(0x20, 0x7F))
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _FORMULA = re.compile(r"[\t\n]|[\s\ufeff]*[=+\-@＝＋－＠]")
 _GROUP_ROWS = 20_000
@@ -22,7 +23,10 @@ _GROUP_BYTES = 16 << 20
 
 def inert(text: str) -> str:
     """With what a terminal would obey spelled out as in JSON."""
-    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", _encodable(text))
+    text = _encodable(text)
+    if not _UNSAFE.search(text.encode().translate(None, _PRINTABLE).decode()):  # far quicker than searching it all
+        return text
+    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def _encodable(text: str) -> str:

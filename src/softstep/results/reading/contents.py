@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from softstep.model import media
-from softstep.model.content import PageContent
+from softstep.model.content import PageContent, PageText
 from softstep.model.noise import Noise
 from softstep.model.units import show_count
 from softstep.model.url import fingerprint, stored_url
@@ -76,6 +76,13 @@ class Contents:
             self.read([capture])
         return found or stored.reading(self._db, digest_of(capture))
 
+    def text_of(self, capture: CaptureRow) -> PageText | None:
+        """Quicker than `of`."""
+        if found := has_content(capture) and stored.text(self._db, digest_of(capture)):
+            return found
+        content = self.of(capture)
+        return PageText(content.text, content.language) if content else None
+
     def edition(self, capture: CaptureRow) -> int | None:
         """Differs when the content does. None if it has not been read."""
         return stored.edition(self._db, digest_of(capture)) if has_content(capture) else None
@@ -84,7 +91,9 @@ class Contents:
         """Read those that have not been. A later one may bring a better template, and then all are read by that."""
         wanted, lost = sorted(filter(has_content, captures), key=lambda each: each.id), set[int]()
         for _ in range(len(STAGES) + 1):
-            missing = [each for each in wanted if each.id not in lost and self.edition(each) is None]
+            unread = stored.unread(self._db, {digest_of(each) for each in wanted if each.id not in lost})
+            if not (missing := [each for each in wanted if each.id not in lost and digest_of(each) in unread]):
+                return
             for batch in self._batches(self._distinct(missing, lost)):
                 layouts = self._sampled(batch)
                 readings = self._readings(self._job(each, layouts[each.layout]) for each in batch)

@@ -20,7 +20,7 @@ from softstep.parse.content.template import Template
 from softstep.parse.html import Markup, decode, parse_tree
 from softstep.parse.minhash import gist_of, sketch_of
 from softstep.parse.noise import may_be_farm, noise_of
-from softstep.results import words
+from softstep.results.language import declared_language, language_of
 
 MAX_BYTES, MAX_TAGS = 20_000_000, 800_000
 MAX_MEMORY = 1_000_000_000
@@ -85,9 +85,9 @@ class Read(NamedTuple):
         noise = whole and noise_of(whole)
         # Some hosts send their home page as a 404.
         gist = gist_of(whole, path) if whole and whole.blocks and path != "/" else None
-        declared = words.declared_language(self.source.data[:4000].decode("latin-1"), self.content_language)
+        declared = declared_language(self.source.data[:4000].decode("latin-1"), self.content_language)
         sketch = Sketch(*sketch_of(f"{self.title} {content.heading}", content.text), gist)
-        language = words.language_of(content.text, declared)
+        language = language_of(content.text, declared)
         return PageContent(
             self.url, content.markdown, content.text, language, noise and noise.value, sketch, self.problem
         )

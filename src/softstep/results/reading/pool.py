@@ -24,7 +24,7 @@ _AHEAD_PER_CORE = 4
 _HARMLESS_BYTES, _UNAIDED_BYTES = 16_000, 300_000
 """Pages too small to do harm are read in this process, until there have been enough to be worth starting others."""
 _PROGRAM = (
-    "import sys; from softstep.cluster.tuning import tune_process; tune_process(); "
+    "import sys; from softstep.cluster.tuning import tune_reader; tune_reader(); "
     f"from {jobs.__name__} import serve; serve(float(sys.argv[1]))"
 )
 _Job = TypeVar("_Job", bound=Job)
@@ -62,7 +62,7 @@ class _Helper:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env={**os.environ, "PYTHONPATH": paths, "OPENBLAS_NUM_THREADS": "1"},
+            env={**os.environ, "PYTHONPATH": paths},
             start_new_session=True,
         )
         assert process.stdout

@@ -45,9 +45,9 @@ def _worded(crawl: Database, contents: Contents, numbers: list[int]) -> Iterator
     for number in numbers:
         if not (capture := pages.get(number)):
             yield Wording(number, frozenset())
-        elif reading := contents.of(capture):
+        elif reading := contents.text_of(capture):
             text = f"{capture.title or ''}\n{reading.text}"
-            yield Wording(number, frozenset(words.keywords(text, reading.language)))
+            yield Wording(number, words.distinct_keywords(text, reading.language))
         else:
             yield Wording(number, None)
 

@@ -6,6 +6,7 @@ from tantivy import Document, SchemaBuilder
 
 from softstep.model.url import stored_url
 from softstep.results import words
+from softstep.results.language import stemmer_of
 
 MAX_CHARS = 1_000_000
 UNSTEMMED = "none"
@@ -35,8 +36,8 @@ class Shown(NamedTuple):
 
 def document(key: int, href: str, title: str, text: str, language: str | None) -> Document:
     """`text` is the page's content."""
-    title, text = (" ".join(each[:MAX_CHARS].split()) for each in (title, text))
-    stemmer = words.stemmer_of(language)
+    title, text = " ".join(title[:MAX_CHARS].split()), text[:MAX_CHARS]
+    stemmer = stemmer_of(language)
     url, new = stored_url(href), Document()
     new.add_integer("key", key)
     new.add_integer("fp", url.fp)
@@ -56,4 +57,5 @@ def document(key: int, href: str, title: str, text: str, language: str | None) -
 
 
 def shown(stored: Document) -> Shown:
-    return Shown(*stored["shown"][0].decode().split("\n", 2))
+    url, title, text = stored["shown"][0].decode().split("\n", 2)
+    return Shown(url, title, " ".join(text.split()))

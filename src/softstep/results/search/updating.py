@@ -43,7 +43,7 @@ def update(
             if done and time.monotonic() > deadline:
                 break
             capture = lookup.capture_row(db, int(wanted.captures[at]))
-            if capture and (reading := contents.of(capture)):
+            if capture and (reading := contents.text_of(capture)):
                 key, title = int(wanted.keys[at]), capture.title or ""
                 writer.add_document(document(key, capture.url, title, reading.text, reading.language))
             done += 1

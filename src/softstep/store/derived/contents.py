@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from isal import isal_zlib
 
-from softstep.model.content import PageContent
+from softstep.model.content import PageContent, PageText
 from softstep.model.noise import Sketch
-from softstep.store.db.protocol import Database, value
+from softstep.store.db.protocol import Database, batch_of, value
 
 
 class Layout(NamedTuple):
@@ -99,6 +99,16 @@ def reading(db: Database, digest: int) -> PageContent | None:
     url, markdown, text, language, noise, problem, *sketch = row
     markdown, text = (isal_zlib.decompress(each).decode() for each in (markdown, text))
     return PageContent(url, markdown, text, language, noise, _sketch(*sketch), problem)
+
+
+def text(db: Database, digest: int) -> PageText | None:
+    row = db.one("SELECT text, language FROM content WHERE digest = ?", digest)
+    return PageText(isal_zlib.decompress(row[0]).decode(), row[1]) if row else None
+
+
+def unread(db: Database, digests: set[int]) -> set[int]:
+    sql = "SELECT digest FROM batch WHERE NOT EXISTS (SELECT 1 FROM content WHERE content.digest = batch.digest)"
+    return {digest for (digest,) in db.all(sql, batch=batch_of("digest", digests))} if digests else set()
 
 
 def problem(db: Database, digest: int) -> str | None:
