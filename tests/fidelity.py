@@ -42,8 +42,8 @@ SITES = {
     "MediaWiki": Truth(
         "mediawiki",
         "/",
-        "//h1[@id='firstHeading'][//div[@class='mw-parser-output']] | //div[@class='mw-parser-output']",
-        "//span[@class='mw-editsection' or @class='mw-cite-backlink']",
+        "//h1[@id='firstHeading'] | //div[@id='mw-content-text']",
+        "//*[@class='mw-editsection' or @class='mw-cite-backlink' or @class='printfooter'] | //select",
     ),
     "MkDocs": Truth("mkdocs", "/", "//article", "//td[@class='linenos']"),
 }

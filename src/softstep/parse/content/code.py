@@ -15,6 +15,7 @@ _LANGUAGE = re.compile(
 )
 _NO_LANGUAGE = frozenset({"default", "none", "text", "plain", "plaintext", "notranslate", "block", "highlight"})
 _WRAPPERS = 4
+_SPACES = re.compile(r"[ \t\r\n]+")
 _ONLY_NUMBERS = re.compile(r"\s*[0-9]+(?:\s+[0-9]+)*\s*")
 
 
@@ -23,6 +24,9 @@ def tidy(root: Element) -> None:
         _leave_numbered_table(table)
     for listing in root.select("div.fragment:has(> div.line), xmp, listing"):
         listing.tag = "pre"
+    for span in {end.closest("code") for end in root.select("code br")}:
+        if span and _stands_alone(span):
+            _make_block(span)
     for block in root.select("pre"):
         language = _language(block)
         block.remove(_NUMBERS)
@@ -32,6 +36,21 @@ def tidy(root: Element) -> None:
         block.set_text(text)
         if language:
             block.attrs["class"] = f"language-{language}"
+
+
+def _stands_alone(span: Element) -> bool:
+    is_alone = isinstance(span.parent, Element) and span.parent.tag in ("p", "div", "blockquote", "dd")
+    beside = [*span.previous_siblings, *span.next_siblings] if is_alone else []
+    return is_alone and not span.closest("pre") and not any(each.text.strip() for each in beside)
+
+
+def _make_block(span: Element) -> None:
+    """Older manuals set a listing as one `code`, whose lines end with `br`. Its other white space means nothing."""
+    for end in span.select("br"):
+        end.replace_with(Text("\0"))
+    lines = (_SPACES.sub(" ", line).strip(" ").replace("\xa0", " ") for line in span.text.split("\0"))
+    span.tag = "pre"
+    span.set_text("\n".join(lines).strip("\n"))
 
 
 def _leave_numbered_table(table: Element) -> None:

@@ -16,11 +16,16 @@ _SOURCES = ("data-src", "data-lazy-src", "data-original", "src")
 _CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _USUAL_BYTES = bytes([*b"\t\n\r", *range(0x20, 0x7F)])
 _SAFE_SCHEMES = ("mailto:", "tel:", "ftp:")
-_BLANK_LINES = re.compile(r"\n{3,}")
+_BLANK_LINES = re.compile(r"\n\n\n+")
+_FENCED = re.compile(r"((```+).*?\2)", re.DOTALL)
+_HARD_SPACE = "&#160;"
+_NEEDLESS_HARD_SPACE = re.compile(rf"{_HARD_SPACE}(?<![*_~]{_HARD_SPACE})(?![*_~])")
+"""Beside emphasis, only the escaped form leaves that intact."""
 _OPTIONS = Markdown(
     tables=Markdown.Tables(cell_blocks="text"),
     converters={
         formulas.TAG: lambda element, _: element.text.replace("|", "\\|") if element.closest("table") else element.text,
+        tables.LINE: lambda _, inner: f"{inner}<br>",
         "sup": lambda _, inner: f"<sup>{inner}</sup>" if inner.strip() else inner,
         "sub": lambda _, inner: f"<sub>{inner}</sub>" if inner.strip() else inner,
     },
@@ -51,7 +56,19 @@ def write(root: Element, base: str, encoding: str) -> Written:
     tables.spell_rows(root)
     for block in list(root.iter_elements(("blockquote", "dl", "dt", "dd", "hr"))):
         block.tag = "div"
-    return Written(without_controls(markdown), without_controls(root.to_text().strip("\n")))
+    text = without_controls(root.to_text().strip("\n"))
+    if _HARD_SPACE not in text:  # or it may be code
+        markdown = _NEEDLESS_HARD_SPACE.sub("\xa0", markdown)
+    return Written(_closed_up(without_controls(markdown)), text)
+
+
+def _closed_up(markdown: str) -> str:
+    """With one empty line between blocks, and code as it is."""
+    if "\n\n\n" not in markdown:
+        return markdown
+    parts = _FENCED.split(markdown)
+    pairs = zip(parts[::3], [*parts[1::3], ""], strict=True)
+    return "".join(_BLANK_LINES.sub("\n\n", prose) + block for prose, block in pairs)
 
 
 def _address(written: str | None, base: str, encoding: str) -> str | None:
@@ -98,6 +115,9 @@ def _tidy_links(root: Element, base: str, encoding: str) -> None:
             link.tag = "span"
     for link in root.select("a[title]"):
         del link.attrs["title"]
+    for link in root.select("a[href]:empty, a[href]:has(> :is(i, span):empty:only-child)"):  # an icon
+        if not link.text.strip():
+            link.tag = "span"
     for link in root.select("a[href]:has(h1, h2, h3, h4, h5, h6, pre, table)"):  # a card, whose heading is to link
         if heading := link.select_one("h1, h2, h3, h4, h5, h6"):
             heading.wrap_children(Element("a", {"href": link.attr("href")}))

@@ -19,6 +19,7 @@ _NAMED = re.compile(
     r"masthead|related|share|social|cookies?)(?:$|[ _-])",
     re.IGNORECASE,
 )
+_MAX_SHADOWS = 1000
 _LEAST_MAIN_SHARE = 0.02
 """A `main` with less of its page's text than this is a shell, or is misplaced."""
 
@@ -33,6 +34,8 @@ def unlinked_size(element: Element) -> int:
 
 def clear(body: Element) -> None:
     """Remove what no reader sees. Elements that nest in their own kind are flattened, so that no text is read often."""
+    for shadow in body.select("template[shadowrootmode]")[:_MAX_SHADOWS]:
+        shadow.replace_with(Element("div", children=[each.extract() for each in shadow.children[0].children]))
     body.remove(_UNSEEN)
     body.strip_tags("a a, pre pre, sup :is(sup, sub) :is(sup, sub), sub :is(sup, sub) :is(sup, sub)")
 

@@ -2,6 +2,9 @@
 
 from turbohtml import Element, Text
 
+LINE = "x-line"
+"""A line of code in a cell. Markdown has no blocks there."""
+
 _PARTS = ("table", "caption", "thead", "tbody", "tfoot", "tr", "td", "th")
 _MAX_COLUMNS = 60
 _MAX_PADDING = 10
@@ -18,6 +21,15 @@ def tidy(root: Element) -> None:
                 part.attrs["data-was"] = ""
             for part in (*table.select("[data-was]"), table):
                 part.tag = "div"
+    for block in root.select("table pre"):
+        lines = [_line(text) for text in block.text.strip("\n").split("\n")]
+        lines[-1].tag = "span"
+        block.replace_with(Element("p", children=lines))
+
+
+def _line(text: str) -> Element:
+    indent = "\xa0" * (len(text) - len(code := text.lstrip()))
+    return Element(LINE, children=[Text(indent), Element("code", children=[Text(code)])])
 
 
 def _rows(table: Element) -> list[Element]:
@@ -71,7 +83,7 @@ def _make_grid(table: Element, rows: list[list[Element]]) -> bool:
 def spell_rows(root: Element) -> None:
     """For plain text: a row on each line, with a bar between cells."""
     for table in root.select("table"):
-        for block in table.select("p, div, ul, ol, li, dl, dt, dd, pre, blockquote, br"):
+        for block in table.select("p, div, ul, ol, li, dl, dt, dd, blockquote, br, " + LINE):
             block.tag = "span"
             block.append(Text(" "))
         for row in _rows(table):

@@ -1,0 +1,149 @@
+"""A page's content, as Markdown and as text. The Markdown is judged by what a CommonMark parser makes of it."""
+
+import lxml.html
+import pytest
+from fidelity import RENDER
+from mazes import prose
+
+from softstep.parse.content.chunks import chunks_of
+from softstep.parse.content.extract import extract, learn_template
+from softstep.parse.html import parse_tree
+
+URL = "http://a.test/docs/page?x=1/2"
+
+
+def tree(html):
+    return parse_tree(html.encode(), "utf-8")
+
+
+def content(html, template=None, select=None):
+    return extract(tree(html), URL, template, select)
+
+
+MARKDOWN = {
+    "a permalink mark": ("<h2>Use<a href=#use class=headerlink>¶</a></h2>", "## Use"),
+    "a heading that links to itself": ("<h2><a href=#use>Use</a></h2>", "## Use"),
+    "an edit link": ("<h2>Use <a href='?action=edit&section=1'>edit</a></h2>", "## Use"),
+    "MediaWiki's edit link": ("<h2>Use<span class=mw-editsection>[<a href=/e>edit</a>]</span></h2>", "## Use"),
+    "a heading that folds": ("<h2><button>Use</button></h2><button>Copy</button>", "## Use"),
+    "a language on the wrapper": ("<div class=highlight-python3><div><pre>x</pre></div></div>", "```python3\nx\n```"),
+    "a language on the code": ("<pre><code class=language-sql>a > b</code></pre>", "```sql\na > b\n```"),
+    "empty lines in code": ("<pre>a\n\n\n\n  b</pre>", "```\na\n\n\n\n  b\n```"),
+    "a fence in code": ("<pre>```\n\n\n\nx</pre>", "````\n```\n\n\n\nx\n````"),
+    "line numbers": ("<pre><span class=linenos>1</span>a\n<span class=linenos>2</span>b</pre>", "```\na\nb\n```"),
+    "a column of line numbers": ("<table><tr><td><pre>1\n2</pre><td><pre>a\nb</pre></table>", "```\na\nb\n```"),
+    "an element for each line": ("<pre><div>a</div><div>b</div></pre>", "```\na\nb\n```"),
+    "code whose lines end with br": ("<p><code>\n  a  b<br>\n  &nbsp;&nbsp;c\n</code></p>", "```\na b\n  c\n```"),
+    "code in a cell": (
+        "<table><tr><th>A<th>B<tr><td>x<td><pre>a\n  b|c</pre></table>",
+        "| A | B |\n| --- | --- |\n| x | `a`<br>\xa0\xa0`b\\|c` |",
+    ),
+    "cells that span": (
+        "<table><tr><th>A<th>B<tr><td rowspan=2>1<td>2<tr><td>3</table>",
+        "| A | B |\n| --- | --- |\n| 1 | 2 |\n|  | 3 |",
+    ),
+    "a table for layout": ("<table><tr><td><h1>T</h1><p>x<td>y</table>", "# T\n\nx\n\ny"),
+    "a definition": ("<dl><dt>term<dd>its meaning</dl>", "**term**\n\nits meaning"),
+    "a power": ("10<sup>3</sup> litres", "10<sup>3</sup> litres"),
+    "MathJax": ("<span class=math>\\(a_1 * b_2\\)</span>", "$a_1 * b_2$"),
+    "MathML": ("<math><mfrac><mn>1</mn><msup><mi>x</mi><mn>2</mn></msup></mfrac></math>", "$\\frac{1}{x^{2}}$"),
+    "a lazy picture": ("<img src='data:,' data-src=a.png alt='A cat'>", "![A cat](http://a.test/docs/a.png)"),
+    "a link beside the page": ("<a href=b#c title=t>b</a>", "[b](http://a.test/docs/b#c)"),
+    "a link with only a query": ("<a href=?y>b</a>", "[b](http://a.test/docs/page?y)"),
+    "a script for a link": ("<a href=' javascript:go()'>b</a>", "b"),
+    "an icon for a link": ("a <a href=/b><i class=fa></i></a><a href=/c><svg></svg></a>", "a"),
+    "a hard space": ("<h2>1.&nbsp;Use</h2>", "## 1.\xa0Use"),
+    "its entity in code": ("<code>&amp;#160;</code>", "`&#160;`"),
+    "space between blocks": ("<h2>a</h2><span> </span><p>b", "## a\n\nb"),
+    "tabs": (
+        "<div role=tab>Mac</div><div role=tab>Linux</div><div role=tabpanel>brew</div><div role=tabpanel>apt</div>",
+        "**Mac**\n\nbrew\n\n**Linux**\n\napt",
+    ),
+    "a footnote in an aside": ("<p>a</p><aside>the note</aside>", "a\n\nthe note"),
+    "a shadow root": ("<div><template shadowrootmode=open><p>in</p></template></div><template>x</template>", "in"),
+    "control characters": ("a\x1b[2Jb\x9bc", "a\\[2Jbc"),
+}
+
+
+@pytest.mark.parametrize(("html", "markdown"), MARKDOWN.values(), ids=list(MARKDOWN))
+def test_markdown(html, markdown):
+    assert content(f"<main>{html}</main>").markdown == markdown
+
+
+TEXT = {
+    "a power": ("10<sup>3</sup> litres", "10^3 litres"),
+    "a sum in a power": ("2<sup>n+1</sup>", "2^(n+1)"),
+    "an index": ("H<sub>2</sub>O", "H₂O"),
+    "an ordinal": ("the 3<sup>rd</sup>", "the 3rd"),
+    "a footnote's mark": ("in 1990<sup><a href=#n>2</a></sup>", "in 1990[2]"),
+    "code": ("<pre>if a:\n\n    b &gt; c</pre>", "if a:\n\n    b > c"),
+    "cells": ("<table><tr><td>1<td>2<tr><td>3<td>4</table>", "1 | 2\n3 | 4"),
+    "a reading": ("<ruby>東<rp>(<rt>とう<rp>)</rp>京<rt>きょう</ruby>", "東京"),
+}
+
+
+@pytest.mark.parametrize(("html", "text"), TEXT.values(), ids=list(TEXT))
+def test_text(html, text):
+    assert content(f"<main>{html}</main>").text == text
+
+
+@pytest.mark.parametrize(
+    "words", ["<script>alert(1)</script>", "# no heading", "[a](javascript:b)", "1. *a* _b_", "\xa0# a", "`a` &amp;"]
+)
+@pytest.mark.parametrize("place", ["<p>{}", "<table><tr><td>{}<td></table>", "<dl><dt>{}</dl>"])
+def test_a_pages_words_never_become_markup(words, place):
+    markdown = content(place.format(words.replace("&", "&amp;").replace("<", "&lt;"))).markdown
+    assert lxml.html.fromstring(RENDER(markdown)).text_content().strip() == words.strip()
+
+
+def test_select_names_the_content():
+    html = "<nav>menu</nav><main><p class=a>one<p>two</main><footer><p class=a>three</footer>"
+    assert content(html, select=".a").markdown == "one\n\nthree"
+
+
+def shop(n, own=None):
+    menu = "".join(f"<a href=/{each}>Aisle {each}</a> " for each in range(8))
+    own = own or f"<h1>Item {n}</h1><p>{prose(n, 60)}</p><p>{prose(-n, 30)}</p><span class=p>{n}9 €</span>"
+    return f"<div class=a>{menu}</div><div class=b>{own}</div><div class=c>{prose('small print', 40)}</div>"
+
+
+@pytest.fixture(scope="module")
+def template():
+    return learn_template(tree(shop(n)) for n in range(1, 11))
+
+
+def test_what_a_sites_pages_share_is_cut_without_any_landmark(template):
+    assert content(shop(77), template).text == f"Item 77\n\n{prose(77, 60)}\n\n{prose(-77, 30)}\n\n779 €"
+
+
+def test_an_index_of_links_is_content(template):
+    links = "".join(f"<li><a href=/i{n}>Item {n}</a>" for n in range(30))
+    assert content(shop(0, f"<ul>{links}</ul>"), template).markdown.count("](") == 30
+
+
+def test_a_block_of_the_template_stays_where_it_holds_much_more(template):
+    assert prose("essay", 400) in content(shop(5).replace(prose("small print", 40), prose("essay", 400)), template).text
+
+
+def test_pages_with_nothing_in_common_have_no_template():
+    assert learn_template(tree(f"<h1>{n}</h1><p>{prose(n)}") for n in range(10)) is None
+
+
+def test_chunks_are_cut_at_headings_and_know_their_path():
+    chunks = list(chunks_of("# A\n\none\n\n## *B* [b](u)\n\ntwo\n\n### C\n\nthree\n\n## D\n\nfour", 2000))
+    assert [chunk.headings for chunk in chunks] == [["A"], ["A", "B b"], ["A", "B b", "C"], ["A", "D"]]
+    assert chunks[-1].markdown == "## D\n\nfour"
+
+
+@pytest.mark.parametrize("size", [50, 120, 700])
+def test_chunks_lose_nothing_and_never_cut_code_or_a_row(size):
+    code, rows = "```\n# no heading\n\n" + "x = 1\n" * 30 + "```", [f"| {n} | {prose(n, 3)} |" for n in range(20)]
+    words = f"{prose(1, 200)}. {prose(2, 20)}"
+    markdown = "\n\n".join(["# A", words, code, "\n".join(["| n | w |", "| --- | --- |", *rows])])
+    chunks = [chunk.markdown for chunk in chunks_of(markdown, size)]
+    assert sum(code in chunk for chunk in chunks) == 1
+    assert all(len(chunk) <= size for chunk in chunks if code not in chunk and rows[0] not in chunk)
+    assert words in " ".join(" ".join(chunks).split())
+    for row in rows:
+        (holder,) = [chunk for chunk in chunks if row in chunk.split("\n")]
+        assert size < 100 or "| n | w |" in holder
