@@ -2,6 +2,7 @@
 
 import re
 from itertools import islice
+from typing import cast
 
 from turbohtml import Element, Text
 
@@ -27,6 +28,9 @@ def tidy(root: Element) -> None:
     for span in {end.closest("code") for end in root.select("code br")}:
         if span and _stands_alone(span):
             _make_block(span)
+    for span in cast(list[Element], root.xpath(".//code[contains(., '\n')][not(ancestor::pre)]")):
+        for part in [each for each in span.descendants if isinstance(each, Text)]:
+            part.replace_with(Text(_SPACES.sub(" ", part.text)))
     for block in root.select("pre"):
         language = _language(block)
         block.remove(_NUMBERS)

@@ -8,6 +8,7 @@ from turbohtml import Element, Markdown, Text
 
 from softstep.model.url import parse_url
 from softstep.parse.content import code, controls, formulas, tables
+from softstep.parse.content.polish import polished
 
 _MAX_ADDRESS_CHARS = 2000
 _MAX_NESTING = 8
@@ -16,11 +17,6 @@ _SOURCES = ("data-src", "data-lazy-src", "data-original", "src")
 _CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _USUAL_BYTES = bytes([*b"\t\n\r", *range(0x20, 0x7F)])
 _SAFE_SCHEMES = ("mailto:", "tel:", "ftp:")
-_BLANK_LINES = re.compile(r"\n\n\n+")
-_FENCED = re.compile(r"((```+).*?\2)", re.DOTALL)
-_HARD_SPACE = "&#160;"
-_NEEDLESS_HARD_SPACE = re.compile(rf"{_HARD_SPACE}(?<![*_~]{_HARD_SPACE})(?![*_~])")
-"""Beside emphasis, only the escaped form leaves that intact."""
 _OPTIONS = Markdown(
     tables=Markdown.Tables(cell_blocks="text"),
     converters={
@@ -57,18 +53,7 @@ def write(root: Element, base: str, encoding: str) -> Written:
     for block in list(root.iter_elements(("blockquote", "dl", "dt", "dd", "hr"))):
         block.tag = "div"
     text = without_controls(root.to_text().strip("\n"))
-    if _HARD_SPACE not in text:  # or it may be code
-        markdown = _NEEDLESS_HARD_SPACE.sub("\xa0", markdown)
-    return Written(_closed_up(without_controls(markdown)), text)
-
-
-def _closed_up(markdown: str) -> str:
-    """With one empty line between blocks, and code as it is."""
-    if "\n\n\n" not in markdown:
-        return markdown
-    parts = _FENCED.split(markdown)
-    pairs = zip(parts[::3], [*parts[1::3], ""], strict=True)
-    return "".join(_BLANK_LINES.sub("\n\n", prose) + block for prose, block in pairs)
+    return Written(polished(without_controls(markdown), text), text)
 
 
 def _address(written: str | None, base: str, encoding: str) -> str | None:
@@ -126,7 +111,9 @@ def _tidy_links(root: Element, base: str, encoding: str) -> None:
 
 def _tidy_blocks(root: Element) -> None:
     for term in root.select("dt, summary"):
-        if not term.select_one("strong, b, h1, h2, h3, h4, h5, h6, pre, p, div"):
+        link = term.select_one("a[href]")
+        is_entry = link is not None and link.text.strip() == term.text.strip()  # of a table of contents
+        if not (is_entry or term.select_one("strong, b, h1, h2, h3, h4, h5, h6, pre, p, div")):
             term.strip_tags("em, i, var")
             term.wrap_children(Element("strong"))
     for part in root.select("code :is(a, b, strong, em, i)"):
