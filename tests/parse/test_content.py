@@ -56,6 +56,23 @@ MARKDOWN = {
     "emphasis that marks cannot give": ("語<em>(π)</em>語", "語<em>(π)</em>語"),
     "its tags in code": ("<code>&lt;em>a&lt;/em></code>", "`<em>a</em>`"),
     "a line's end in inline code": ("use <code>-h\n   <var>host</var></code>", "use `-h host`"),
+    "a tooltip in code": ("<div class=fragment><div class=line>a</div><div class=ttc>b</div></div>", "```\na\n```"),
+    "a diagram's labels": ("<svg><title>x</title><text>ATTACH</text><text>expr</text></svg>", "ATTACH expr"),
+    "TeX that a script typesets": (
+        "<script src=MathJax.js></script>\\( a^* \\) <code>\\(b\\)</code>",
+        "$a^*$ `\\(b\\)`",
+    ),
+    "a button beside a heading": ("<h1>A<button><img src=c.svg alt=Copy></button></h1>", "# A"),
+    "a pager": ("<p>Next: <a href=b accesskey=n rel=next>B</a></p><p>a", "a"),
+    "a heading and a rule in a table": (
+        "<table><tr><td colspan=2><h2>F</h2><tr><td>int<td>f<tr><td colspan=2>&nbsp;<tr><td>void<td>g</table>",
+        "## F\n\n| int | f |\n| --- | --- |\n| void | g |",
+    ),
+    "Javadoc's grid": (
+        "<div class=two-column-summary><div class=table-header>A</div><div class=table-header>B</div><div>1</div>"
+        "<div>2</div></div>",
+        "| A | B |\n| --- | --- |\n| 1 | 2 |",
+    ),
     "a hard space": ("<h2>1.&nbsp;Use</h2>", "## 1.\xa0Use"),
     "its entity in code": ("<code>&amp;#160;</code>", "`&#160;`"),
     "space between blocks": ("<h2>a</h2><span> </span><p>b", "## a\n\nb"),
@@ -82,6 +99,7 @@ TEXT = {
     "a footnote's mark": ("in 1990<sup><a href=#n>2</a></sup>", "in 1990[2]"),
     "code": ("<pre>if a:\n\n    b &gt; c</pre>", "if a:\n\n    b > c"),
     "cells": ("<table><tr><td>1<td>2<tr><td>3<td>4</table>", "1 | 2\n3 | 4"),
+    "a paragraph in a list": ("<ul><li><p>a</p><li><div><p>b</p></div></ul>", "* a\n* b"),
     "a reading": ("<ruby>東<rp>(<rt>とう<rp>)</rp>京<rt>きょう</ruby>", "東京"),
 }
 
@@ -127,6 +145,44 @@ def test_an_index_of_links_is_content(template):
 
 def test_a_block_of_the_template_stays_where_it_holds_much_more(template):
     assert prose("essay", 400) in content(shop(5).replace(prose("small print", 40), prose("essay", 400)), template).text
+
+
+def man_page(n, last="<p>Part of the <a href=git>git(1)</a> suite</p>", day="2025-10-07"):
+    sections = "".join(f"<div class=s><h2>Part {n}{at}</h2><p>{prose((n, at), 50)}</p></div>" for at in range(4))
+    logos = "<p id=t><a href=/><img src=l.png></a><a href=/d><img src=r.png></a></p>"
+    return f"{logos}<div id=c><h1>git-{n}</h1>{sections}<div class=s>{last}</div></div><div id=f>Updated {day}</div>"
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        "<h2>Tips</h2><p>Merge often.</p>",
+        "<h2>See also</h2><a href=x>Another document</a>",
+        "<p>The end.</p>",
+        f"<p>Part of the <a href=git>git(1)</a> suite</p><p>{prose(1, 20)}</p>",
+    ],
+)
+def test_what_a_page_has_of_its_own_in_a_templates_place_stays(own):
+    template = learn_template(tree(man_page(n)) for n in range(10))
+    usual = content(man_page(77, day="2026-11-02"), template).markdown
+    assert usual.startswith("# git-77") and usual.endswith(prose((77, 3), 50))
+    assert content(man_page(77, own), template).markdown == f"{usual}\n\n{content(own).markdown}"
+
+
+def test_a_section_that_closes_every_page_is_still_a_section():
+    last = "<h2>GIT</h2><p>Part of the suite</p>"
+    template = learn_template(tree(man_page(n, last)) for n in range(10))
+    assert content(man_page(77, last), template).markdown.endswith("## GIT\n\nPart of the suite")
+
+
+def test_a_menu_that_the_first_pages_lacked_goes_by_its_name(template):
+    path = "<div id=nav-path><a href=/>Shop</a> <a href=/1>Aisle</a></div>"
+    assert content(shop(77) + path, template) == content(shop(77), template)
+
+
+def test_a_chunk_from_inside_a_list_is_no_indented_code():
+    markdown = f"- a\n\n  - b\n\n    {prose(1, 12)}\n\n    ```\n    x\n      y\n    ```\n- c"
+    assert list(chunks_of(markdown, len(prose(1, 12)) + 20))[-1].markdown == "```\nx\n  y\n```\n- c"
 
 
 def test_pages_with_nothing_in_common_have_no_template():

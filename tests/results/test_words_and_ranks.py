@@ -47,3 +47,13 @@ def test_streamed_ranks_equal_those_worked_out_in_memory(serve, tmp_path):
     assert [ranks.of(node).rank for node in expected.nodes] == pytest.approx(list(4 * expected.rank), abs=1e-3)
     assert [ranks.of(fp[path]).inlinks for path in links] == [1, 1, 2, 1]
     assert ranks.best(1) == [fp["/c"]]
+
+
+def test_a_translation_with_a_paragraph_left_in_english():
+    russian = (
+        "Система квот позволяет ограничить дисковое пространство, выделенное пользователю или группе. "
+        "Чтобы её настроить, необходимо иметь ядро, которое её поддерживает, и установить нужные программы. "
+    ) * 5
+    english = "This is the rest of the text. " * 25
+    assert language_of(russian + english + russian) == "ru"
+    assert keywords("квотах", "en") == keywords("квоты", "en")

@@ -18,7 +18,8 @@ _LANGUAGES = {
 }
 _SHORT_CODES = {long: code for code, (long, _) in _LANGUAGES.items()}
 _DECLARED = re.compile(r"""<html\b[^>]{0,500}?\blang\s*=\s*["']?([A-Za-z]{2,3})\b""", re.IGNORECASE)
-_SAMPLE_CHARS = 1500
+_OTHER_SCRIPT = re.compile("[\u0370-\u1cff\u3040-\ud7af]+")
+_STRETCHES, _STRETCH_CHARS = 20, 100
 _TRUSTED_CHARS = 300
 _PLAINLY_ENGLISH = 5
 
@@ -33,9 +34,12 @@ def language_of(text: str, declared: str | None = None) -> str | None:
     """An ISO 639-1 code. Templates often declare English whatever they hold, so a sure guess outranks that."""
     if declared and declared != "en":
         return declared
-    middle = max(len(text) - _SAMPLE_CHARS, 0) // 2
-    sample = text[middle : middle + _SAMPLE_CHARS]
-    if sample.count(" the ") >= _PLAINLY_ENGLISH:  # far quicker than the detector
+    step = max(len(text) // _STRETCHES, _STRETCH_CHARS)  # a translation may have left some paragraphs as they were
+    sample = "".join(text[at : at + _STRETCH_CHARS] for at in range(0, len(text), step))
+    others = _OTHER_SCRIPT.findall(sample)
+    if len(" ".join(others).encode()) > len(sample.encode(errors="replace")) / 2:
+        sample = " ".join(others)
+    elif sample.count(" the ") >= _PLAINLY_ENGLISH:  # far quicker than the detector
         return "en"
     guess = detect_language(sample)
     sure = guess.confidence >= 0.99 and (len(text) >= _TRUSTED_CHARS or not declared or guess.script != "Latin")

@@ -29,6 +29,7 @@ _RUN = re.compile(f"[{_UNSPACED}](?:[{_UNSPACED}]+|(?<![{_HANGUL}]) +(?![{_HANGU
 _IN_WORD = re.compile(rf"[^\s{_UNSPACED}]")
 _OTHER_BYTES = bytes(byte for byte in range(256) if byte < 0xE0 or byte == 0xE2)
 
+_BY_SCRIPT = {"CYRILLIC": "russian", "GREEK": "greek", "ARABIC": "arabic", "TAMIL": "tamil"}
 _WORD_CHARS = 64
 _KEYWORD_CHARS = 40
 _REMEMBERED_WORDS = 50_000
@@ -116,7 +117,9 @@ def analyzer(stemmer: str) -> TextAnalyzer:
 
 
 def _stem(word: str, stemmer: str | None) -> str:
-    """Some stemmers take a whole word for an ending."""
+    """Some stemmers take a whole word for an ending. A page in English may have passages in another script."""
+    if stemmer == "english" and not word.isascii():
+        stemmer = _BY_SCRIPT.get(unicodedata.name(word[0], "").partition(" ")[0], stemmer)
     return (analyzer(stemmer).analyze(word)[0] or word) if stemmer else word
 
 

@@ -12,7 +12,9 @@ _FENCE = re.compile(r"(?:[ >]|[-*+] |[0-9]{1,9}[.)] )*(`{3,}(?=[^`]*$)|~{3,})")
 _HEADING = re.compile(r"(#{1,6}) +(.*)")
 _ROW = re.compile(r"[ >]*\|")
 _RULE = re.compile(r"[ >]*\|[ :|-]+")
-_INLINE = re.compile(r"\\(\W|_)|(`+) ?(.+?) ?\2|\]\((?:<[^>]*>|(?:\\.|[^\s()]|\([^\s()]*\))*)\)|!?\[|\*+|</?su[bp]>")
+_INLINE = re.compile(
+    r"\\(\W|_)|(`+) ?(.+?) ?\2|\]\((?:<[^>]*>|(?:\\.|[^\s()]|\([^\s()]*\))*)\)|!?\[|\*+|</?(?:su[bp]|em|strong)>"
+)
 _MAX_HEADING_CHARS = 1000
 _WHOLE = r"\\.|``[^\n]{1,500}?``|`[^`]{1,500}`|\$[^$]{1,500}\$|\[[^\[\]]{0,500}\]\([^\s]{1,2000}\)"
 """Code, a formula or a link, inside which a line is not cut."""
@@ -44,11 +46,20 @@ def chunks_of(markdown: str, size: int) -> Iterator[Chunk]:
                 text += gap + piece
             else:
                 if text:
-                    yield Chunk(headings, text.rstrip())
+                    yield Chunk(headings, _outdented(text))
                 text = header + piece if len(header) + len(piece) <= size else piece
             is_bare = False
         if text:
-            yield Chunk(headings, text.rstrip())
+            yield Chunk(headings, _outdented(text))
+
+
+def _outdented(text: str) -> str:
+    """A chunk that starts inside a list would read as indented code."""
+    lines, indent = [], len(text)
+    for line in text.rstrip().split("\n"):
+        indent = min(indent, len(line) - len(line.lstrip(" "))) if line.strip() else indent
+        lines.append(line[indent:])
+    return "\n".join(lines)
 
 
 def _blocks(markdown: str) -> Iterator[list[str]]:

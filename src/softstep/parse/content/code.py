@@ -1,4 +1,4 @@
-"""Makes each block of code one plain `pre` that names its language, without its line numbers."""
+"""Makes each block of code one plain `pre` that names its language, without line numbers and tooltips."""
 
 import re
 from itertools import islice
@@ -6,9 +6,9 @@ from typing import cast
 
 from turbohtml import Element, Text
 
-_NUMBERS = (
+_NO_CODE = (
     "span:is(.linenos, .lineno, .line-number, .linenumber, .ln, .lnt, [class$=-line-number]), "
-    ".line-numbers-rows, .gutter, a.ln, button"
+    ".line-numbers-rows, .gutter, a.ln, button, .ttc, [role=tooltip], [hidden]"
 )
 _LANGUAGE = re.compile(
     r"(?:^| )(?:(?:mw-highlight-)?lang(?:uage)?-|highlight-(?:source-)?|brush: ?|(?:sourceCode|code|file|hljs) |src-)"
@@ -33,7 +33,7 @@ def tidy(root: Element) -> None:
             part.replace_with(Text(_SPACES.sub(" ", part.text)))
     for block in root.select("pre"):
         language = _language(block)
-        block.remove(_NUMBERS)
+        block.remove(_NO_CODE)
         _keep_line_ends(block)
         text = block.text
         block.attrs.clear()

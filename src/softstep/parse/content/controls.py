@@ -4,14 +4,17 @@ import re
 
 from turbohtml import Element, Text
 
+from softstep.parse.content.landmarks import unlinked_size
+
 RUBY = "x-ruby"
 """Tells how to pronounce a word. Plain text leaves it out, or the word would be cut in two."""
 
 _EDIT = (
     "[class*=editsection], [class*=edit-section], .secedit, .edit-link, .edit-this-page, .theme-edit-this-page, "
-    ".viewcode-link, .mw-cite-backlink, .sr-only, .visually-hidden, .screen-reader-text"
+    ".viewcode-link, .srclink, .hideme, .mw-cite-backlink, .sr-only, .visually-hidden, .screen-reader-text"
 )
 _EDITS = re.compile(r"(?:action|do)=edit|/edit(?:/|$)")
+_PAGER_CHARS = 60
 _WORD = re.compile(r"[^\W_]")
 _HEADING = "h1, h2, h3, h4, h5, h6"
 _TABS = {"[role=tab]": "[role=tabpanel]", ".tabbed-labels > label": ".tabbed-content > .tabbed-block"}
@@ -20,8 +23,16 @@ _TABS = {"[role=tab]": "[role=tabpanel]", ".tabbed-labels > label": ".tabbed-con
 def tidy(root: Element) -> None:
     for tabs, panels in _TABS.items():
         _open_tabs(root, tabs, panels)
-    root.strip_tags(f":is({_HEADING}) button")  # one that folds its section
-    root.remove(f":is(span, a, div, form, p, h2, h3, label)[class]:is({_EDIT})")
+    for button in root.select(f":is({_HEADING}) button"):
+        if (heading := button.closest(_HEADING)) and heading.text.strip() == button.text.strip():
+            button.tag = "span"  # it folds its section
+    for diagram in root.select("svg:has(text, foreignObject)"):
+        labels = " ".join(each.text for each in diagram.select("text, foreignObject"))
+        diagram.replace_with(Text(f" {labels} "))
+    for link in root.select("p > a[accesskey]:is([rel=next], [rel=prev], [rel=up])"):
+        if isinstance(pager := link.parent, Element) and unlinked_size(pager) <= _PAGER_CHARS:
+            pager.extract()
+    root.remove(f":is(span, a, div, form, p, h2, h3, label, summary)[class]:is({_EDIT})")
     root.remove("button, svg, input:not(li > [type=checkbox], li > label > [type=checkbox])")
     in_headings = [link for heading in root.select(_HEADING) for link in heading.select("a[href]")]
     for link in {*root.select("a[href^='#']"), *in_headings}:
@@ -55,6 +66,8 @@ def _open_tabs(root: Element, tabs: str, panels: str) -> None:
         line = Element("p", children=[Element("strong", children=[Text(" ".join(label.text[:200].split()))])])
         if len(labels) == len(bodies):
             bodies[at].insert(0, line)
+            label.extract()
+        elif label.attr("aria-selected") == "false":  # its panel is not in the page
             label.extract()
         else:
             label.replace_with(line)

@@ -52,6 +52,9 @@ def write(root: Element, base: str, encoding: str) -> Written:
     tables.spell_rows(root)
     for block in list(root.iter_elements(("blockquote", "dl", "dt", "dd", "hr"))):
         block.tag = "div"
+    for first in root.select("li > :is(p, div):first-child, li > div:first-child > :is(p, div):first-child"):
+        if not (first.previous_sibling and first.previous_sibling.text.strip()):  # or its bullet would stand alone
+            first.tag = "span"
     text = without_controls(root.to_text().strip("\n"))
     return Written(polished(without_controls(markdown), text), text)
 
@@ -110,6 +113,8 @@ def _tidy_links(root: Element, base: str, encoding: str) -> None:
 
 
 def _tidy_blocks(root: Element) -> None:
+    for line in root.select("span.structfield, span.variant"):  # rustdoc's, which its style sheet makes blocks
+        line.tag = "p"
     for term in root.select("dt, summary"):
         link = term.select_one("a[href]")
         is_entry = link is not None and link.text.strip() == term.text.strip()  # of a table of contents

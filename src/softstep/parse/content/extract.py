@@ -8,7 +8,7 @@ from typing import NamedTuple
 from turbohtml import Document, Element
 
 from softstep.model.url import parse_url
-from softstep.parse.content import article, convert, landmarks, template
+from softstep.parse.content import article, convert, formulas, landmarks, template
 from softstep.parse.content.article import Claim
 from softstep.parse.content.template import Sample, Template
 from softstep.parse.text import visible_text
@@ -27,8 +27,10 @@ class Content(NamedTuple):
 
 def extract(tree: Document, url: str, learned: Template | None = None, select: str | None = None) -> Content:
     """Uses up the tree. `learned` is the template of the page's layout, and `select` the user's CSS selector."""
-    base = _base(tree, url)
+    base, has_tex = _base(tree, url), formulas.is_typeset(tree)
     root = _selected(tree, select) if select else _found(tree, learned)
+    if has_tex:
+        formulas.mark_in_text(root)
     heading = root.select_one("h1")
     written = convert.write(root, base, tree.encoding or "utf-8")
     return Content(*written, " ".join(heading.text[:1000].split()) if heading else "")
@@ -65,8 +67,8 @@ def _found(tree: Document, learned: Template | None) -> Element:
     root = landmarks.main_part(_body(tree))
     if learned:
         template.cut(root, learned)
-    else:
-        landmarks.drop_menus(root)
+    if learned is None or root.tag == "body":
+        landmarks.drop_menus(root, outermost_only=learned is not None)
     if whole and article.may_be_article(root, claim):
         return article.article_of(whole, root) or root
     return root

@@ -1,8 +1,9 @@
 """Keeps formulas as TeX between dollars, and keeps raised and lowered figures apart from those on the line."""
 
 import re
+from typing import cast
 
-from turbohtml import Element, Text
+from turbohtml import Document, Element, Text
 
 TAG = "x-formula"
 """Its text is written as it is, where other text is escaped."""
@@ -10,6 +11,7 @@ TAG = "x-formula"
 _SOURCES = "math, script, :is(span, div).math, img:is(.math, .latex, .tex)"
 _RENDERED = ".katex-display, .katex, .mwe-math-element, mjx-container"
 _DELIMITED = re.compile(r"\\\((.*)\\\)|\\\[(.*)\\\]|\$\$(.*)\$\$|\$(.*)\$", re.DOTALL)
+_IN_TEXT = re.compile(r"(\\\(.{1,2000}?\\\)|\\\[.{1,5000}?\\\]|\$\$.{1,5000}?\$\$)", re.DOTALL)
 _PATTERNS = {
     "msup": "{0}^{{{1}}}",
     "msub": "{0}_{{{1}}}",
@@ -42,6 +44,23 @@ def tidy(root: Element) -> None:
         if whole.parent is not None and whole != root:
             formula = Element(TAG, children=[Text(f"{(fence := '$' * (1 + is_block))}{_safe(tex)}{fence}")])
             whole.replace_with(Element("p", children=[formula]) if is_block and whole.tag == "div" else formula)
+
+
+def is_typeset(tree: Document) -> bool:
+    """Whether a script of the page looks for TeX in its text."""
+    return tree.select_one("script:is([src*=mathjax i], [src*=katex i], [type*=mathjax i])") is not None
+
+
+def mark_in_text(root: Element) -> None:
+    holders = cast(list[Element], root.xpath("descendant-or-self::*[text()[contains(., '\\') or contains(., '$$')]]"))
+    for holder in holders:
+        for run in () if holder.closest(f"pre, code, tt, div.fragment, {_SOURCES}") else holder.children:
+            if isinstance(run, Text) and len(parts := _IN_TEXT.split(run.text)) > 1:
+                nodes = [
+                    Element("span", {"class": "math"}, children=[Text(part)]) if at % 2 else Text(part)
+                    for at, part in enumerate(parts)
+                ]
+                run.replace_with(Element("span", children=nodes))
 
 
 def _safe(tex: str) -> str:

@@ -1,6 +1,7 @@
 """What does a page's own markup say about where its content is? It needs no other page of the site."""
 
 import re
+from functools import cache, partial
 
 from turbohtml import Element
 
@@ -19,6 +20,7 @@ _NAMED = re.compile(
     r"masthead|related|share|social|cookies?)(?:$|[ _-])",
     re.IGNORECASE,
 )
+_MAY_BE_NAMED = "nav, [role=navigation], :is(div, ul, table, aside, footer, header):is([id], [class])"
 _MAX_SHADOWS = 1000
 _LEAST_MAIN_SHARE = 0.02
 """A `main` with less of its page's text than this is a shell, or is misplaced."""
@@ -82,14 +84,15 @@ def _is_section(part: Element) -> bool:
     return part.tag == "section" and bool(part.attr("id"))
 
 
-def drop_menus(root: Element) -> None:
-    """For a page whose site has shown no template: go by the usual names, where a block is mostly links."""
-    whole = size_of(root)
-    for part in root.select("nav, [role=navigation], :is(div, ul, table, aside, footer, header):is([id], [class])"):
+def drop_menus(root: Element, *, outermost_only: bool = False) -> None:
+    """Go by the usual names, where a block is mostly links."""
+    whole = cache(partial(size_of, root))
+    outermost = (each for each in root.children if isinstance(each, Element) and each.tag in ("div", "ul"))
+    for part in list(outermost) if outermost_only else root.select(_MAY_BE_NAMED):
         is_menu = part.tag == "nav" or part.attr("role") == "navigation"
         if (is_menu or _NAMED.search(f"{part.attr('id')} {part.attr('class')}")) and not _holds_content(part):
             size, links = size_of(part), part.select("a[href]")
             is_own_contents = links and all((link.attr("href") or "").startswith("#") for link in links)
-            is_light = size < whole / 2 and (is_menu or (links and unlinked_size(part) < max(size / 2, 200)))
+            is_light = size < whole() / 2 and (is_menu or (links and unlinked_size(part) < max(size / 2, 200)))
             if is_light and not (is_own_contents and part.closest("article, section")):
                 part.extract()

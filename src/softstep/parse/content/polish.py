@@ -2,7 +2,7 @@
 
 import re
 
-_BLANK_LINES = re.compile(r"\n\n\n+")
+_BLANK_LINES = re.compile(r"\n\n[\xa0 ]*\n(?:[\xa0 ]*\n)*")
 _FENCED = re.compile(r"((```+).*?\2)", re.DOTALL)
 _HARD_SPACE = "&#160;"
 _NEEDLESS_HARD_SPACE = re.compile(rf"{_HARD_SPACE}(?<![*_~]{_HARD_SPACE})(?![*_~])")
@@ -18,7 +18,7 @@ def polished(markdown: str, text: str) -> str:
         markdown = _NEEDLESS_HARD_SPACE.sub("\xa0", markdown)
     if "</em>" not in text and "</strong>" not in text:
         markdown = _EMPHASIS.sub(_with_marks, markdown)
-    return _closed_up(markdown) if "\n\n\n" in markdown else markdown
+    return _closed_up(markdown) if _BLANK_LINES.search(markdown) else markdown
 
 
 def _with_marks(match: re.Match[str]) -> str:

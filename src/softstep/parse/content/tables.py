@@ -13,7 +13,10 @@ _MAX_CARRIED_CHARS = 200
 
 
 def tidy(root: Element) -> None:
+    for grid in root.select("div[class*=-column-summary]"):
+        _make_table(grid)
     for table in reversed(root.select("table")):  # the innermost first
+        _lift_heading(table)
         rows = [[cell for cell in row.children if isinstance(cell, Element)] for row in _rows(table)]
         rows = [[cell for cell in row if cell.tag in ("td", "th")] for row in rows]
         if _is_layout(table, rows) or not _make_grid(table, [row for row in rows if row]):
@@ -25,6 +28,29 @@ def tidy(root: Element) -> None:
         lines = [_line(text) for text in block.text.strip("\n").split("\n")]
         lines[-1].tag = "span"
         block.replace_with(Element("p", children=lines))
+
+
+def _make_table(grid: Element) -> None:
+    """Javadoc lays its cells out by a style sheet."""
+    cells, width = grid.select(":scope > div"), len(grid.select(":scope > .table-header"))
+    if width > 1 and not len(cells) % width:
+        for cell in cells:
+            cell.extract().tag = "td"
+        grid.append(
+            Element(
+                "table", children=[Element("tr", children=cells[at : at + width]) for at in range(0, len(cells), width)]
+            )
+        )
+
+
+def _lift_heading(table: Element) -> None:
+    """A first row that is only a heading is no part of the grid. Nor is an empty one that spans it, as a rule."""
+    for cell in table.select(":scope > * > tr > td[colspan]:only-child"):
+        row, heading = cell.closest("tr"), cell.select_one("h2, h3, h4")
+        if row and heading and heading.text.strip() == cell.text.strip() and row == table.select_one("tr"):
+            table.insert_before(heading.extract())
+        if row and not (cell.text.strip() or cell.select_one("img")):
+            row.extract()
 
 
 def _line(text: str) -> Element:

@@ -10,7 +10,7 @@ When in doubt a block stays: a menu too many is a blemish, and a price too few i
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from statistics import fmean
+from statistics import fmean, median_high
 from typing import NamedTuple, TypedDict
 
 from turbohtml import Element, Node, Text
@@ -29,6 +29,8 @@ _FRAMED = 0.85
 """If one child has this share of a block's own text, the others are its frame."""
 _LARGE = 0.35
 """The walk goes on into a child with this share, even inside the content."""
+_KNOWN = 0.3
+"""A block is the one that was learned if it has this share of what that had on most pages."""
 _LINK_WEIGHT = 0.1
 _SHORT_CHARS = 400
 _LINE_CHARS = 80
@@ -41,18 +43,31 @@ _CONTAINERS = frozenset(
 _LANDMARKS = frozenset({"nav", "header", "footer", "aside"})
 _HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
 _DIGITS = re.compile("[0-9]+")
+_LETTER = re.compile(r"[^\W\d_]")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?:\d\d(?::\d\d)?|\d\d?[./]\d\d?[./]\d{4}|(?:\w+ \d\d?,|\d\d? \w+) \d{4}")
 _BODY = re.compile(rb"<body[\s>]", re.IGNORECASE)
 _FIRST_BLOCK = re.compile(rb"<(div|header|nav|main|table|section|article|center|form|h[1-6]|p)\b([^<>]{0,500})", re.I)
 _NAME = re.compile(rb"""\b(class|id)\s*=\s*["']?([a-z_-]+)""", re.IGNORECASE)
 
 
+class Fixture(TypedDict):
+    """A block of the template. Another page may have something of its own in the same place."""
+
+    most_chars: int
+    """Of unlinked text."""
+    most_own_chars: int
+    """Of unlinked text that is not in `runs`."""
+    runs: list[str]
+    """The text and pictures that its pages shared."""
+
+
 class Template(TypedDict):
     """Of one block's children. It is stored as JSON."""
 
-    blocks: dict[str, int]
-    """By signature, those to cut, with the most unlinked text that each may have."""
+    blocks: dict[str, Fixture]
+    """Those to cut, by signature."""
     lines: list[str]
-    """Short blocks that are cut only while they read just so. "In stock" may be on most pages, but not on all."""
+    """Short blocks that are cut only while they read just so, dates apart. "In stock" may be on most pages, not all."""
     inner: dict[str, "Template"]
     is_frame: bool
     """Otherwise only the first and last children are cut."""
@@ -107,14 +122,41 @@ def _is_title(node: Node) -> bool:
 
 def _is_template(template: Template, signature: str, node: Node) -> bool:
     if isinstance(node, Element) and signature in template["blocks"]:
-        return unlinked_size(node) <= template["blocks"][signature]
-    return bool(template["lines"]) and _line(node) in template["lines"]
+        return _is_fixture(node, template["blocks"][signature], is_framing=template["is_frame"])
+    return bool(template["lines"]) and _DATE.sub("", _line(node)).strip() in template["lines"]
+
+
+def _is_fixture(element: Element, fixture: Fixture, *, is_framing: bool) -> bool:
+    """Inside the content it must read as it did. A frame may be reworded or translated, but not become a section."""
+    if (unlinked := unlinked_size(element)) > fixture["most_chars"]:
+        return False
+    has_heading = element.select_one("h1, h2, h3") is not None
+    if element.tag in _LANDMARKS or (is_framing and not (has_heading and unlinked > _STRAY_CHARS)):
+        return True
+    runs = set(fixture["runs"])
+    if not runs or sum(map(len, runs & _runs(element))) >= _KNOWN * sum(map(len, runs)):
+        return is_framing or _own_size(_parts(element)[0], runs) <= fixture["most_own_chars"]
+    return not has_heading and unlinked < _LINK_WEIGHT * size_of(element)
+
+
+def _run(text: str) -> str:
+    return " ".join(_DIGITS.sub("", text[:_LINE_CHARS]).split())
+
+
+def _runs(element: Element) -> set[str]:
+    pictures = [(each.attr("src") or "").rpartition("/")[2][:_LINE_CHARS] for each in element.select("img")]
+    return {*(run for run in map(_run, element.stripped_strings) if _LETTER.search(run)), *filter(None, pictures)}
+
+
+def _own_size(texts: list[str], runs: set[str]) -> int:
+    return sum(len(text) for text in texts if _run(text) not in runs)
 
 
 def _line(node: Node) -> str:
-    text = node.text
-    is_plain = not (isinstance(node, Element) and (node.tag in _HEADINGS or node.tag == "pre"))
-    return " ".join(text.split()) if is_plain and len(text) <= 10 * _SHORT_CHARS else ""
+    if len(text := node.text) > 10 * _SHORT_CHARS:
+        return ""
+    is_plain = not (isinstance(node, Element) and (node.tag in (*_HEADINGS, "pre") or node.select_one("h2")))
+    return " ".join(text.split()) if is_plain else ""
 
 
 def _children(parent: Element) -> list[Node]:
@@ -184,10 +226,28 @@ def learn(samples: Sequence[Sample]) -> Template | None:
 
 
 def _block(element: Element, sample: Sample) -> _Block:
+    return _Block(element, sample, *_parts(element))
+
+
+def _parts(element: Element) -> tuple[list[str], list[str]]:
     labels = [text for link in element.select("a[href], button, label") for text in link.stripped_strings]
     if element.tag in ("a", "button", "label"):
         labels = list(element.stripped_strings)
-    return _Block(element, sample, list((Counter(element.stripped_strings) - Counter(labels)).elements()), labels)
+    return list((Counter(element.stripped_strings) - Counter(labels)).elements()), labels
+
+
+def _shared_runs(blocks: list[_Block]) -> set[str]:
+    pages = Counter(run for block in blocks for run in _runs(block.element))
+    return {run for run, count in pages.items() if count > _SHARED * len(blocks)}
+
+
+def _fixture(blocks: list[_Block]) -> Fixture:
+    runs = _shared_runs(blocks)
+    return Fixture(
+        most_chars=2 * max(sum(map(len, block.texts)) for block in blocks) + _SHORT_CHARS,
+        most_own_chars=2 * median_high(_own_size(block.texts, runs) for block in blocks) + _STRAY_CHARS,
+        runs=sorted(runs),
+    )
 
 
 def _weights(blocks: list[_Block]) -> list[_Weight]:
@@ -226,7 +286,7 @@ def _learn(parents: list[_Block], depth: int, *, is_aside: bool) -> Template | N
         is_usual = len(blocks) >= _USUAL * len(parents)
         is_large = signature in holders or (shares[signature] >= _LARGE and is_usual and " " not in signature)
         if not is_large and (is_frame or is_usual) and _is_furniture(blocks, weights[signature], is_frame=is_frame):
-            template["blocks"][signature] = 2 * max(sum(map(len, block.texts)) for block in blocks) + _SHORT_CHARS
+            template["blocks"][signature] = _fixture(blocks)
             continue
         goes_on = (is_large or is_frame) and depth < _MAX_DEPTH and _is_container(blocks)
         if goes_on and (inner := _learn(blocks, depth + 1, is_aside=is_aside or not is_large)):
@@ -251,7 +311,8 @@ def _grouped(parents: list[_Block]) -> tuple[dict[str, list[_Block]], list[str]]
                 groups[signature].append(_block(child, parent.sample))
     lines = Counter(line for nodes in children for line in set(map(_line, nodes[:8] + nodes[-8:])))
     usual = [line for line, count in lines.items() if line and count >= max(_USUAL * len(parents), _LEAST_SAMPLES)]
-    return {each: blocks for each, blocks in groups.items() if len(blocks) >= _LEAST_SAMPLES}, sorted(usual)
+    common = {each: blocks for each, blocks in groups.items() if len(blocks) >= _LEAST_SAMPLES}
+    return common, sorted(filter(None, {_DATE.sub("", line).strip() for line in usual}))
 
 
 def _is_container(blocks: list[_Block]) -> bool:
@@ -271,6 +332,8 @@ def _has_heading(blocks: list[_Block], weights: list[_Weight]) -> bool:
 def _is_furniture(blocks: list[_Block], weights: list[_Weight], *, is_frame: bool) -> bool:
     if _has_heading(blocks, weights) or blocks[0].element.tag in (*_HEADINGS, "pre"):
         return False
+    if not any(map(sum, weights)) and all(each.element.select_one("a img") for each in blocks) and _shared_runs(blocks):
+        return True  # a banner of logos
     verdicts = [_is_menu(*each, is_frame=is_frame) for each in zip(blocks, weights, strict=True)]
     return fmean(verdicts) >= _USUAL
 
@@ -289,5 +352,5 @@ def _is_menu(block: _Block, weight: _Weight, *, is_frame: bool) -> bool:
     if element.tag in _LANDMARKS:
         return not all((link.attr("href") or "").startswith("#") for link in element.select("a[href]"))
     if element.select_one("h2, h3, h4, pre"):
-        return weight.shared >= _FRAMED * size
+        return weight.shared >= _FRAMED * size and sum(map(len, block.labels)) > size / 2
     return weight.shared >= (_USUAL if size > _SHORT_CHARS else 0.1) * size and size_of(element) > 0
