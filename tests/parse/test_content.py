@@ -73,6 +73,7 @@ MARKDOWN = {
         "<div>2</div></div>",
         "| A | B |\n| --- | --- |\n| 1 | 2 |",
     ),
+    "an arrow to the top": ("<p>a</p><p><a href=#top><img src=up.gif alt=Top></a></p><p>b", "a\n\nb"),
     "a hard space": ("<h2>1.&nbsp;Use</h2>", "## 1.\xa0Use"),
     "its entity in code": ("<code>&amp;#160;</code>", "`&#160;`"),
     "space between blocks": ("<h2>a</h2><span> </span><p>b", "## a\n\nb"),

@@ -34,6 +34,7 @@ def tidy(root: Element) -> None:
             pager.extract()
     root.remove(f":is(span, a, div, form, p, h2, h3, label, summary)[class]:is({_EDIT})")
     root.remove("button, svg, input:not(li > [type=checkbox], li > label > [type=checkbox])")
+    root.remove("a[href^='#'] > img:is([alt=top i], [alt$='to top' i])")
     in_headings = [link for heading in root.select(_HEADING) for link in heading.select("a[href]")]
     for link in {*root.select("a[href^='#']"), *in_headings}:
         if len(text := link.text) < 20 and not _WORD.search(text) and _is_mark(link, text):

@@ -103,9 +103,6 @@ def _tidy_links(root: Element, base: str, encoding: str) -> None:
             link.tag = "span"
     for link in root.select("a[title]"):
         del link.attrs["title"]
-    for link in root.select("a[href]:empty, a[href]:has(> :is(i, span):empty:only-child)"):  # an icon
-        if not link.text.strip():
-            link.tag = "span"
     for link in root.select("a[href]:has(h1, h2, h3, h4, h5, h6, pre, table)"):  # a card, whose heading is to link
         if heading := link.select_one("h1, h2, h3, h4, h5, h6"):
             heading.wrap_children(Element("a", {"href": link.attr("href")}))

@@ -9,6 +9,8 @@ _NEEDLESS_HARD_SPACE = re.compile(rf"{_HARD_SPACE}(?<![*_~]{_HARD_SPACE})(?![*_~
 """Beside emphasis, only the escaped form leaves that intact."""
 _EMPHASIS = re.compile(r"<(em|strong)>([^<*\n]+)</\1>")
 """The converter writes all of a page's emphasis as tags if any has a letter outside ASCII at its edge."""
+_EMPTY_LINK = re.compile(r"\[\](?<![!\\]\[\])\(https?://[^\s()<>]*\)")
+"""Its icon was drawn by a style sheet."""
 _MARKS = {"em": "*", "strong": "**"}
 
 
@@ -16,9 +18,11 @@ def polished(markdown: str, text: str) -> str:
     """What the page's `text` has too may be code, and so stays."""
     if _HARD_SPACE not in text:
         markdown = _NEEDLESS_HARD_SPACE.sub("\xa0", markdown)
+    if "[](" not in text:
+        markdown = _EMPTY_LINK.sub("", markdown)
     if "</em>" not in text and "</strong>" not in text:
         markdown = _EMPHASIS.sub(_with_marks, markdown)
-    return _closed_up(markdown) if _BLANK_LINES.search(markdown) else markdown
+    return (_closed_up(markdown) if _BLANK_LINES.search(markdown) else markdown).strip(" \n")
 
 
 def _with_marks(match: re.Match[str]) -> str:
