@@ -101,6 +101,7 @@ TEXT = {
     "code": ("<pre>if a:\n\n    b &gt; c</pre>", "if a:\n\n    b > c"),
     "cells": ("<table><tr><td>1<td>2<tr><td>3<td>4</table>", "1 | 2\n3 | 4"),
     "a paragraph in a list": ("<ul><li><p>a</p><li><div><p>b</p></div></ul>", "* a\n* b"),
+    "a picture": ("<figure><img src=a.png alt='A cat'><figcaption>A cat</figure>", "A cat"),
     "a reading": ("<ruby>東<rp>(<rt>とう<rp>)</rp>京<rt>きょう</ruby>", "東京"),
 }
 
@@ -117,6 +118,18 @@ def test_text(html, text):
 def test_a_pages_words_never_become_markup(words, place):
     markdown = content(place.format(words.replace("&", "&amp;").replace("<", "&lt;"))).markdown
     assert lxml.html.fromstring(RENDER(markdown)).text_content().strip() == words.strip()
+
+
+def test_a_lone_article_is_told_from_what_surrounds_it_and_keeps_its_picture():
+    story = "".join(f"<p>{prose(n, 60)}.</p>" for n in range(6))
+    comments = "".join(f"<div class=comment><p>{prose(-n, 30)}</p></div>" for n in range(1, 5))
+    html = (
+        "<html><meta property=og:type content=article><div class=article-body><h1>News</h1>"
+        f"<p><img src=/a.jpg alt=Cat></p>{story}</div><div id=comments>{comments}</div>"
+    )
+    found = content(html)
+    assert all(prose(n, 60) in found.text for n in range(6)) and prose(-1, 30) not in found.text
+    assert "![Cat](http://a.test/a.jpg)" in found.markdown
 
 
 def test_select_names_the_content():

@@ -15,6 +15,8 @@ _MAX_CHARS, _MAX_TAGS = 2_000_000, 30_000
 _LEAST_CHARS = 250
 _SPARED_SHARE = 0.9
 """If the extractor would keep this much of the text anyway, the page's own markup is the better version."""
+_CAPTIONS_SHARE = 0.15
+"""Asked to keep pictures, the extractor may also keep teasers or lose paragraphs. Only captions may differ."""
 _NEWS = re.compile(r"""["/](?:\w*NewsArticle|LiveBlogPosting)\b""")
 _ARTICLE = re.compile(r"""["/](?:[aA]rticle|BlogPosting)\b""")
 
@@ -51,16 +53,23 @@ def article_of(html: str, root: Element) -> Element | None:
     """`html` is the whole page. None if `root` will do as well."""
     if len(html) > _MAX_CHARS or html.count("<") > _MAX_TAGS:
         return None
+    article = _extracted(html := without_controls(html), with_pictures=False)
+    if not (article and _LEAST_CHARS <= (size := size_of(article)) < _SPARED_SHARE * size_of(root)):
+        return None
+    illustrated = _extracted(html, with_pictures=True) if root.select_one("img") else None
+    return illustrated if illustrated and size <= size_of(illustrated) <= (1 + _CAPTIONS_SHARE) * size else article
+
+
+def _extracted(html: str, *, with_pictures: bool) -> Element | None:
     with warnings.catch_warnings(action="ignore"):  # about parts of its downloader, which we never use
         import trafilatura
 
     found = trafilatura.extract(
-        without_controls(html),
+        html,
         output_format="html",
         include_comments=False,
         include_formatting=True,
-        include_images=True,
+        include_images=with_pictures,
         include_links=True,
     )
-    article = turbohtml.parse(found).select_one("body") if found else None
-    return article if article and _LEAST_CHARS <= size_of(article) < _SPARED_SHARE * size_of(root) else None
+    return turbohtml.parse(found).select_one("body") if found else None

@@ -47,7 +47,7 @@ def write(root: Element, base: str, encoding: str) -> Written:
     _tidy_links(root, base, encoding)
     _tidy_blocks(root)
     markdown = root.to_markdown(_OPTIONS)
-    root.remove(controls.RUBY)
+    root.remove(f"{controls.RUBY}, img")
     formulas.spell_scripts(root)
     tables.spell_rows(root)
     for block in list(root.iter_elements(("blockquote", "dl", "dt", "dd", "hr"))):
