@@ -19,7 +19,7 @@ STAGES = {
     "parse": ["crawl.steps.extract:Extractor.extract"],
     "links": [
         "crawl.steps.resolve:LinkResolver.resolve",
-        "crawl.steps.links:LinkFilter.count_unseen",
+        "crawl.steps.links:LinkFilter.unseen",
         "crawl.steps.links:LinkFilter.offer_all",
     ],
     "judge": ["crawl.steps.extract:glance", "crawl.steps.traps:TrapDetector.examine"],

@@ -143,7 +143,7 @@ def measure_size(pages: int) -> Row:
 def print_table(rows: list[Row]) -> None:
     lines = {
         "Pages indexed": lambda r: f"{r.indexed:,}",
-        "Near-copy pass, pages per CPU-second": lambda r: f"{r.pages / r.near_copies.cpu_s:,.0f}",
+        "First pass (content and near copies), pages per CPU-second": lambda r: f"{r.pages / r.near_copies.cpu_s:,.0f}",
         "Indexing after it, with link rank, pages per CPU-second": lambda r: f"{r.indexed / r.indexing.cpu_s:,.0f}",
         "Both, pages per CPU-second": lambda r: f"{r.indexed / (r.indexing.cpu_s + r.near_copies.cpu_s):,.0f}",
         "Indexing, peak MB": lambda r: f"{r.indexing.peak_mb:.0f}",
@@ -168,7 +168,7 @@ def verdicts(sizes: list[int], rows: list[Row]) -> dict[str, bool]:
         f"at least {MIN_INDEXED_SHARE:.0%} of each size is in the index": all(
             row.indexed >= MIN_INDEXED_SHARE * size for size, row in zip(sizes, rows, strict=True)
         ),
-        f"indexing at {MIN_PAGES_PER_CPU_S} pages per CPU-second, without the near-copy pass ({rate:.0f})": (
+        f"indexing at {MIN_PAGES_PER_CPU_S} pages per CPU-second, without the first pass ({rate:.0f})": (
             rate >= MIN_PAGES_PER_CPU_S
         ),
         f"the median query under {MAX_QUERY_MS} ms ({usual_ms:.1f})": usual_ms < MAX_QUERY_MS,
@@ -189,7 +189,7 @@ def run(options: Options) -> bool:
     rows = [measure_size(size) for size in sizes]
     print(f"## Reading a crawl\n\n- Machine: {machine.describe()}")
     print("- Whole processes, with start-up. A query is for ten hits with snippets, on an open index: median of five.")
-    print("- The near-copy pass runs first and is timed apart. Search, export and report share its results.")
+    print("- The first pass reads each page and is timed apart. Search, export and report share its results.")
     print_table(rows)
     print()
     claims = verdicts(sizes, rows)
