@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 from web import Answer, page, plain, redirect
 
-from softstep.results.usage import USES, Terms
+from softstep.parse.usage import USES
+from softstep.results.usage import Terms
 from softstep.store.folder import Folder
 from softstep.store.queries import lookup
 

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from softstep.crawl.steps.capture import MAX_PARSED_BYTES
 from softstep.model import media
-from softstep.model.http import Head
+from softstep.model.http import MAX_PARSED_BYTES, Head
 from softstep.model.recrawl import History, Planner, Recrawl
 from softstep.parse.content_encoding import Decoding
 from softstep.policy import freshness

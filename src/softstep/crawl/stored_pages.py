@@ -5,7 +5,6 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from softstep.crawl.steps.actions import ActionGuard
-from softstep.crawl.steps.capture import MAX_PARSED_BYTES
 from softstep.crawl.steps.exchange import Body, Fetched
 from softstep.crawl.steps.extract import NOFOLLOW_NOTE, Extractor
 from softstep.crawl.steps.headers import Identity
@@ -14,6 +13,7 @@ from softstep.model import media
 from softstep.model.capture import Capture
 from softstep.model.commit import Commit
 from softstep.model.errors import StorageError
+from softstep.model.http import MAX_PARSED_BYTES
 from softstep.model.states import Kind, Problem
 from softstep.model.url import stored_url
 from softstep.parse.content_encoding import Decoding

@@ -247,11 +247,6 @@ def _fits_a_tree(body: bytes) -> bool:
     return len(body) <= _SMALL_BYTES or (len(body) <= MAX_TREE_BYTES and body.count(b"<") <= MAX_TREE_TAGS)
 
 
-def tree_for_text(body: bytes, charset: str | None) -> Document | None:
-    """Quicker than `Markup`, but its attributes may be inflated, so read only its text. None for a large page."""
-    return _tree(body, charset) if _fits_a_tree(body) else None
-
-
 def parse_tree(body: bytes, charset: str | None) -> Document:
     """Of a page of any size, in the encoding in which the crawl read it."""
     return _tree(body, charset if _fits_a_tree(body) else _tree(_excerpt(body), charset).encoding)

@@ -11,13 +11,12 @@ from functools import cached_property, lru_cache
 from operator import attrgetter
 
 from softstep.model import media
-from softstep.model.http import REFUSALS, Head
+from softstep.model.http import MAX_PARSED_BYTES, REFUSALS, Head
 from softstep.model.url import stored_url
 from softstep.parse import usage
 from softstep.parse.content_encoding import Decoding
 from softstep.parse.html import Markup
 from softstep.parse.robots import MAX_HOPS, Robots, RobotsTerms, robots_text
-from softstep.parse.usage import USES as USES
 from softstep.store.captures import replay
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database
@@ -26,8 +25,6 @@ from softstep.store.queries import lookup
 from softstep.store.queries.lookup import CaptureRow
 from softstep.store.queries.usage import RobotsCapture, robots_captures, with_head
 
-_MAX_PAGE_BYTES = 52_428_800
-"""As much as a crawl parses."""
 _WORTH_PARSING = re.compile(rb"noai|tdm-reservation|\0")
 """In lower case. A page in UTF-16 has zeros."""
 
@@ -44,7 +41,7 @@ class Terms:
         said = usage.ALL_UNREAD if capture.usage is None else capture.usage
         if said & usage.ALL_UNREAD:
             said = usage.filled_in(said, self._from_archive(capture, said) if capture.archived else 0)
-        return dict(zip(USES, usage.verdicts(said), strict=True))
+        return dict(zip(usage.USES, usage.verdicts(said), strict=True))
 
     @cached_property
     def _token(self) -> str:
@@ -66,7 +63,7 @@ class Terms:
         if usage.is_unread(said, usage.HEADERS) and (head := self._read(with_head(self._db, capture.id), 0)[0]):
             read |= usage.in_head(head, self._token, media_type)
         if usage.is_unread(said, usage.META) and media_type in media.HTML and not capture.redirect_to:
-            head, body = self._read(capture.id, min(capture.size, _MAX_PAGE_BYTES))
+            head, body = self._read(capture.id, min(capture.size, MAX_PARSED_BYTES))
             if head and _WORTH_PARSING.search(body.lower()):
                 markup = Markup(body, media.declared_type(head.joined("content-type"))[1], self._token)
                 read |= usage.in_meta(markup.directives, markup.reservations)

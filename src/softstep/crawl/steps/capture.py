@@ -10,15 +10,12 @@ from softstep.crawl.steps.exchange import Body, Exchange, Selection
 from softstep.model import media
 from softstep.model.capture import Capture
 from softstep.model.errors import storage_failure
-from softstep.model.http import Cut, Reply
+from softstep.model.http import MAX_PARSED_BYTES, Cut, Reply
 from softstep.model.recrawl import Earlier
 from softstep.model.states import Flag, Kind
 from softstep.model.units import show_size
 from softstep.parse.content_encoding import Decoding
 from softstep.store.archive import warc
-
-MAX_PARSED_BYTES = 52_428_800
-"""As much as a sitemap may hold."""
 
 _SLOW_TO_READ_BYTES = 16_000_000
 _CUTS = {Cut.TIME: "cut at the time limit (--timeout)", Cut.DISCONNECT: "the connection dropped before its end"}

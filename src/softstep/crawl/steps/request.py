@@ -6,11 +6,10 @@ from functools import partial
 from softstep.crawl.hosts import cookies
 from softstep.crawl.hosts.dns import UNSEEN
 from softstep.crawl.hosts.host import LeasedHost
-from softstep.crawl.steps.capture import MAX_PARSED_BYTES
 from softstep.crawl.steps.exchange import LoginStep, Selection, jars_for
 from softstep.crawl.steps.headers import Identity
 from softstep.model import media
-from softstep.model.http import Head, Request
+from softstep.model.http import MAX_PARSED_BYTES, Head, Request
 from softstep.model.states import Flag, Kind
 from softstep.model.url import stored_url
 from softstep.net.proxy import Proxies

@@ -79,7 +79,7 @@ def _keep_line_ends(block: Element) -> None:
 
 
 def _language(block: Element) -> str | None:
-    """A wrapper names it only if it holds no other block."""
+    """The nearest name holds: on the code, on its block, or on a wrapper."""
     above = [each for each in islice(block.ancestors, _WRAPPERS) if isinstance(each, Element) and each.tag == "div"]
     for element in (*block.select("code")[:1], block, *above):
         named = element.attr("data-language") or element.attr("data-lang") or element.attr("data-code-language")

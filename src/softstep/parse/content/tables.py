@@ -9,7 +9,6 @@ _PARTS = ("table", "caption", "thead", "tbody", "tfoot", "tr", "td", "th")
 _MAX_COLUMNS = 60
 _MAX_PADDING = 10
 """A grid may have this many cells for each that was written."""
-_MAX_CARRIED_CHARS = 200
 
 
 def tidy(root: Element) -> None:

@@ -68,20 +68,13 @@ class Contents:
         self._started = self._started or Pool()
         return self._started
 
-    def of(self, capture: CaptureRow) -> PageContent | None:
+    def text_of(self, capture: CaptureRow) -> PageText | None:
         """None if it is no HTML, or is lost. To ask for many, `read` them first."""
         if not has_content(capture):
             return None
-        if (found := stored.reading(self._db, digest_of(capture))) is None:
+        if (found := stored.text(self._db, digest_of(capture))) is None:
             self.read([capture])
-        return found or stored.reading(self._db, digest_of(capture))
-
-    def text_of(self, capture: CaptureRow) -> PageText | None:
-        """Quicker than `of`."""
-        if found := has_content(capture) and stored.text(self._db, digest_of(capture)):
-            return found
-        content = self.of(capture)
-        return PageText(content.text, content.language) if content else None
+        return found or stored.text(self._db, digest_of(capture))
 
     def edition(self, capture: CaptureRow) -> int | None:
         """Differs when the content does. None if it has not been read."""

@@ -26,8 +26,6 @@ class Summary(NamedTuple):
 
     noise: str | None
     sketch: Sketch
-    edition: int
-    """A checksum of the Markdown."""
 
 
 class SetAside(NamedTuple):
@@ -79,13 +77,14 @@ def _sketch(heading: int, shingles: bytes, bands: bytes, gist: int | None) -> Sk
 
 
 def edition(db: Database, digest: int) -> int | None:
+    """A checksum of the Markdown."""
     found: int | None = value(db, "SELECT edition FROM content WHERE digest = ?", digest)
     return found
 
 
 def summary(db: Database, digest: int) -> Summary | None:
-    row = db.one("SELECT noise, edition, heading, shingles, bands, gist FROM content WHERE digest = ?", digest)
-    return Summary(row[0], _sketch(*row[2:]), row[1]) if row else None
+    row = db.one("SELECT noise, heading, shingles, bands, gist FROM content WHERE digest = ?", digest)
+    return Summary(row[0], _sketch(*row[1:])) if row else None
 
 
 def reading(db: Database, digest: int) -> PageContent | None:

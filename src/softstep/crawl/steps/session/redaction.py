@@ -5,9 +5,8 @@ from collections.abc import Iterable
 from html import escape
 from urllib.parse import quote, quote_plus, unquote
 
-from softstep.crawl.steps.capture import MAX_PARSED_BYTES
 from softstep.model import media
-from softstep.model.http import Head, Payload, Reply, read_head
+from softstep.model.http import MAX_PARSED_BYTES, Head, Payload, Reply, read_head
 from softstep.parse.content_encoding import Decoding
 
 REDACTED = b"REDACTED"
