@@ -293,10 +293,16 @@ INSERT INTO problem_total {PROBLEM_TOTALS}
 # Crawls of formats 1 and 2 may spell these triggers' upserts without a target, which SQLite reads only from 3.35 on.
 _TRIGGERS_ANEW = [each for made in _TRIGGERS for each in (f"DROP TRIGGER {made.split()[2]}", made)]
 
+_CONCURRENT_WRITERS = """
+-- Committed bytes of a WARC file that S3 does not have yet.
+CREATE TABLE pending_part (name TEXT, start BIGINT, bytes BLOB NOT NULL, PRIMARY KEY (name, start))
+"""
+
 STEPS: list[list[str]] = [
     [*_TABLES.split(";\n"), *_TRIGGERS],
     _MANY_WORKERS.split(";\n"),
     [*_HEALTH_AND_PROBLEMS.split(";\n"), *_TRIGGERS_ANEW],
+    _CONCURRENT_WRITERS.split(";\n"),
 ]
 VERSION = len(STEPS)
 TABLES = re.findall(r"CREATE TABLE (\w+)", " ".join(statement for step in STEPS for statement in step))
@@ -311,6 +317,7 @@ _STAND_INS = {
         "CREATE TEMP VIEW host AS SELECT *, 'well' AS health FROM main.host",
         "CREATE TEMP VIEW capture AS SELECT *, NULL AS usage FROM main.capture",
     ],
+    4: ["CREATE TEMP TABLE pending_part (name, start, bytes)"],
 }
 """By format: what its step adds that readers need."""
 

@@ -303,10 +303,16 @@ INSERT INTO problem {schema.PROBLEMS_IN_CAPTURES};
 INSERT INTO problem_total {schema.PROBLEM_TOTALS}
 """
 
+_CONCURRENT_WRITERS = """
+CREATE TABLE pending_part (name TEXT COLLATE "C", start BIGINT, bytes BYTEA NOT NULL, PRIMARY KEY (name, start));
+ALTER TABLE pending_part ALTER COLUMN bytes SET STORAGE EXTERNAL
+"""
+
 _OWN_STEPS = {
     1: [*_TABLES.split(";\n"), *_TRIGGERS_AND_TUNING],
     2: _MANY_WORKERS.split(";\n"),
     3: _HEALTH_AND_PROBLEMS.split(";\n"),
+    4: _CONCURRENT_WRITERS.split(";\n"),
 }
 """By the format that they lead to."""
 
