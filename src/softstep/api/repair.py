@@ -28,7 +28,8 @@ from softstep.store.db import meta
 from softstep.store.db.protocol import Database
 from softstep.store.db.sqlite import Sqlite
 from softstep.store.folder import Folder, connect, note_login
-from softstep.store.frontier import urls
+from softstep.store.inbox.delivery import Delivery
+from softstep.store.inbox.merging import merge_all
 from softstep.store.repair import captures, files, frontier, old_database, place
 from softstep.store.repair.files import FoundFile
 from softstep.store.repair.old_database import Condition
@@ -223,6 +224,7 @@ class _Repair:
         last_known = max(self._listed.keys() & self._wanted.keys(), default="")
         news = [file for file in self._files if file.name > last_known]
         settings, scope = restore(db, records, news, old.salvaged or {})
+        merge_all(db, settings)
         self._forget_lost(db, plan.lost)
         for name in set(self._place.storage.unfinished()).intersection(self._wanted):
             self._place.storage.finish(name, self._wanted[name][0])
@@ -263,7 +265,7 @@ class _Repair:
         more = True
         while more:
             with db.transaction():
-                more = urls.pass_on_shorter_paths(db, settings.max_depth)
+                more = Delivery(db, settings).pass_on_shorter_paths()
         receipt.write(self._home.path, meta.tally(db, "captures"))
         with db.transaction():
             captures.recount(db)

@@ -28,6 +28,9 @@ from softstep.store.archive.finisher import finish_for, unclaimed
 from softstep.store.captures import revisits
 from softstep.store.db import meta
 from softstep.store.db.retry import Retry
+from softstep.store.inbox import table as inbox
+from softstep.store.inbox.delivery import MOST_MERGED
+from softstep.store.inbox.merging import merge_all
 from softstep.store.leases import workers
 from softstep.store.queries import lookup
 
@@ -134,6 +137,8 @@ class Runner:
             )
             if cut_short or not (proposed or (run.recrawl and run.recrawl.watch)):
                 break
+        with suppress(OutageError):  # then the next run does it
+            await asyncio.to_thread(self._merge_inbox, run, intake.watcher)
         if run.hooks.hurried and not cut_short:
             ending, cut_short = Ending.STOPPED if self.stopped else Ending.MAX_TIME, True
         if run.recrawl and not cut_short:
@@ -151,6 +156,14 @@ class Runner:
             next_due=show_time(due) if due else None,
             warnings=_warnings(run, errors),
         )
+
+    def _merge_inbox(self, run: Run, watcher: Watcher) -> None:
+        """The last machine to leave does it, so that readers find every link in the frontier. A stop cuts it short."""
+        db = run.db
+        if (waiting := inbox.count(db)) and not workers.others_at_work(db, run.membership.home):
+            if waiting > MOST_MERGED and not self.stopped:
+                watcher.noticed(f"merging the last {waiting:,} links into the frontier; a stop leaves them for later")
+            merge_all(db, run.settings, lambda: self.stopped)
 
     async def _await_other_machines(self, run: Run) -> None:
         """They are about to end too, unless they have died. Then their files are ours to finish."""

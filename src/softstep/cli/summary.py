@@ -15,6 +15,7 @@ def status_lines(status: Status) -> list[str]:
         and f"{show_count(status.parked, 'URL')} in traps, views or mirrors; softstep traps shows why",
         "skipped": _counts(status.skipped),
         "types": status.skipped_types and f"links left alone: {_counts(status.skipped_types)}",
+        "inbox": status.inbox and f"{show_count(status.inbox, 'link')} yet to be merged into the frontier",
         "over cap": status.over_cap
         and f"{show_count(status.over_cap, 'link')} left out, because a host held as many URLs as it may",
     }

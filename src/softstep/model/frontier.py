@@ -84,6 +84,13 @@ class Task(NamedTuple):
     earlier: Earlier | None = None
 
 
+class PageKey(NamedTuple):
+    """A URL that the frontier has."""
+
+    host: int
+    id: int
+
+
 class Raise(NamedTuple):
     """A better band for a URL, if it is still queued."""
 

@@ -52,6 +52,8 @@ class Status:
     troubled: list[HostNote]
     notices: list[str]
     warnings: list[CrawlWarning] = field(default_factory=list)
+    inbox: int = 0
+    """Links that are found and kept, but not merged into the frontier yet, and so in none of the other counts."""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from softstep.store.db import meta
 from softstep.store.db.protocol import Database
 from softstep.store.db.schema import ERRAND
 from softstep.store.folder import Folder
+from softstep.store.inbox import table as inbox
 from softstep.store.queries import lookup
 from softstep.store.survey import survey
 
@@ -23,11 +24,12 @@ def status(db: Database, folder: Folder) -> Status:
         totals = meta.totals(db)
         fetched, deferred = totals.get(State.FETCHED, 0), totals.get(State.DEFERRED, 0)
         queued = totals.get(State.QUEUED, 0) + deferred
+        unmerged = inbox.count(db)
         elapsed_s = meta.tally(db, "elapsed_ms") / 1000
         # Like the time, this count includes revisits and outlasts a prune. An older crawl may lack it.
         fetches = max(meta.tally(db, "fetches"), fetched)
         return Status(
-            state="running" if running else "stopped" if queued or ERRAND in totals else "finished",
+            state="running" if running else "stopped" if queued or unmerged or ERRAND in totals else "finished",
             fetched=fetched,
             failed=totals.get(State.FAILED, 0),
             queued=queued,
@@ -45,6 +47,7 @@ def status(db: Database, folder: Folder) -> Status:
             troubled=_notes(db, State.DEFERRED) if deferred else [],
             notices=meta.notices(db),
             warnings=warnings(db, None if found is None or folder.in_use() else found),
+            inbox=unmerged,
         )
 
 

@@ -14,6 +14,7 @@ from softstep.store.db import meta
 from softstep.store.db.protocol import Database
 from softstep.store.folder import Folder
 from softstep.store.frontier import traps
+from softstep.store.inbox import table as inbox
 from softstep.store.queries import last_good, lookup
 
 _ROBOTS_HOPS = 5
@@ -56,6 +57,11 @@ def why(db: Database, url: Url, folder: Folder | None = None) -> Why:
 def _standing(db: Database, url: Url) -> Why:
     with db.snapshot():
         row, host = lookup.url_row(db, url), lookup.host_row(db, url.host_id)
+        if row is None and (link := inbox.link_to(db, url.host_id, url.fp)):
+            state, detail = State(link.state), "its link waits in the inbox, to be merged into the frontier"
+            skipped = state is not State.QUEUED
+            found_on = lookup.url_of(db, link.source)
+            return Why(link.url, "skipped" if skipped else "queued", state.label if skipped else None, detail, found_on)
         if row is None or host is None:
             detail = "no fetched page links to it"
             if host and host.over_cap:

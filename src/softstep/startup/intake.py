@@ -25,6 +25,7 @@ from softstep.store.db import meta
 from softstep.store.db.protocol import Database
 from softstep.store.folder import Folder
 from softstep.store.frontier import priority
+from softstep.store.inbox.merging import merge_all
 from softstep.store.retry_failed import retry_failed
 
 _SEEDS_AT_ONCE = 4096
@@ -71,6 +72,7 @@ def apply_settings(db: Database, earlier: Settings, settings: Settings, intake: 
         retry_failed(db)
     startup.change_gaps(db, earlier, settings)
     if settings.order == "bfs" != earlier.order:
+        merge_all(db, earlier)
         priority.flatten(db)
     if any(getattr(settings, name) != getattr(earlier, name) for name in _RESOLVING):
         startup.forget_addresses(db)
@@ -160,6 +162,7 @@ def take_in(
         if has_links or State.PRIVATE_ADDRESS in meta.totals(db):
             meta.remember(db, "judged_by", None)
             wider = _differ_only_in_seeds(earlier or "", grounds)
+            merge_all(db, settings)
             startup.recheck(db, check, wider=wider)
             if not wider:
                 startup.requeue_stopped_downloads(db, downloaded_types(settings))

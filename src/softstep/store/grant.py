@@ -1,4 +1,7 @@
-"""What is a worker given to do next? Call it inside the transaction of its commit."""
+"""What is a worker given to do next?
+
+Hosts, pages and slots are claimed in the transaction of its commit. All else is read afterwards, when nobody waits.
+"""
 
 from collections import defaultdict
 from random import randrange
@@ -6,7 +9,7 @@ from typing import NamedTuple
 
 from softstep.model.commit import Ask, Commit, Grant
 from softstep.model.frontier import LOW_TURN_EVERY, Task
-from softstep.model.lease import RobotsFile
+from softstep.model.lease import RobotsFile, Slots
 from softstep.model.recrawl import Planner, Recrawl
 from softstep.model.states import Flag, Kind, State
 from softstep.settings.table import Settings
@@ -15,9 +18,12 @@ from softstep.store.captures.lost import LostBytes
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database, batch_of
 from softstep.store.db.schema import ERRAND
-from softstep.store.frontier import aliases, cookies, priority, traps, urls
-from softstep.store.frontier.robots import queue_robots_hops
-from softstep.store.leases.hosts import Leases
+from softstep.store.frontier import aliases, cookies, depths, priority, traps, urls
+from softstep.store.frontier.robots import Hop, missing
+from softstep.store.inbox import messages
+from softstep.store.inbox import table as inbox
+from softstep.store.inbox.delivery import Delivery
+from softstep.store.leases.hosts import Leases, load_hosts
 from softstep.store.leases.rate import book
 
 _ROBOTS = "robots.url, robots.host, text, redirect_to, error, tries, fresh_until - ?"
@@ -29,6 +35,18 @@ class Revisiting(NamedTuple):
     read_gist: changes.GistReader
     plan: Planner
     recrawl: Recrawl | None
+
+
+class Claim(NamedTuple):
+    """The part of a grant that takes writing."""
+
+    hosts: list[int]
+    surplus: int
+    pages: int
+    limit_reached: bool
+    owed: list[int]
+    slots: Slots | None
+    more_to_do: bool
 
 
 class Granter:
@@ -45,24 +63,35 @@ class Granter:
         self._db, self._leases, self._settings, self._revisiting, self._began = db, leases, settings, revisiting, began
         self._recrawl, self._shared = revisiting and revisiting.recrawl, shared
         self._lost, self._has_granted = lost, False
+        self.depths_are_due = False
+        """Whether the next commit is to pass on shorter paths."""
 
-    def grant(self, ask: Ask, commit: Commit, now: float, present: list[int]) -> Grant:
+    def claim(self, ask: Ask, commit: Commit, delivery: Delivery, now: float, present: list[int]) -> Claim:
         db, settings, worker = self._db, self._settings, self._leases.worker
-        robots = self._moved_robots(ask.robots, now)
+        db.serialize()
+        if hops := missing(db, ask.robots):
+            urls.add_hosts(db, {url.host_id: url.host for url in hops})
+            delivery.send(messages.Kind.ROBOTS_HOP, [Hop(url.host_id, url.href) for url in hops])
         limit_reached = settings.max_pages is not None and meta.tally(db, "pages") >= settings.max_pages
-        more_due = self._queue_due(commit, now)
-        totals = meta.totals(db)
-        pending = State.QUEUED in totals or ERRAND in totals
-        # Without a depth limit, exact depths are only for the record, and can wait for the end.
-        more = (settings.max_depth is not None or not pending) and urls.pass_on_shorter_paths(db, settings.max_depth)
-        more |= more_due
+        more_due = self._queue_due(commit, delivery, now)
         owed = self._owed() if limit_reached else []
         if owed and len(present) > 1:
             ask = ask._replace(needed=(*ask.needed, *self._awaited_by_others()))
-        hosts, surplus = self._leases.take(ask, now, present * self._shared, owed)
+        hosts, surplus = self._leases.take(ask, delivery.holding, now, present * self._shared, owed)
         pages = ask.pages
         if settings.max_pages is not None:
             pages = self._leases.reserve_pages(settings.max_pages, commit.pages, ask, len(present))
+        slots = book(db, worker, len(present), settings.rate, ask.slots) if ask.slots and settings.rate else None
+        return Claim(hosts, surplus, pages, limit_reached, owed, slots, more_due)
+
+    def grant(self, claim: Claim, ask: Ask, commit: Commit, present: list[int]) -> Grant:
+        """Call it inside a snapshot."""
+        db, settings, now = self._db, self._settings, self._db.now()
+        hosts, robots, totals = load_hosts(db, claim.hosts, now), self._fresh_robots(ask.robots, now), meta.totals(db)
+        queued = State.QUEUED in totals or ERRAND in totals
+        # Without a depth limit, exact depths are only for the record, and can wait for the end.
+        were_due = self.depths_are_due
+        self.depths_are_due = (settings.max_depth is not None or not queued) and depths.are_untold(db)
         watching = bool(self._recrawl and self._recrawl.watch)
         next_visit = revisits.next_due(db) if watching else None
         resolved = [lease.record.id for lease in hosts if lease.record.server]
@@ -84,35 +113,35 @@ class Granter:
             hosts=hosts,
             tasks=changes.with_earlier(db, tasks, expired_before, self._lost),
             robots=robots,
-            pages=pages,
-            limit_reached=limit_reached,
+            pages=claim.pages,
+            limit_reached=claim.limit_reached,
             totals=totals,
-            pending=pending or more,
-            more_to_do=more,
+            pending=queued or claim.more_to_do or self.depths_are_due or inbox.count(db) > 0,
+            more_to_do=claim.more_to_do or (self.depths_are_due and not were_due),
             next_due=self._leases.next_due(now),
             cookies=cookies.load(db, (lease.record.name for lease in hosts if lease.record.server)),
             aliases=aliases.load(db, resolved),
             families=traps.load(db, resolved),
             surveys=[traps.survey(db, *family) for family in commit.judgements.surveys],
             raised=changes.with_earlier(db, priority.tasks_of(db, raised), expired_before, self._lost),
-            owed=owed,
+            owed=claim.owed,
             next_visit_s=None if next_visit is None else next_visit - now,
             workers=len(present),
-            leads=present[0] == worker,
-            surplus=surplus,
+            leads=present[0] == self._leases.worker,
+            surplus=claim.surplus,
             resolved_names=self._resolved_names(),
-            slots=book(db, worker, len(present), settings.rate, ask.slots) if ask.slots and settings.rate else None,
+            slots=claim.slots,
         )
 
-    def _queue_due(self, commit: Commit, now: float) -> bool:
+    def _queue_due(self, commit: Commit, delivery: Delivery, now: float) -> bool:
         if not (self._revisiting and self._recrawl):
             return False
         db, settings = self._db, self._settings
         behind = revisits.catch_up(db, self._revisiting.plan)
         by = now if self._recrawl.watch else self._began
         revisits.bring_forward(db, commit.modified, by)
-        # Under a page limit, revisits go ahead of the new URLs that it may never let through.
-        more = revisits.queue_due(db, by, again_at=now + settings.max_interval, urgent=settings.max_pages is not None)
+        due, more = revisits.take_due(db, by, again_at=now + settings.max_interval)
+        delivery.send(messages.Kind.REVISIT, due)
         return more or (behind and len(commit.captures) == 0)
 
     def _resolved_names(self) -> tuple[str, ...]:
@@ -134,16 +163,14 @@ class Granter:
                 WHERE url.host = host.id AND url.state = {State.QUEUED} AND band <= 0 AND kind = {Kind.ROBOTS})"""
         return [host for (host,) in self._db.all(sql, self._leases.worker)]
 
-    def _moved_robots(self, wanted: list[str], now: float) -> list[RobotsFile]:
+    def _fresh_robots(self, wanted: list[str], now: float) -> list[RobotsFile]:
         rows = self._db.all(
             f"SELECT {_ROBOTS} FROM batch CROSS JOIN robots WHERE robots.url = batch.url AND fresh_until > ?",
             now,
             now,
             batch=batch_of("url", wanted),
         )
-        known = list(map(RobotsFile._make, rows))
-        queue_robots_hops(self._db, sorted(set(wanted) - {file.url for file in known}))
-        return known
+        return list(map(RobotsFile._make, rows))
 
     def _best_tasks(self, wanted: dict[int, int]) -> list[Task]:
         """Rows are not marked as taken: the lease on their host is what keeps others away."""

@@ -56,7 +56,9 @@ def copy_rows(source: Database, target: "Postgres", mark: str, changes: dict[str
             counting = f'SELECT count(*) FROM "{table}"'
             if value(target, counting) != value(source, counting):
                 raise StorageError(f"the copy of the table {table} lacks rows; nothing was moved")
-        target.run("SELECT setval(pg_get_serial_sequence('url', 'id'), coalesce(max(id), 0) + 1, false) FROM url")
+        for table in ("url", "inbox"):
+            sequence = f"pg_get_serial_sequence('{table}', 'id')"
+            target.run(f"SELECT setval({sequence}, coalesce(max(id), 0) + 1, false) FROM {table}")
         for name, fact in {**changes, "moving": mark}.items():
             meta.remember(target, name, fact)
         for table in target.tables():

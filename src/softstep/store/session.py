@@ -1,7 +1,8 @@
 """One worker's dealings with the store: hand over results and get more work, in one transaction.
 
 The archive is written and made durable first. So whatever the database says is stored, is stored. Each step can be
-tried again after an outage, and a commit whose answer was lost is not made twice.
+tried again after an outage, and a commit whose answer was lost is not made twice. Workers' commits run side by side
+until each comes to its captures. What touches other workers' hosts, such as an eviction, runs alone before it.
 """
 
 import time
@@ -13,6 +14,7 @@ from pathlib import Path
 
 from softstep.model.commit import Ask, Commit, Grant
 from softstep.model.errors import OutageError, StorageError, UsageError, storage_failure
+from softstep.model.frontier import Ranking
 from softstep.settings.table import Settings
 from softstep.store import manifest, recording
 from softstep.store.archive import receipt
@@ -25,8 +27,11 @@ from softstep.store.captures.write import CaptureWriter
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database
 from softstep.store.db.retry import Retry
-from softstep.store.frontier import traps
-from softstep.store.grant import Granter, Revisiting
+from softstep.store.frontier import priority, traps
+from softstep.store.frontier.holding import Holding
+from softstep.store.grant import Claim, Granter, Revisiting
+from softstep.store.inbox.delivery import Delivery
+from softstep.store.inbox.merging import Merger
 from softstep.store.leases import pause_notes, workers
 from softstep.store.leases.hosts import Leases, revive_deferred
 from softstep.store.retention.prune import Pruner
@@ -58,9 +63,8 @@ class Membership:
 class _Attempt:
     """A transaction that got as far as its commit."""
 
-    grant: Grant
-    news: int
-    moves: int
+    claim: Claim
+    present: list[int]
 
 
 class Session:
@@ -86,6 +90,7 @@ class Session:
         self.worker = self._leases.worker
         self._moves, self._commits = membership.moves_known, 0
         self._attempt: _Attempt | None = None
+        self._merger = Merger(db)
         self._tried, self._offset_s, self._expired_pages = False, 0.0, 0
         self._revive_at, self._evict_from = now + _REVIVE_EVERY_S, 0.0
         self._writer = ArchiveWriter(
@@ -130,22 +135,26 @@ class Session:
             raise storage_failure(self._storage, error) from error
         self._attempt, self._tried, go_back = None, False, self._leases.remember()
         done = retrying(partial(self._transact, commit, capture_writer, ask, go_back))
-        self._commits, self._news, self._moves = self._commits + 1, done.news, done.moves
+        self._commits += 1
         if self._folder and capture_writer.last_id:
             receipt.write(self._folder, capture_writer.last_id)
         pause_notes.remove(commit.pause_notes)
         self._finisher.carry_on(self._writer.committed())
-        return done.grant._replace(more_to_do=done.grant.more_to_do or still_pruning, clock_offset_s=self._offset_s)
+        grant = retrying(partial(self._grant, done, ask, commit))
+        return grant._replace(more_to_do=grant.more_to_do or still_pruning, clock_offset_s=self._offset_s)
 
     def _transact(
         self, commit: Commit, capture_writer: CaptureWriter, ask: Ask, go_back: Callable[[], None]
     ) -> _Attempt:
         db, settings = self._db, self._settings
-        with db.transaction():
-            standing, now = self._leases.standing(), self._now()
-            if self._attempt and standing.commits > self._commits:
+        self._act_alone(commit.ranking)
+        if db.shared:  # a new host's row is there for others at once, so that two need not wait for each other
+            recording.add_hosts(db, commit)
+        with db.concurrent_transaction():
+            commits, now = self._leases.standing(), self._now()
+            if self._attempt and commits > self._commits:
                 return self._attempt  # the last try was committed, and only its answer was lost
-            if standing.commits < self._commits:
+            if commits < self._commits:
                 raise StorageError(
                     "the database has gone back to an earlier state. The archive is whole: stop the crawl on every "
                     "machine, and run softstep repair"
@@ -153,27 +162,69 @@ class Session:
             if self._tried:
                 go_back()
             self._tried = True
-            if standing.expires_at < now and self._membership.shared:
-                # If we were kept away, so perhaps were the others. They get a moment to renew.
-                self._evict_from = now + settings.lease / 6
             open_file = self._finisher.first_unfinished(self._writer.first_open)
             self._leases.renew(now, self._commits + 1, open_file)
-            self._record(commit, capture_writer, now)
-            present, expired = workers.company(db, now)
-            for worker, expired_at in expired if now >= self._evict_from else ():
-                workers.evict(db, worker, settings, silent_since=expired_at, lost=True)
-                if self._folder:
-                    pause_notes.apply(db, self._folder, now)
+            present = workers.company(db, now).present
+            delivery = Delivery(db, settings, Holding(db, self.worker, self._leases.holds))
+            more_to_do = self._record(commit, capture_writer, ask, delivery, now)
             self._finisher.consult(db, now)
-            expired_pages = meta.tally(db, "expired_pages") if self._pruner else 0  # which were deferred
-            if now >= self._revive_at or expired_pages > self._expired_pages:
-                self._revive_at, self._expired_pages = now + _REVIVE_EVERY_S, expired_pages
-                revive_deferred(db, rested_by=now, ready_by=now)
-            grant = self._granter.grant(ask, commit, now, present)
-            family_news, news = traps.news(db, self._news)
-            moved, moves = self._others_moves()
-            self._attempt = _Attempt(grant._replace(family_news=family_news, moved_roots=moved), news, moves)
+            claim = self._granter.claim(ask, commit, delivery, now, present)
+            claim = claim._replace(more_to_do=claim.more_to_do or more_to_do)
+            self._attempt = _Attempt(claim, present)
         return self._attempt
+
+    def _record(self, commit: Commit, capture_writer: CaptureWriter, ask: Ask, delivery: Delivery, now: float) -> bool:
+        """Returns whether it did some housekeeping of which more may be left."""
+        db, shared = self._db, self._membership.shared
+        self._writer.commit_lengths(db)
+        if not db.shared:
+            recording.add_hosts(db, commit)
+        if shared:
+            capture_writer.check_originals(db)
+        told = self._granter.depths_are_due and delivery.pass_on_shorter_paths()
+        wanted = ask.refills | {release.host: 1 for release in commit.releases}
+        recording.record_frontier(
+            db, commit, delivery, partial(self._merger.merge, delivery, commit.found, wanted), now
+        )
+        # When a released host is next due depends on its saved pace and on the URLs that it has left.
+        self._leases.release(commit.releases, now)
+        expired_pages = meta.tally(db, "expired_pages") if self._pruner else 0  # which were deferred
+        if now >= self._revive_at or expired_pages > self._expired_pages:
+            self._revive_at, self._expired_pages = now + _REVIVE_EVERY_S, expired_pages
+            revive_deferred(db, delivery.holding, rested_by=now, ready_by=now)
+        recording.record_captures(db, commit, delivery, capture_writer, self.worker, reconciling=shared)
+        self._count_time(round(commit.elapsed_s * 1000), now)
+        return told or self._merger.is_behind
+
+    def _act_alone(self, ranking: Ranking | None) -> None:
+        db = self._db
+        if not (ranking or self._overdue()):
+            return
+        with db.transaction():
+            self._leases.standing()
+            if ranking:
+                priority.apply(db, ranking)
+            for worker, expired_at in self._overdue():
+                workers.evict(db, worker, self._settings, silent_since=expired_at, lost=True)
+                if self._folder:
+                    pause_notes.apply(db, self._folder, db.now())
+
+    def _overdue(self) -> list[tuple[int, float]]:
+        """The workers to evict, each with the end of its lease."""
+        now = self._db.now()
+        expired = dict(workers.company(self._db, now).expired)
+        if expired.pop(self.worker, None) and self._membership.shared:
+            # If we were kept away, so perhaps were the others. They get a moment to renew.
+            self._evict_from = now + self._settings.lease / 6
+        return list(expired.items()) if now >= self._evict_from else []
+
+    def _grant(self, done: _Attempt, ask: Ask, commit: Commit) -> Grant:
+        with self._db.snapshot():
+            grant = self._granter.grant(done.claim, ask, commit, done.present)
+            family_news, news = traps.news(self._db, self._news)
+            moved, self._moves = self._others_moves()
+            self._news = news
+        return grant._replace(family_news=family_news, moved_roots=moved)
 
     def _now(self) -> float:
         """The store's time. On the way, it notes how wrong this machine's clock is."""
@@ -184,24 +235,13 @@ class Session:
             self._offset_s = now - (before + after) / 2
         return now
 
-    def _record(self, commit: Commit, capture_writer: CaptureWriter, now: float) -> None:
-        db = self._db
-        self._writer.commit_lengths(db)
-        if self._membership.shared:
-            capture_writer.reconcile(db)
-        recording.record(db, commit, capture_writer, self._settings, self.worker, now)
-        meta.add(db, {"elapsed_ms": self._elapsed_ms(commit, now)})
-        # Last, since when a released host is next due depends on its saved pace and on the URLs that it has left.
-        self._leases.release(commit.releases, now)
-
-    def _elapsed_ms(self, commit: Commit, now: float) -> int:
+    def _count_time(self, elapsed_ms: int, now: float) -> None:
         """Time that several workers spend side by side counts once."""
-        elapsed_ms = round(commit.elapsed_s * 1000)
-        if not (self._membership.shared and elapsed_ms):
-            return elapsed_ms
-        uncounted_ms = round(now * 1000) - meta.tally(self._db, "counted_until_ms")
-        meta.add(self._db, {"counted_until_ms": uncounted_ms})
-        return max(min(elapsed_ms, uncounted_ms), 0)
+        amounts = {"elapsed_ms": elapsed_ms}
+        if self._membership.shared and elapsed_ms:
+            uncounted_ms = max(round(now * 1000) - meta.tally(self._db, "counted_until_ms"), 0)
+            amounts = {"elapsed_ms": min(elapsed_ms, uncounted_ms), "counted_until_ms": uncounted_ms}
+        meta.add(self._db, amounts)
 
     def _others_moves(self) -> tuple[tuple[tuple[int, int], ...], int]:
         if not self._membership.shared:

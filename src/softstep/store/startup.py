@@ -13,6 +13,7 @@ from softstep.model.url import Url
 from softstep.settings.table import Settings
 from softstep.store.db.protocol import Database, Rows, batch_of, value
 from softstep.store.frontier import urls
+from softstep.store.frontier.holding import Holding
 from softstep.store.leases.hosts import SEED_PLACE, revive_deferred
 
 _STEP_ROWS = 20_000
@@ -46,7 +47,7 @@ def try_again(db: Database, longest_pause_s: float) -> None:
             f"""UPDATE host SET resolved_until = 0 WHERE dns_error IS NOT NULL
             AND id IN (SELECT host FROM census WHERE state IN ({State.DEFERRED}, {State.DEFERRED + 100}) AND n > 0)"""
         )
-        revive_deferred(db, rested_by=float("inf"), ready_by=now + longest_pause_s)
+        revive_deferred(db, Holding(db), rested_by=float("inf"), ready_by=now + longest_pause_s)
 
 
 def add_seeds(db: Database, seeds: Sequence[SeedRow]) -> None:

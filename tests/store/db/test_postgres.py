@@ -77,7 +77,7 @@ def test_it_has_the_columns_indexes_and_triggers_that_sqlite_has(pair, tmp_path)
         named = dict(sqlite.stream("SELECT name, type FROM sqlite_master WHERE sql IS NOT NULL AND type <> 'table'"))
     assert columns == postgres.all(
         """SELECT table_name, column_name, concat_ws(' ', data_type, collation_name) FROM information_schema.columns
-        WHERE table_schema = 'softstep' ORDER BY table_name, ordinal_position"""
+        WHERE table_schema = 'softstep' AND table_name <> 'uncounted' ORDER BY table_name, ordinal_position"""
     )
     # Three triggers do the counting that five do in SQLite.
     counting = {"url_added", "url_removed", "url_moved", "type_skipped", "type_judged"}

@@ -7,10 +7,12 @@ from softstep.model.capture import Capture, pack
 from softstep.model.frontier import Found, Outcome, Task
 from softstep.model.states import Flag, Kind, State
 from softstep.model.url import parse_url
+from softstep.settings.table import Settings
 from softstep.store.captures.write import CaptureWriter
 from softstep.store.db import meta
 from softstep.store.db.schema import ERRAND
 from softstep.store.frontier import urls
+from softstep.store.inbox.delivery import Delivery
 
 
 def link(path, depth=1, state=State.QUEUED, kind=Kind.PAGE, flags=0):
@@ -25,7 +27,8 @@ def tasks(db, where="state = 0", *values):
 
 def fetch(db, task, *links):
     capture = Capture(task.id, task.host, task.url, Kind.PAGE, 0, inner_links=pack([each.fp for each in links]))
-    urls.settle(db, [Outcome(task, State.FETCHED, 0, 0)], CaptureWriter([capture]).record(db))
+    urls.settle(db, [Outcome(task, State.FETCHED, 0, 0)])
+    urls.point_to(db, CaptureWriter([capture]).record(db))
     urls.offer(db, links)
 
 
@@ -37,7 +40,7 @@ def standings(db):
 @pytest.mark.parametrize("state", [State.FETCHED, State.FAILED, State.ROBOTS])
 def test_another_sighting_never_queues_a_url_that_had_its_turn(db, state):
     urls.offer(db, [link("/a", 3), link("/%61", 3)])
-    urls.settle(db, [Outcome(task, state, 0, 0) for task in tasks(db)], {})
+    urls.settle(db, [Outcome(task, state, 0, 0) for task in tasks(db)])
     urls.offer(db, [link("/a", 1), link("/a", 5)])
     assert standings(db) == {"/a": (state, 1)}
 
@@ -51,7 +54,7 @@ def test_a_shorter_path_is_passed_down_and_undoes_a_depth_skip(db, in_flight):
     fetch(db, task, link("/b", 3))
     fetch(db, *tasks(db), link("/c", 4, State.DEPTH), link("/a", 4, State.DEPTH))
     urls.offer(db, [link("/a", 1)])
-    while urls.pass_on_shorter_paths(db, 3):
+    while Delivery(db, Settings(max_depth=3)).pass_on_shorter_paths():
         pass
     assert standings(db) == {"/a": (State.FETCHED, 1), "/b": (State.FETCHED, 2), "/c": (State.QUEUED, 3)}
 
@@ -90,7 +93,7 @@ def test_the_kept_counts_equal_the_true_counts(db, seed):
         paths = [f"//h{chance.randrange(4)}.test/{chance.randrange(200)}" for _ in range(chance.choice([1, 9, 300]))]
         links = [link(path, chance.randrange(5), chance.choice(offered), chance.choice(list(Kind))) for path in paths]
         urls.offer(db, links, 100)
-        urls.settle(db, [Outcome(task, chance.choice(settled), 0, 0) for task in tasks(db)[::5]], {})
+        urls.settle(db, [Outcome(task, chance.choice(settled), 0, 0) for task in tasks(db)[::5]])
         urls.requeue(db, [links[0].host], chance.choice([State.DEFERRED, State.ROBOTS]))
         rows = list(db.stream("SELECT host, state, kind FROM url"))
         places = [(host, state + ERRAND * (not Kind(kind).is_page)) for host, state, kind in rows]

@@ -12,7 +12,8 @@ from softstep.model.credentials import LOGIN_WALL
 from softstep.model.http import CHALLENGED, REFUSALS, Cut, Fault
 from softstep.model.states import Flag, Kind, Problem
 from softstep.store.db.protocol import Database, Rows, batch_of
-from softstep.store.frontier.redirect_loops import LOOP
+from softstep.store.frontier import redirect_loops
+from softstep.store.frontier.redirect_loops import LOOP, Looping
 
 _OF_THE_FETCH = (Problem.ERRORS, Problem.TRUNCATED, Problem.BLOCKED)
 """The others are found in a page's content, and stay while that does."""
@@ -37,8 +38,9 @@ def record(db: Database, captures: Sequence[Capture]) -> None:
     add(db, findings)
 
 
-def record_loops(db: Database, pages: Iterable[int]) -> None:
-    add(db, dict.fromkeys(pages, (Finding(Problem.ERRORS, LOOP),)))
+def record_loops(db: Database, pages: Sequence[Looping]) -> None:
+    redirect_loops.mark(db, pages)
+    add(db, {each.page: (Finding(Problem.ERRORS, LOOP),) for each in pages})
 
 
 def add(db: Database, findings: dict[int, tuple[Finding, ...]]) -> None:
@@ -99,7 +101,7 @@ def _remove(db: Database, rows: list[_Row]) -> None:
 
 def _count(db: Database, rows: Iterable[_Row], step: int) -> None:
     counts = Counter((row.kind, row.cause, row.seed) for row in rows)
-    db.run(
+    db.defer(
         """INSERT INTO problem_total SELECT * FROM batch WHERE true
         ON CONFLICT (kind, cause, seed) DO UPDATE SET n = problem_total.n + excluded.n""",
         batch=Rows("kind, cause, seed, n", [(*key, n * step) for key, n in sorted(counts.items())]),

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from softstep.model.capture import is_telling
-from softstep.model.frontier import URGENT_BAND, Modified
+from softstep.model.frontier import URGENT_BAND, Modified, PageKey
 from softstep.model.recrawl import History, Planner
 from softstep.model.states import Flag, Kind, State
 from softstep.store.db import meta
@@ -16,6 +16,7 @@ from softstep.store.db.protocol import Database, Rows, batch_of, value
 _STEP_ROWS = 5000
 _CLOCK_SLACK_S = 86400.0
 _HISTORY = "visits, changes, changed_s, unchanged_s"
+_DONE = f"state IN ({State.FETCHED}, {State.FAILED}, {State.ROBOTS})"
 
 
 class _Visit(NamedTuple):
@@ -90,24 +91,30 @@ def bring_forward(db: Database, modified: Sequence[Modified], by: float) -> None
     )
 
 
-def queue_due(db: Database, by: float, *, again_at: float, urgent: bool) -> bool:
-    """Queue some of the pages due `by` then. Returns whether there may be more.
+def take_due(db: Database, by: float, *, again_at: float) -> tuple[list[PageKey], bool]:
+    """Some of the pages due `by` then, for `queue`, and whether there may be more.
 
-    Each keeps its band, so important pages go first. One that then gets no answer is due `again_at`.
+    One that then gets no answer is due `again_at`.
     """
     pages = batch_of(
         "id", [url for (url,) in db.all("SELECT url FROM visit WHERE due <= ? ORDER BY due LIMIT ?", by, _STEP_ROWS)]
     )
     db.run("UPDATE visit SET due = ? WHERE url IN (SELECT id FROM batch)", again_at, batch=pages)
-    if urgent and pages.rows:
+    rows = db.all(f"SELECT host, id FROM url WHERE id IN (SELECT id FROM batch) AND {_DONE}", batch=pages)
+    return list(map(PageKey._make, rows)), len(pages.rows) == _STEP_ROWS
+
+
+def queue(db: Database, due: Sequence[PageKey], *, urgent: bool) -> None:
+    """Each keeps its band, so important pages go first."""
+    pages = batch_of("id", {page.id for page in due})
+    if urgent:
         _put_ahead_of_new(db, pages)
     db.run(
         f"""UPDATE url SET state = {State.QUEUED}, tries = 0,
             flags = flags & ~{Flag.REVIVED | Flag.PROBE | Flag.GUESSED_SCHEME} | {Flag.COUNTED}
-        WHERE id IN (SELECT id FROM batch) AND state IN ({State.FETCHED}, {State.FAILED}, {State.ROBOTS})""",
+        WHERE id IN (SELECT id FROM batch) AND {_DONE}""",
         batch=pages,
     )
-    return len(pages.rows) == _STEP_ROWS
 
 
 def _put_ahead_of_new(db: Database, pages: Rows) -> None:
@@ -119,7 +126,7 @@ def _put_ahead_of_new(db: Database, pages: Rows) -> None:
                 AND new.flags & {Flag.COUNTED} = 0 ORDER BY band LIMIT 1
             ) AS band
             FROM (SELECT DISTINCT host FROM batch CROSS JOIN url WHERE url.id = batch.id) AS hosts
-            LIMIT {_STEP_ROWS}
+            LIMIT {1 << 30}
         ) AS best
         WHERE url.id IN (SELECT id FROM batch) AND url.host = best.host AND url.band >= best.band""",
         batch=pages,

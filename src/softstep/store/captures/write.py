@@ -121,8 +121,8 @@ class CaptureWriter:
             if pair:
                 self._match(index, pair, known, holds_payload=placement.original is None)
 
-    def reconcile(self, db: Database) -> None:
-        """Inside the transaction, take in what other workers have committed since `archive` looked."""
+    def check_originals(self, db: Database) -> None:
+        """Inside the transaction: another worker may have pruned one since `archive` looked."""
         originals = {
             placement.original for placement in self._placements if placement.original and placement.original > 0
         }
@@ -132,6 +132,9 @@ class CaptureWriter:
         )
         if len(held) < len(originals):
             raise LeaseLostError("a page that these results refer to was pruned meanwhile")
+
+    def reconcile(self, db: Database) -> None:
+        """Take in the content that other workers have committed since `archive` looked."""
         firsts = _originals(db, {key for key, _ in self._new_content}, self._lost)
         for capture, placement in zip(self._captures, self._placements, strict=True) if firsts else ():
             first = firsts.get(keys.body) if (keys := _keys(capture)) and not capture.revalidated else None

@@ -25,7 +25,7 @@ def forget(db: Database, name: str) -> None:
 
 
 def add(db: Database, amounts: Mapping[str, int]) -> None:
-    db.run(
+    db.defer(
         "INSERT INTO tally SELECT * FROM batch WHERE true ON CONFLICT (name) DO UPDATE SET n = tally.n + excluded.n",
         batch=Rows("name, n", sorted((name, n) for name, n in amounts.items() if n)),
     )
@@ -37,6 +37,7 @@ def tally(db: Database, name: str) -> int:
 
 def next_ids(db: Database, name: str, count: int) -> range:
     """Numbers that were never given out before. Call it inside a transaction."""
+    db.serialize()
     first = tally(db, name) + 1
     add(db, {name: count})
     return range(first, first + count)
@@ -54,7 +55,7 @@ def add_notices(db: Database, messages: list[str]) -> None:
     if messages:
         room = MAX_NOTICES - value(db, "SELECT count(*) FROM notice")
         rows = [(message, db.now()) for message in messages[: max(room, 0)]]
-        db.run(
+        db.defer(
             "INSERT INTO notice SELECT * FROM batch WHERE true ON CONFLICT DO NOTHING", batch=Rows("message, at", rows)
         )
 

@@ -35,6 +35,8 @@ class Database(Protocol):
 
     shared: bool
     """Whether other machines can reach it."""
+    concurrent: bool
+    """Whether the transaction that is open runs beside others."""
     stall_s: float
     """How long a transaction may wait for its own process before the database ends it, where it can."""
 
@@ -42,7 +44,19 @@ class Database(Protocol):
         """The one clock that all workers go by."""
 
     def transaction(self) -> AbstractContextManager[None]:
-        """All or nothing, and durable when it ends. Only one runs at a time, in the whole crawl."""
+        """All or nothing, and durable when it ends. No other runs meanwhile, in the whole crawl."""
+
+    def concurrent_transaction(self) -> AbstractContextManager[None]:
+        """As `transaction`, but beside others of its kind, where the database allows that.
+
+        Until `serialize`, it may write only rows that no other does. So none ever waits for a row.
+        """
+
+    def serialize(self) -> None:
+        """From here to its end, this transaction is the only one that writes shared rows, or commits."""
+
+    def defer(self, sql: str, *parameters: object, batch: Rows | None = None) -> None:
+        """As `run`, for a write to shared rows. It waits for `serialize`."""
 
     def snapshot(self) -> AbstractContextManager[None]:
         """Reads inside it see one moment."""

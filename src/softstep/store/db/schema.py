@@ -14,6 +14,8 @@ from softstep.store.db.protocol import Database, value
 
 ERRAND = 100
 """Added to the state in `census` and `total` for what is no page: sitemaps and robots.txt hops."""
+PRESSING = 1 << 40
+"""The rank in `inbox` of what must not wait for a sweep."""
 
 _TABLES = """
 CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL);
@@ -293,9 +295,16 @@ INSERT INTO problem_total {PROBLEM_TOTALS}
 # Crawls of formats 1 and 2 may spell these triggers' upserts without a target, which SQLite reads only from 3.35 on.
 _TRIGGERS_ANEW = [each for made in _TRIGGERS for each in (f"DROP TRIGGER {made.split()[2]}", made)]
 
-_CONCURRENT_WRITERS = """
+_CONCURRENT_WRITERS = f"""
 -- Committed bytes of a WARC file that S3 does not have yet.
-CREATE TABLE pending_part (name TEXT, start BIGINT, bytes BLOB NOT NULL, PRIMARY KEY (name, start))
+CREATE TABLE pending_part (name TEXT, start BIGINT, bytes BLOB NOT NULL, PRIMARY KEY (name, start));
+-- What waits to be merged into a host's URLs: `n` messages of one kind, as JSON. store/inbox/table.py says more.
+CREATE TABLE inbox (
+    id INTEGER PRIMARY KEY, host BIGINT NOT NULL, rank BIGINT NOT NULL, kind INTEGER NOT NULL, n INTEGER NOT NULL,
+    messages TEXT NOT NULL
+);
+CREATE INDEX inbox_host ON inbox (host, rank);
+CREATE INDEX inbox_pressing ON inbox (host) WHERE rank = {PRESSING}
 """
 
 STEPS: list[list[str]] = [
@@ -317,7 +326,10 @@ _STAND_INS = {
         "CREATE TEMP VIEW host AS SELECT *, 'well' AS health FROM main.host",
         "CREATE TEMP VIEW capture AS SELECT *, NULL AS usage FROM main.capture",
     ],
-    4: ["CREATE TEMP TABLE pending_part (name, start, bytes)"],
+    4: [
+        "CREATE TEMP TABLE pending_part (name, start, bytes)",
+        "CREATE TEMP TABLE inbox (id, host, rank, kind, n, messages)",
+    ],
 }
 """By format: what its step adds that readers need."""
 

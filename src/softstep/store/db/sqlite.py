@@ -12,7 +12,7 @@ import shlex
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
@@ -42,7 +42,7 @@ _DURABLE = ("PRAGMA synchronous = FULL", "PRAGMA fullfsync = ON", "PRAGMA checkp
 
 
 class Sqlite:
-    shared = False
+    shared = concurrent = False
     stall_s = float("inf")
 
     def __init__(self, path: Path, *, writable: bool) -> None:
@@ -127,6 +127,15 @@ class Sqlite:
             with suppress(sqlite3.Error):
                 self._connection.rollback()
             raise
+
+    def concurrent_transaction(self) -> AbstractContextManager[None]:
+        return self.transaction()
+
+    def serialize(self) -> None:
+        pass
+
+    def defer(self, sql: str, *parameters: object, batch: Rows | None = None) -> None:
+        self.run(sql, *parameters, batch=batch)
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
@@ -253,7 +262,7 @@ def _connect(path: Path, mode: str) -> sqlite3.Connection:
 def _spelled(sql: str) -> str:
     # Any error ends our transaction anyway. Told so, SQLite keeps no copy of each page that a statement changes.
     sql = re.sub(r"(^|\)\s+)(INSERT(?= INTO)|UPDATE)\b", r"\1\2 OR ROLLBACK", sql, count=1)
-    return sql.replace("least(", "min(").replace("greatest(", "max(")
+    return sql.replace("least(", "min(").replace("greatest(", "max(").removesuffix(" FOR UPDATE")
 
 
 def _parts(batch: Rows) -> Iterator[tuple[str, list[object]]]:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from softstep.model.capture import Capture
-from softstep.model.frontier import Outcome
+from softstep.model.frontier import Outcome, PageKey
 from softstep.model.states import FIRST_SKIP, State
 from softstep.model.traps import ANY, MIRROR, Alias, Family, Likeness, Reason
 from softstep.model.url import Url, fingerprint, stored_url
@@ -85,6 +85,7 @@ def _compare(db: Database, one: int, other: int) -> None:
     other_home = any(each.path == _HOME and each.content != each.other_content for each in shared)
     if other_home or len({each.content for each in same}) < SAME_PAGES or len(same) < SAME_SHARE * len(shared):
         return
+    db.serialize()  # two workers must not each name the other's host a mirror
     original, mirror = _original_first(db, one, other)
     if original.is_mirror or mirror.is_mirror or mirror.has_mirrors:
         return
@@ -115,8 +116,8 @@ def _original_first(db: Database, one: int, other: int) -> list[_Candidate]:
     )
 
 
-def release_what_originals_lack(db: Database, outcomes: Sequence[Outcome], captures: Sequence[Capture]) -> None:
-    """Either may come first: the parking of the mirror's URL, or the original's answer."""
+def what_originals_lack(db: Database, outcomes: Sequence[Outcome], captures: Sequence[Capture]) -> list[PageKey]:
+    """Parked URLs to let through. Either may come first: the parking of the mirror's URL, or the original's answer."""
     pairs = [
         (stored_url(outcome.task.url), stored_url(outcome.detail))
         for outcome in outcomes
@@ -131,12 +132,12 @@ def release_what_originals_lack(db: Database, outcomes: Sequence[Outcome], captu
             batch=Rows("at, host", [(at, url.host_id) for at, url in enumerate(urls)]),
         )
         pairs += [(stored_url(origin + urls[at].target), urls[at]) for at, origin in rows]
-    traps.let_through(db, _lacking(db, pairs))
+    return _lacking(db, pairs)
 
 
-def _lacking(db: Database, pairs: list[tuple[Url, Url]]) -> list[int]:
+def _lacking(db: Database, pairs: list[tuple[Url, Url]]) -> list[PageKey]:
     rows = db.all(
-        f"""SELECT copy.id FROM batch CROSS JOIN url AS copy CROSS JOIN url AS first
+        f"""SELECT copy.host, copy.id FROM batch CROSS JOIN url AS copy CROSS JOIN url AS first
         LEFT JOIN capture ON capture.id = first.capture
         WHERE copy.host = batch.host AND copy.fp = batch.fp AND +copy.state = {State.PARKED}
         AND first.host = batch.first_host AND first.fp = batch.first_fp
@@ -144,4 +145,4 @@ def _lacking(db: Database, pairs: list[tuple[Url, Url]]) -> list[int]:
              AND (coalesce(status, 0) <> 200 OR noise IS NOT NULL))""",
         batch=Rows("host, fp, first_host, first_fp", [(a.host_id, a.fp, b.host_id, b.fp) for a, b in pairs]),
     )
-    return [url for (url,) in rows]
+    return list(map(PageKey._make, rows))

@@ -8,11 +8,11 @@ from softstep.store.db.protocol import Database, Rows, batch_of
 
 def save(db: Database, changes: list[Cookie]) -> None:
     latest = sorted({change.identity: change for change in changes}.values(), key=lambda change: change.identity)
-    db.run(
+    db.defer(
         "DELETE FROM cookie WHERE (domain, key) IN (SELECT * FROM batch)",
         batch=Rows.of("domain, key", latest),
     )
-    db.run(
+    db.defer(
         "INSERT INTO cookie SELECT * FROM batch",
         batch=Rows("domain, key, line", [change for change in latest if change.line]),
     )

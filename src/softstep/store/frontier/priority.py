@@ -16,9 +16,10 @@ _NAMED = f"url.host = batch.host AND url.fp = batch.fp AND {_MOVABLE}"
 
 
 def move_up(db: Database, raises: Sequence[Raise]) -> None:
+    best = {(each.host, each.fp): each for each in sorted(raises, reverse=True)}
     db.run(
         f"UPDATE url SET band = batch.band FROM batch WHERE {_NAMED} AND url.band > batch.band",
-        batch=Rows("host, fp, band", sorted(raises)),
+        batch=Rows("host, fp, band", sorted(best.values())),
     )
 
 

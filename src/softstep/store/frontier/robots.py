@@ -1,13 +1,14 @@
 """The stored robots.txt files, and the requests for those that redirect to another host."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from softstep.model.frontier import Found
 from softstep.model.lease import REFUSED, RobotsFile
 from softstep.model.states import Kind, State
-from softstep.model.url import fingerprint, stored_url
+from softstep.model.url import Url, fingerprint, stored_url
 from softstep.store.db.protocol import Database, Rows, batch_of
-from softstep.store.frontier.urls import offer, requeue
+from softstep.store.frontier.urls import insert, requeue
 
 
 def save_robots(db: Database, files: list[RobotsFile], now: float) -> None:
@@ -35,13 +36,29 @@ def save_robots(db: Database, files: list[RobotsFile], now: float) -> None:
     )
 
 
-def queue_robots_hops(db: Database, hrefs: Sequence[str]) -> None:
-    """Have other hosts' workers fetch these robots.txt files, under those hosts' own pace."""
+class Hop(NamedTuple):
+    """A robots.txt that another host's has redirected to."""
+
+    host: int
+    url: str
+
+
+def missing(db: Database, hrefs: Iterable[str]) -> list[Url]:
+    """Those that are not stored, or no longer fresh."""
+    if not (wanted := set(hrefs)):
+        return []
+    sql = "SELECT robots.url FROM batch CROSS JOIN robots WHERE robots.url = batch.url AND fresh_until > ?"
+    fresh = {url for (url,) in db.all(sql, db.now(), batch=batch_of("url", wanted))}
+    return list(map(stored_url, sorted(wanted - fresh)))
+
+
+def queue_hops(db: Database, wanted: Sequence[Hop]) -> None:
+    """Have their hosts' workers fetch these files, under those hosts' own pace."""
     hops = [
         Found.start(url, Kind.ROBOTS)._replace(fp=fingerprint(f"robots {url.href}"))  # apart from a page of that URL
-        for url in map(stored_url, hrefs)
+        for url in missing(db, (hop.url for hop in wanted))
     ]
-    offer(db, hops)
+    insert(db, hops)
     db.run(
         f"""UPDATE url SET state = {State.QUEUED}, tries = 0 FROM batch
         WHERE url.host = batch.host AND url.fp = batch.fp AND state <> {State.QUEUED}""",

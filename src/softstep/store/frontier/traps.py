@@ -7,6 +7,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
+from typing import NamedTuple
 
 from softstep.model import shapes
 from softstep.model.capture import unpack_links
@@ -73,19 +74,32 @@ def apply(db: Database, judgements: Judgements) -> None:
     save(db, judgements.families)
     for host, number in judgements.releases:
         _move_parked(db, host, number, State.QUEUED)
+    for probe in judgements.probes:
+        let_through(db, _spread(db, *probe))
+
+
+def mark_views(db: Database, pages: Sequence[int]) -> None:
     db.run(
         f"""UPDATE capture SET noise = '{Noise.VIEW}' WHERE status = 200 AND id IN (
             SELECT url.capture FROM batch CROSS JOIN url WHERE url.id = batch.id)""",
-        batch=batch_of("id", judgements.views),
+        batch=batch_of("id", pages),
     )
-    for folder in judgements.folders_of_pages:
+
+
+class PagesFolder(NamedTuple):
+    """One in which a file's name has turned out to lead to a page."""
+
+    host: int
+    url: str
+
+
+def queue_named_as_files(db: Database, folders: Sequence[PagesFolder]) -> None:
+    for host, href in folders:
         db.run(
             f"""UPDATE url SET state = {State.QUEUED}, detail = NULL WHERE host = ? AND state = {State.TYPE}
             AND kind = {Kind.PAGE} AND substr(url, 1, ?) = ? AND url NOT LIKE '%/robots.txt'""",
-            *(folder.host_id, len(folder.href), folder.href),
+            *(host, len(href), href),
         )
-    for probe in judgements.probes:
-        let_through(db, _spread(db, *probe))
 
 
 def _spread(db: Database, host: int, number: int, count: int) -> list[int]:
@@ -105,7 +119,7 @@ def _spread(db: Database, host: int, number: int, count: int) -> list[int]:
 def let_through(db: Database, urls: Sequence[int]) -> None:
     db.run(
         f"""UPDATE url SET state = {State.QUEUED}, band = {URGENT_BAND}, flags = flags | {Flag.PROBE}
-        WHERE id IN (SELECT id FROM batch)""",
+        WHERE id IN (SELECT id FROM batch) AND +state IN ({State.PARKED}, {State.QUEUED})""",
         batch=batch_of("id", urls),
     )
 

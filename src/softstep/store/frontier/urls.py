@@ -5,11 +5,10 @@ but never queues a page that was fetched.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from softstep.model.capture import unpack_links
 from softstep.model.frontier import LAST_BAND, Found, Outcome
 from softstep.model.states import FIRST_LATE_SKIP, FIRST_SKIP, Flag, Kind, State
 from softstep.model.traps import MIRROR
@@ -19,7 +18,6 @@ from softstep.store.db.schema import ERRAND
 
 MAX_SKIPPED_PER_HOST = 200_000
 MAX_SITEMAPS_PER_HOST = 2000
-_RAISED_PER_COMMIT = 200
 
 TASK_COLUMNS = (
     "url.id, url.host, url.url, url.kind, url.flags, url.band, url.depth, url.hops, url.tries, parent.url, url.fp, "
@@ -56,16 +54,17 @@ WHERE excluded.depth < url.depth OR excluded.flags & ~url.flags <> 0
 
 
 def offer(db: Database, found: Sequence[Found], max_queue_per_host: int | None = None) -> None:
-    if not found:
-        return
-    hosts = {each.host: each.host_name for each in found}
+    add_hosts(db, {each.host: each.host_name for each in found})
+    insert(db, found if max_queue_per_host is None else within_caps(db, found, max_queue_per_host))
+
+
+def add_hosts(db: Database, names: Mapping[int, str]) -> None:
+    # To meet a known host in the insert would be to wait for any transaction that is changing it.
     db.run(
-        "INSERT INTO host (id, name) SELECT * FROM batch WHERE true ON CONFLICT DO NOTHING",
-        batch=Rows("id, name", sorted(hosts.items())),
+        """INSERT INTO host (id, name) SELECT * FROM batch
+        WHERE NOT EXISTS (SELECT 1 FROM host WHERE host.id = batch.id) ON CONFLICT DO NOTHING""",
+        batch=Rows("id, name", sorted(names.items())),
     )
-    if max_queue_per_host is not None:
-        found = _within_caps(db, found, max_queue_per_host)
-    insert(db, found)
 
 
 def insert(db: Database, found: Sequence[Found]) -> None:
@@ -98,7 +97,7 @@ def _is_skipped(found: Found) -> bool:
     return found.state >= FIRST_SKIP
 
 
-def _within_caps(db: Database, found: Sequence[Found], max_queued: int) -> Sequence[Found]:
+def within_caps(db: Database, found: Sequence[Found], max_queued: int) -> Sequence[Found]:
     """A new URL is skipped if its host's queue is full, and only counted if its skips are full too."""
     offered = Counter(each.host for each in found)
     rooms = {host: _Room(max_queued, MAX_SKIPPED_PER_HOST, MAX_SITEMAPS_PER_HOST) for host in offered}
@@ -154,14 +153,13 @@ class _Settled(NamedTuple):
     flags: int
     tries: int
     detail: str | None
-    capture: int | None
     becomes: int
     """The kind that it turned out to be."""
     family: int | None
     band: int
 
 
-def settle(db: Database, outcomes: list[Outcome], latest: dict[int, int]) -> None:
+def settle(db: Database, outcomes: list[Outcome]) -> None:
     """Record where each task stands. A link check that was asked for as more in the meantime stays queued."""
     rows = [
         _Settled(
@@ -172,7 +170,6 @@ def settle(db: Database, outcomes: list[Outcome], latest: dict[int, int]) -> Non
             flags=each.flags,
             tries=each.tries,
             detail=each.detail,
-            capture=latest.get(each.task.id),
             becomes=+(each.kind or each.task.kind),
             family=each.family,
             band=each.band,
@@ -185,7 +182,7 @@ def settle(db: Database, outcomes: list[Outcome], latest: dict[int, int]) -> Non
             band = CASE WHEN batch.state = {State.QUEUED} THEN batch.band ELSE url.band END,
             kind = CASE WHEN url.kind = batch.kind THEN batch.becomes ELSE url.kind END,
             flags = url.flags | batch.flags, tries = batch.tries, detail = batch.detail,
-            capture = coalesce(batch.capture, url.capture), family = coalesce(batch.family, url.family)
+            family = coalesce(batch.family, url.family)
         FROM batch WHERE url.id = batch.id""",
         batch=Rows(", ".join(_Settled._fields), sorted(rows, key=lambda row: row.id)),
     )
@@ -194,6 +191,14 @@ def settle(db: Database, outcomes: list[Outcome], latest: dict[int, int]) -> Non
         """INSERT INTO shallower SELECT url.id FROM batch CROSS JOIN url
         WHERE url.id = batch.id AND url.depth < batch.depth ON CONFLICT DO NOTHING""",
         batch=Rows.of("id, depth", (row for row in rows if row.state == State.FETCHED)),
+    )
+
+
+def point_to(db: Database, latest: Mapping[int, int]) -> None:
+    """Give these pages their new captures."""
+    db.run(
+        "UPDATE url SET capture = batch.capture FROM batch WHERE url.id = batch.id",
+        batch=Rows("id, capture", sorted(latest.items())),
     )
 
 
@@ -214,31 +219,6 @@ def reopen(db: Database, pages: Sequence[int]) -> list[int]:
         batch=taken_back,
     )
     return [page for page, _, _ in rows]
-
-
-def pass_on_shorter_paths(db: Database, max_depth: int | None) -> bool:
-    """Tell some pages' links of their new depth. Returns whether there may be more to tell."""
-    pages = [page for (page,) in db.all("SELECT url FROM shallower LIMIT ?", _RAISED_PER_COMMIT)]
-    db.run("DELETE FROM shallower WHERE url IN (SELECT id FROM batch)", batch=batch_of("id", pages))
-    best: dict[tuple[int, int], tuple[int, int]] = {}
-    for page in pages:
-        row = db.one(
-            """SELECT url.host, depth + CASE WHEN redirect_to IS NULL THEN 1 ELSE 0 END, inner_links, outer_links
-            FROM url JOIN capture ON capture.id = url.capture WHERE url.id = ?""",
-            page,
-        )
-        if row:
-            host, depth, inner_links, outer_links = row
-            for target in unpack_links(host, inner_links, outer_links):
-                best[target] = min(best.get(target, (depth, page)), (depth, page))
-    db.run(
-        f"""UPDATE url SET depth = batch.depth, source = batch.source,
-            state = CASE WHEN state = {State.DEPTH} AND batch.depth <= ? THEN {State.QUEUED} ELSE state END
-        FROM batch WHERE url.host = batch.host AND url.fp = batch.fp AND url.depth > batch.depth""",
-        1 << 30 if max_depth is None else max_depth,
-        batch=Rows("host, fp, depth, source", sorted((*target, *path) for target, path in best.items())),
-    )
-    return bool(pages)
 
 
 def requeue(db: Database, hosts: Sequence[int], state: State) -> None:

@@ -7,7 +7,6 @@ before which nobody may ask again; when an owner is lost, that time is its lease
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
 
 from softstep.model.commit import Ask
 from softstep.model.domains import registered_domain, without_www
@@ -21,6 +20,7 @@ from softstep.store.db import meta
 from softstep.store.db.protocol import Database, Rows, batch_of, value
 from softstep.store.db.schema import ERRAND
 from softstep.store.frontier import robots, urls
+from softstep.store.frontier.holding import Holding
 
 LEASE_S = Settings.lease
 HORIZON_S = 2.0
@@ -45,11 +45,6 @@ _SAVED = ", ".join(
     f"{_MOMENTS.get(name, name)} = batch.{name}" for name in HostRecord._fields if name not in ("id", "name")
 )
 _LOADED = ", ".join(f"host.{_MOMENTS.get(name, name)}" for name in HostRecord._fields)
-
-
-class Standing(NamedTuple):
-    expires_at: float
-    commits: int
 
 
 class Leases:
@@ -79,11 +74,11 @@ class Leases:
 
         return go_back
 
-    def standing(self) -> Standing:
-        """The fence: it raises if this worker was evicted."""
-        if not (row := self._db.one("SELECT expires_at, commits FROM worker WHERE id = ?", self.worker)):
+    def standing(self) -> int:
+        """The fence: it raises if this worker was evicted. Gives its number of commits, once the last has ended."""
+        if not (row := self._db.one("SELECT commits FROM worker WHERE id = ? FOR UPDATE", self.worker)):
             raise LeaseLostError("this worker was away for longer than its lease, and others took over its work")
-        return Standing(*row)
+        return int(row[0])
 
     def renew(self, now: float, commits: int, open_file: int) -> None:
         self._db.run(
@@ -131,7 +126,7 @@ class Leases:
                 del self._held[server]
             if server:
                 servers[server] = max(servers.get(server, 0.0), now + server_wait_s)
-        db.run(
+        db.defer(
             "UPDATE server SET ready_at = greatest(server.ready_at, batch.ready_at), owner = batch.owner "
             "FROM batch WHERE server.name = batch.name",
             batch=Rows(
@@ -144,22 +139,28 @@ class Leases:
         schedule(db, hosts, now)
 
     def take(
-        self, ask: Ask, now: float, present: Sequence[int] = (), owed: Sequence[int] = ()
-    ) -> tuple[list[HostLease], int]:
+        self, ask: Ask, holding: Holding, now: float, present: Sequence[int] = (), owed: Sequence[int] = ()
+    ) -> tuple[list[int], int]:
         """New hosts, and how many servers this worker holds beyond its share among those `present`.
 
         Those that are `owed` a visit are leased whatever the room, but within that share.
         """
         db = self._db
-        woken = [host for (host,) in db.all("SELECT host FROM wake LIMIT ?", _WAKES_PER_COMMIT)]
+        db.serialize()
+        sql = f"SELECT host.id FROM wake CROSS JOIN host WHERE host.id = wake.host AND {holding.may_hold} LIMIT ?"
+        woken = sorted(holding.hold(host for (host,) in db.all(sql, _WAKES_PER_COMMIT)))
         db.run("DELETE FROM wake WHERE host IN (SELECT id FROM batch)", batch=batch_of("id", woken))
         _number_siblings(db, woken)
         schedule(db, [host for host in woken if host not in self._server_of], now)
 
         if ask.login_host:
-            ask = ask._replace(needed=(*ask.needed, _call_up(db, ask.login_host)))
+            ask = ask._replace(needed=(*ask.needed, _call_up(db, ask.login_host, holding)))
         balance = self._balance(present, now + HORIZON_S)
-        taken = self._due_hosts(ask, now + HORIZON_S, balance, owed)
+        due = self._due_hosts(ask, now + HORIZON_S, balance, owed)
+        free = holding.hold(due)
+        taken = {host: server for host, server in due.items() if host in free}
+        self._server_of.update(taken)
+        self._held.update(taken.values())
         servers = {server for server in taken.values() if server}
         db.run(
             "UPDATE host SET owner = ?, due_at = NULL WHERE id IN (SELECT id FROM batch)",
@@ -172,7 +173,7 @@ class Leases:
             batch=batch_of("name", servers),
         )
         _schedule_servers(db, servers)
-        return load_hosts(db, taken, now), max(-balance, 0)
+        return list(taken), max(-balance, 0)
 
     def _due_hosts(self, ask: Ask, horizon: float, new_servers: int, owed: Sequence[int]) -> dict[int, str | None]:
         db, taken = self._db, dict[int, str | None]()
@@ -222,8 +223,6 @@ class Leases:
                 if rows := db.all(sql, horizon, ask.unresolved):
                     taken.update((host, None) for (host,) in rows)
                     break
-        self._server_of.update(taken)
-        self._held.update(taken.values())
         return taken
 
     def next_due(self, now: float) -> NextDue | None:
@@ -236,10 +235,11 @@ class Leases:
         return NextDue(*row) if row else None
 
 
-def _call_up(db: Database, name: str) -> int:
+def _call_up(db: Database, name: str, holding: Holding) -> int:
     """Make a host due as if it had work."""
-    db.run("INSERT INTO host (id, name) VALUES (?, ?) ON CONFLICT DO NOTHING", host := host_id(name), name)
-    db.run("UPDATE host SET due_at = ready_at WHERE id = ? AND owner IS NULL AND due_at IS NULL", host)
+    urls.add_hosts(db, {(host := host_id(name)): name})
+    if holding.hold([host]):
+        db.run("UPDATE host SET due_at = ready_at WHERE id = ? AND owner IS NULL AND due_at IS NULL", host)
     return host
 
 
@@ -323,7 +323,7 @@ def schedule(db: Database, hosts: list[int], now: float) -> None:
 
 
 def _schedule_servers(db: Database, servers: set[str]) -> None:
-    db.run(
+    db.defer(
         """INSERT INTO server (name, due_at)
         SELECT name, (SELECT min(due_at) FROM host WHERE server = batch.name AND due_at IS NOT NULL) FROM batch
         WHERE true ON CONFLICT (name) DO UPDATE SET due_at = excluded.due_at""",
@@ -331,7 +331,7 @@ def _schedule_servers(db: Database, servers: set[str]) -> None:
     )
 
 
-def revive_deferred(db: Database, *, rested_by: float, ready_by: float) -> None:
+def revive_deferred(db: Database, holding: Holding, *, rested_by: float, ready_by: float) -> None:
     """Give hosts that were in trouble another chance, unless they asked for a pause that lasts beyond `ready_by`."""
     rows = db.all(
         f"""SELECT host.id FROM census CROSS JOIN host WHERE state IN ({State.DEFERRED}, {State.DEFERRED + ERRAND})
@@ -341,7 +341,7 @@ def revive_deferred(db: Database, *, rested_by: float, ready_by: float) -> None:
         ready_by,
         rested_by,
     )
-    hosts = batch_of("id", {host for (host,) in rows})
+    hosts = batch_of("id", holding.hold(host for (host,) in rows))
     db.run(
         "UPDATE host SET failures = 0, failing = '', rest_until = 0, trouble = NULL WHERE id IN (SELECT id FROM batch)",
         batch=hosts,

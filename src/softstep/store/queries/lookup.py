@@ -92,6 +92,11 @@ def url_row(db: Database, url: Url) -> UrlRow | None:
     return UrlRow(*row) if row else None
 
 
+def url_of(db: Database, page: int | None) -> str | None:
+    href: str | None = value(db, "SELECT url FROM url WHERE id = ?", page)
+    return href
+
+
 def capture_row(db: Database, capture: int) -> CaptureRow | None:
     row = db.one(f"{CAPTURE} WHERE c.id = ?", capture)
     return CaptureRow(*row) if row else None

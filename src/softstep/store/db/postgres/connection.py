@@ -1,31 +1,33 @@
 """One connection to a crawl in PostgreSQL, made again when it breaks.
 
-As in SQLite, one transaction writes at a time. So the store's logic needs no lock order, and ids rise in the order of
-their commits. A worker that freezes inside a transaction is cut off, so that it cannot hold up the rest.
+Every transaction holds the writing lock: workers' commits share it, and any other has it alone. A commit also takes
+the serial lock for its last part, so ids rise in the order of their commits. A worker that freezes inside a transaction
+is cut off, so that it cannot hold up the rest.
 """
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import count
 from typing import Any
 
 import psycopg
 from psycopg import errors
-from psycopg.adapt import Buffer, Loader
+from psycopg.adapt import Buffer, Dumper, Loader
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq import Format
 from psycopg.types.numeric import Int8BinaryDumper
 
 from softstep.model.errors import DamagedDatabaseError, NoCrawlError, OutageError, StorageError, UsageError
 from softstep.settings.locations import without_password
 from softstep.store.db import schema
 from softstep.store.db.postgres import dialect
-from softstep.store.db.postgres.schema import steps
+from softstep.store.db.postgres.schema import COUNT_LATER, UNCOUNTED, steps
 from softstep.store.db.protocol import Row, Rows, value
 
 SCHEMA = "softstep"
 LEAST_VERSION = 13
-_WRITING, _OPENING = 0x53535401, 0x53535402
+_WRITING, _OPENING, _SERIAL = 0x53535401, 0x53535402, 0x53535403
 _STREAMED_ROWS = 2000
 _CLIENT = {
     "application_name": "softstep",
@@ -73,8 +75,15 @@ class _Number(Loader):
         return float(text) if b"." in (text := bytes(data)) else int(text)
 
 
+class _Packed(Dumper):
+    format = Format.BINARY
+
+    def dump(self, obj: dialect.Array) -> bytes:
+        return obj.packed
+
+
 class Postgres:
-    shared = True
+    shared, concurrent = True, False
     stall_s = 10.0
 
     def __init__(self, url: str, *, writable: bool) -> None:
@@ -82,6 +91,8 @@ class Postgres:
         self._link: psycopg.Connection[Any] | None = None
         self._inside = self._excluding = False
         self._cursors = count()
+        self._deferred: list[tuple[str, list[Any]]] | None = None
+        """None unless a concurrent transaction has yet to be serialized."""
         try:
             self._prepare(writable)
         except BaseException:
@@ -103,7 +114,8 @@ class Postgres:
         return schema.version_of(self, self._shown) if "meta" in self.tables() else 0
 
     def tables(self) -> list[str]:
-        return [name for (name,) in self.all("SELECT tablename FROM pg_tables WHERE schemaname = ?", SCHEMA)]
+        sql = "SELECT tablename FROM pg_tables WHERE schemaname = ? AND tablename <> ?"
+        return [name for (name,) in self.all(sql, SCHEMA, UNCOUNTED)]
 
     def _is_connected(self) -> bool:
         return self._link is not None and not self._link.closed
@@ -128,6 +140,7 @@ class Postgres:
             link.close()
             raise StorageError(f"{self._shown} runs PostgreSQL {version}; softstep needs {LEAST_VERSION} or later")
         link.adapters.register_dumper(int, Int8BinaryDumper)
+        link.adapters.register_dumper(dialect.Array, _Packed)
         link.adapters.register_loader("numeric", _Number)
         link.server_cursor_factory = psycopg.RawServerCursor
         settings = _SERVER_FROM_14 if version >= 14 else _SERVER
@@ -171,27 +184,48 @@ class Postgres:
     def now(self) -> float:
         return float(value(self, "SELECT date_part('epoch', clock_timestamp())"))
 
+    def transaction(self) -> AbstractContextManager[None]:
+        return self._writing(f"SELECT pg_advisory_xact_lock({_WRITING})")
+
     @contextmanager
-    def transaction(self) -> Iterator[None]:
+    def concurrent_transaction(self) -> Iterator[None]:
+        with self._writing(f"SET LOCAL {COUNT_LATER} = on; SELECT pg_advisory_xact_lock_shared({_WRITING})"):
+            self.concurrent, self._deferred = True, []
+            yield
+            self.serialize()
+
+    def serialize(self) -> None:
+        if (deferred := self._deferred) is not None:
+            self._deferred = None
+            self._execute(f"SET LOCAL {COUNT_LATER} = off; SELECT pg_advisory_xact_lock({_SERIAL}); SELECT count_up()")
+            for statement in deferred:
+                self._execute(*statement)
+
+    @contextmanager
+    def _writing(self, lock: str) -> Iterator[None]:
         stall_ms = round(self.stall_s * 1000)
+        limits = f"SET LOCAL idle_in_transaction_session_timeout = {stall_ms}; SET LOCAL lock_timeout = {stall_ms}"
         try:
             while True:
                 try:
-                    self._read(
-                        f"BEGIN; SET LOCAL idle_in_transaction_session_timeout = {stall_ms}; "
-                        f"SET LOCAL lock_timeout = {stall_ms}; SELECT pg_advisory_xact_lock({_WRITING})"
-                    )
+                    self._read(f"BEGIN; {limits}; {lock}")
                     break
                 except _WaitedError:
-                    # The server's own timeout misses a client that froze in the middle of a message.
-                    self._leave()
-                    self.run(_CUT_OFF_STALLED, self.stall_s)
+                    self._cut_off_stalled()
             self._inside = True
             yield
             if self._execute("COMMIT").statusmessage != "COMMIT":
                 raise StorageError(f"{self._shown} rolled back a transaction; try again")
+        except _WaitedError:
+            self._cut_off_stalled()
+            raise
         finally:
             self._leave()
+
+    def _cut_off_stalled(self) -> None:
+        """The server's own timeout misses a client that froze in the middle of a message."""
+        self._leave()
+        self.run(_CUT_OFF_STALLED, self.stall_s)
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
@@ -203,7 +237,8 @@ class Postgres:
             self._leave()
 
     def _leave(self) -> None:
-        self._inside = False
+        self._inside = self.concurrent = False
+        self._deferred = None
         if (link := self._link) and not link.closed:
             try:
                 link.rollback()
@@ -222,6 +257,12 @@ class Postgres:
     def run(self, sql: str, *parameters: object, batch: Rows | None = None) -> None:
         for statement in self._statements(sql, parameters, batch):
             self._execute(*statement)
+
+    def defer(self, sql: str, *parameters: object, batch: Rows | None = None) -> None:
+        if self._deferred is None:
+            self.run(sql, *parameters, batch=batch)
+        else:
+            self._deferred += self._statements(sql, parameters, batch)
 
     def all(self, sql: str, *parameters: object, batch: Rows | None = None) -> list[Row]:
         return [

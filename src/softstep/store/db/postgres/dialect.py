@@ -1,12 +1,13 @@
 """How is the store's SQL, and a batch, put to PostgreSQL? Values are always parameters, never text of a statement."""
 
 import re
+import struct
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import count
+from itertools import count, repeat
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from softstep.store.db.postgres.schema import nullable_types
 from softstep.store.db.protocol import Row, Rows
@@ -15,14 +16,15 @@ _UPSERT = re.compile(r"ON CONFLICT \(([\w, ]+)\)\s+DO UPDATE")
 _PROBE = re.compile(r"\b(IN|EXISTS) \(")
 _SHORT_LIST = re.compile(r".*\sFROM (batch|fate)\b.*|.*\sLIMIT \S+", re.DOTALL)
 _COLUMNS = re.compile(r"[a-z_.]+(, [a-z_.]+)+")
+_ELEMENTS = {"bigint": (20, "q"), "float8": (701, "d"), "text": (25, None), "bytea": (17, None)}
+"""Each type's number in PostgreSQL, and its code in `struct` if it has a fixed size."""
+_length = struct.Struct(">i").pack
+_NULL = _length(-1)
 _BOUNDED = re.compile(r"LIMIT [?\d]+( OFFSET \?)?\s*$")
 
 
 def _text(value: str) -> str:
     return str.replace(value, "\0", "\ufffd") if "\0" in value else str.__str__(value)  # PostgreSQL refuses NUL
-
-
-_PLAIN: dict[str, Callable[[Any], Any]] = {"bigint": int, "float8": float, "text": _text, "bytea": bytes}
 
 
 def plain(value: object) -> object:
@@ -101,9 +103,19 @@ def _type_of(name: str, values: Sequence[object]) -> str:
     return nullable_types().get(name, "text")
 
 
-def _array(kind: str, values: Sequence[Any]) -> object:
-    convert = _PLAIN[kind]
-    converted = [None if value is None else convert(value) for value in values]
-    if kind in ("text", "bytea"):
-        return converted
-    return "{" + str(converted)[1:-1].replace("None", "NULL") + "}"  # numbers alone, and much quicker than the driver
+class Array(NamedTuple):
+    """A column in PostgreSQL's binary form. The driver would make it several times slower, a value at a time."""
+
+    packed: bytes
+
+
+def _array(kind: str, values: Sequence[Any]) -> Array:
+    oid, code = _ELEMENTS[kind]
+    head = struct.pack(">5i", 1, None in values, oid, len(values), 1)
+    if not code:
+        cells = [value.replace("\0", "\ufffd").encode() if isinstance(value, str) else value for value in values]
+        return Array(head + b"".join([_NULL if cell is None else _length(len(cell)) + cell for cell in cells]))
+    if None in values:
+        pack = struct.Struct(f">i{code}").pack
+        return Array(head + b"".join([_NULL if value is None else pack(8, value) for value in values]))
+    return Array(head + b"".join(map(struct.Struct(f">i{code}").pack, repeat(8), values)))

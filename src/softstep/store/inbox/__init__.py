@@ -1,0 +1,1 @@
+"""What waits to be merged into the URLs of a host, and when that is done."""
