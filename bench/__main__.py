@@ -51,12 +51,18 @@ def main() -> int:
         help="a Python that has bench/requirements.txt (default: the one that `make bench` sets up)",
     )
     parser.add_argument(
-        "--pages", type=int, action="append", metavar="N", help="a crawl's size for `reading` and `workers`; repeatable"
+        "--pages",
+        type=int,
+        action="append",
+        metavar="N",
+        help="a crawl's size for `reading`, `workers` and `frontier`; repeatable",
     )
     parser.add_argument(
-        "--seconds", type=float, metavar="S", help="the length of timed runs in `hosts`, `https` and `fairness`"
+        "--seconds", type=float, metavar="S", help="the length of timed runs, as in `hosts` and `https`"
     )
-    parser.add_argument("--hosts", type=int, metavar="N", help="the ordinary hosts in those, and in `workers`")
+    parser.add_argument(
+        "--hosts", type=int, metavar="N", help="the ordinary hosts in `hosts`, `https`, `fairness` and `workers`"
+    )
     args = parser.parse_args()
     if unknown := set(args.names) - set(suites.names()):
         parser.error(f"no benchmark named {', '.join(sorted(unknown))}; choose from {', '.join(suites.names())}")

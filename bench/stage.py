@@ -38,8 +38,8 @@ def reach(seconds: float) -> int:
     return math.ceil(seconds / (DELAY_S + LATENCY_S)) + 1
 
 
-def softstep(seconds: float, *flags: str) -> Command:
-    words = [SOFTSTEP, "crawl", "-o", "web.crawl", "-i", "seeds.txt", "--allow-private", f"--max-time={seconds}"]
+def softstep(seconds: float, *flags: str, program: Sequence[str] = (SOFTSTEP,)) -> Command:
+    words = [*program, "crawl", "-o", "web.crawl", "-i", "seeds.txt", "--allow-private", f"--max-time={seconds}"]
     return lambda dns: [*words, f"--dns={dns}", *flags]
 
 

@@ -6,6 +6,14 @@ from pathlib import Path
 
 from web import page
 
+# A plug-in that has a worker treat its links as a busy one does in a large frontier.
+LARGE_FRONTIER = """
+from softstep.store.inbox import merging
+
+def setup(crawler):
+    merging.SMALL_FRONTIER, merging.BUSY_LINKS_PER_S, merging.INBOX_SHARE = 0, 0, 1
+"""
+
 
 def fault_seeds():
     """`FAULT_SEEDS=1-50` or `FAULT_SEEDS=7,9` asks for other runs than the usual one."""
@@ -26,10 +34,12 @@ class Crosslinked:
         self.site = serve(routes := {}, addresses=sorted(set(self.places.values())))
         chance, names = random.Random(seed), list(self.places)
         self.urls = sorted(self.site.url(f"/{n}", host) for host in names for n in range(pages))
+        self.links = {}
         for host in names:
             for n in range(pages):
                 links = [f"/{each}" for each in (2 * n + 1, 2 * n + 2) if each < pages] + chance.sample(self.urls, 3)
                 links += [self.site.url("/0", other) for other in names] * (n == 0)
+                self.links[f"{host}/{n}"] = [self.site.url(each, host) if each[0] == "/" else each for each in links]
                 words = " ".join(f"w{chance.randrange(10**6)}" for _ in range(60))
                 routes[f"{host}/{n}"] = page(*links, title=f"{host} page {n}", text=f"heron {words}")
         self.home = self.site.url("/0", names[0])

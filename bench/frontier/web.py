@@ -13,13 +13,24 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import cast
+from typing import NamedTuple, cast
 
 import uvloop
 
 HOSTS, ADDRESSES = 2000, 250
-KNOWN_LINKS, NEW_LINKS, NEW_LINKS_ELSEWHERE = 30, 7, 3
 _WORDS_ON_A_PAGE = 200  # few, so that reading a page does not hide what the store costs
+
+
+class Links(NamedTuple):
+    """How many a page has of each sort."""
+
+    known: int = 30
+    new: int = 7
+    elsewhere: int = 3
+    """New, and on other hosts."""
+
+
+_USUAL_LINKS = Links()
 
 
 def name_of(host: int) -> str:
@@ -37,6 +48,7 @@ def path_of(number: int) -> str:
 @dataclass
 class Web:
     port: int
+    links: Links = _USUAL_LINKS
     known_per_host: int = 0  # a host's paths below this number are in the frontier
     requests: list[tuple[float, bytes, bytes]] = field(default_factory=list)  # monotonic time, host and path
 
@@ -47,6 +59,14 @@ class Web:
 
     def origin(self, host: int) -> str:
         return f"http://{name_of(host)}:{self.port}"
+
+    def describe(self) -> str:
+        known, new, elsewhere = self.links
+        return (
+            f"{HOSTS:,} hosts on {ADDRESSES} addresses, URLs of {len(self.origin(0) + path_of(0))} characters. "
+            f"Generated pages of {_WORDS_ON_A_PAGE} words, each with {known} links to random known URLs, {new} to new "
+            f"ones and {elsewhere} to new ones on other hosts. The server shares the cores."
+        )
 
     def resolving(self) -> list[str]:
         return [f"--resolve=*.{name_of(n).partition('.')[2]}={address_of(n)}" for n in range(ADDRESSES)]
@@ -66,9 +86,9 @@ class Web:
         pick, words = self._chance.randrange, self._chance.choices(self._words, k=_WORDS_ON_A_PAGE)
         links = []
         if linked:
-            origins = [""] * NEW_LINKS + [self.origin(pick(HOSTS)) for _ in range(NEW_LINKS_ELSEWHERE)]
+            origins = [""] * self.links.new + [self.origin(pick(HOSTS)) for _ in range(self.links.elsewhere)]
             links += [origin + path_of(pick(10**9, 10**10)) for origin in origins]
-            links += [path_of(pick(self.known_per_host)) for _ in range(KNOWN_LINKS)]
+            links += [path_of(pick(self.known_per_host)) for _ in range(self.links.known)]
         text = "".join(f"<p>{' '.join(words[at : at + 100])}</p>" for at in range(0, len(words), 100))
         anchors = "".join(f'<a href="{link}">{word}</a> ' for link, word in zip(links, words, strict=False))
         return f"<!doctype html><title>{' '.join(words[-4:])}</title>{text}{anchors}"
@@ -89,11 +109,11 @@ class _Connection(asyncio.Protocol):
 
 
 @contextmanager
-def serve() -> Iterator[Web]:
+def serve(links: Links = _USUAL_LINKS) -> Iterator[Web]:
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(limits[0], min(limits[1], 2 * HOSTS)), limits[1]))
     with socket.create_server((address_of(0), 0)) as spare:
-        web = Web(spare.getsockname()[1])
+        web = Web(spare.getsockname()[1], links)
     loop, addresses = uvloop.new_event_loop(), [address_of(n) for n in range(ADDRESSES)]
     server = loop.run_until_complete(loop.create_server(lambda: _Connection(web), addresses, web.port))
     thread = threading.Thread(target=loop.run_forever)

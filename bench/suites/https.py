@@ -1,8 +1,8 @@
-"""How many pages a second do two workers keep up over HTTPS, and does their memory stay flat?
+"""How many pages a second do two workers keep up over HTTPS, beside the last release, and is their memory flat?
 
 The web of `hosts`, gzipped beforehand, with a certificate for each host. The latency delays answers, not handshakes.
-Memory is the resident size of all the crawler's processes, summed, and averaged over each fifth of the run. Then pages
-of 240 KB, beside lean Scrapy: one process, which stores nothing, checks no certificate, and counts its delay from
+Memory is the resident size of all the crawler's processes, summed, and averaged over each quarter of the run. Then
+pages of 240 KB, beside lean Scrapy: one process, which stores nothing, checks no certificate, and counts its delay from
 request to request. nginx shares the crawlers' cores.
 """
 
@@ -13,13 +13,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from statistics import mean
 
-from bench import machine, nginx, stage
+from bench import machine, nginx, released, stage
+from bench.evidence import Evidence
 from bench.suites import Options
 from bench.verdicts import Verdicts
 from bench.web import NEW, Web, places
 
-HOSTS, SECONDS, LARGE_SECONDS = 2000, 300, 45
-MIN_PAGES_PER_S, MAX_GROWTH, PERIODS = 800, 0.15, 5
+HOSTS, SECONDS, LARGE_SECONDS = 2000, 1200, 45
+MIN_PAGES_PER_S, MIN_GAIN, MAX_SAG, MAX_GROWTH, PERIODS = 800, 1.5, 0.1, 0.15, 4
 # Each size of page, and the pages a second that its web is written for.
 SMALL, LARGE = (30_000, 1600), (240_000, 900)
 FLAGS = ("--workers=2", "--ca-file=ca.pem")
@@ -41,40 +42,51 @@ def show(label: str, crawl: stage.Crawl) -> None:
     print(f"| {seen.pages / cost.cpu_s:,.0f} | {max(mb for _, mb in cost.memory):,.0f} |\n")
 
 
-def memory_by_period(crawl: stage.Crawl) -> list[float]:
+def by_period(crawl: stage.Crawl) -> tuple[list[float], list[float]]:
+    """Requests a second, and memory."""
     start, length_s = min(request.began for request in crawl.log), crawl.seen.span_s / PERIODS
     print(f"| Until second | Requests a second | MB, summed |\n{'|---' * 3}|")
-    sizes = []
+    rates, sizes = [], []
     for n in range(PERIODS):
         since, until = start + n * length_s, start + (n + 1) * length_s
         sizes.append(mean([mb for at, mb in crawl.cost.memory if since <= at < until] or [math.nan]))
-        requests = sum(since <= request.began < until for request in crawl.log)
-        print(f"| {until - start:.0f} | {requests / length_s:,.0f} | {sizes[-1]:,.0f} |")
+        rates.append(sum(since <= request.began < until for request in crawl.log) / length_s)
+        print(f"| {until - start:.0f} | {rates[-1]:,.0f} | {sizes[-1]:,.0f} |")
     print()
-    return sizes
+    return rates, sizes
 
 
-def endure(hosts: int, seconds: float) -> dict[str, bool]:
+def timed(web: Web, label: str, command: stage.Command, seconds: float) -> tuple[Evidence, list[float], list[float]]:
+    show(f"{label}, two workers", crawl := stage.crawl(web, command, seconds))
+    return crawl.seen, *by_period(crawl)
+
+
+def endure(hosts: int, seconds: float, *, beside_release: bool) -> dict[str, bool]:
+    claims = {}
     with written(hosts, seconds, *SMALL) as web:
-        crawl = stage.crawl(web, stage.softstep(seconds, *FLAGS), seconds)
-    show("softstep, two workers", crawl)
-    sizes, rate = memory_by_period(crawl), crawl.seen.rate
-    growth = sizes[-1] / sizes[1] - 1
-    return {
-        f"at least {MIN_PAGES_PER_S} pages a second ({rate:,.0f})": rate >= MIN_PAGES_PER_S,
-        f"flat memory: the last fifth within {MAX_GROWTH:.0%} of the second ({growth:+.1%})": abs(growth) <= MAX_GROWTH,
-        **crawl.seen.checks(),
+        seen, rates, sizes = timed(web, "softstep", stage.softstep(seconds, *FLAGS), seconds)
+        if beside_release:
+            with released.command() as program:
+                theirs, *_ = timed(web, released.COMMIT, stage.softstep(seconds, *FLAGS, program=program), seconds)
+            gain = seen.rate / theirs.rate
+            claims[f"at least {MIN_GAIN} times the release's pages a second ({gain:.2f})"] = gain >= MIN_GAIN
+    sag, growth = rates[-1] / rates[0] - 1, sizes[-1] / sizes[1] - 1
+    return claims | {
+        f"at least {MIN_PAGES_PER_S} pages a second ({seen.rate:,.0f})": seen.rate >= MIN_PAGES_PER_S,
+        f"the last quarter's rate is within {MAX_SAG:.0%} of the first's ({sag:+.1%})": abs(sag) <= MAX_SAG,
+        f"its memory is within {MAX_GROWTH:.0%} of the second's ({growth:+.1%})": abs(growth) <= MAX_GROWTH,
+        **seen.checks(),
     }
 
 
 def run(options: Options) -> bool:
     stage.require()
     hosts, seconds, verdicts = options.hosts or HOSTS, options.seconds or SECONDS, Verdicts()
-    wanted = options.only or ("softstep", "lean")
+    wanted = options.only or ("softstep", "release", "lean")
     print(f"## {hosts:,} hosts over HTTPS\n\n{machine.describe()}; {nginx.describe()}\n")
     if "softstep" in wanted:
         with verdicts.part("Pages of 30 KB"):
-            verdicts.give(endure(hosts, seconds))
+            verdicts.give(endure(hosts, seconds, beside_release="release" in wanted))
     seconds = min(seconds, LARGE_SECONDS)
     with written(hosts, seconds, *LARGE) as web:
         if "softstep" in wanted:

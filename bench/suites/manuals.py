@@ -14,7 +14,7 @@ from importlib.metadata import version
 from pathlib import Path
 from statistics import median
 
-from bench import machine, nginx
+from bench import machine, nginx, released
 from bench.measure import Cost, measure
 from bench.suites import Options
 
@@ -47,7 +47,7 @@ class Row:
         return self.pages / self.cpu_s
 
 
-def contestants(peers: Path) -> dict[str, Contestant]:
+def contestants(peers: Path, release: Sequence[str] = ()) -> dict[str, Contestant]:
     # Without --span-hosts, neither wget leaves the seed's host. Both exit with 8 after a broken link.
     mirror = ["--no-config", "--quiet", "--recursive", "--level=inf", "--no-parent", f"--reject-regex={NOT_PAGES}"]
     crawl = [SOFTSTEP, "crawl", "-o", "site.crawl", "--scope", "prefix", "--delay", "0", "--per-host", "8"]
@@ -55,6 +55,7 @@ def contestants(peers: Path) -> dict[str, Contestant]:
     return {
         "wget": Contestant("wget (WARC and files)", ["wget", *mirror, "--no-hsts", "--warc-file=site"], ok=(0, 8)),
         "softstep": Contestant("softstep (WARC and database)", crawl, repeated=True),
+        "release": Contestant(f"softstep at {released.COMMIT}", [*release, *crawl[1:]], repeated=True),
         "stock": Contestant("Scrapy, stock (stores nothing)", [str(peers), SPIDERS, "stock"]),
         "lean": Contestant("Scrapy, lean (stores nothing)", [str(peers), SPIDERS, "lean"], repeated=True),
         "wget2": Contestant("wget2 (files)", wget2, repeated=True, ok=(0, 8)),
@@ -143,7 +144,11 @@ def print_verdicts(total: dict[str, Row], faults: list[str]) -> bool:
 
 
 def run(options: Options) -> bool:
-    field = contestants(options.peers)
+    with released.command() as release:
+        return compare(contestants(options.peers, release), options)
+
+
+def compare(field: dict[str, Contestant], options: Options) -> bool:
     if unknown := set(options.only) - set(field):
         raise machine.CannotRun(f"no crawler named {', '.join(sorted(unknown))}; choose from {', '.join(field)}")
     field = {name: c for name, c in field.items() if name in ("wget", *(options.only or field))}
@@ -166,7 +171,8 @@ def run(options: Options) -> bool:
     print("## Two manuals behind nginx on loopback\n")
     print(f"- Machine: {machine.describe()}\n- Versions: {', '.join(versions)}")
     print(
-        f"- Whole processes, with start-up. Rounds for softstep and the three in the ratios: {options.rounds}", end=" "
+        f"- Whole processes, with start-up. Rounds for softstep and the three in the ratios: {options.rounds}",
+        end=" ",
     )
     print("(median CPU time, highest peak). The others run once.")
     for title, rows in (results | {"Both manuals": total}).items():

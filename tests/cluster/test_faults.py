@@ -1,6 +1,7 @@
 """Crawls that meet a fault. Each must end by itself, with every page stored once and no gap broken.
 
-The seed picks the web, the moment and the victim. `FAULT_SEEDS=1-50` runs each fault fifty times.
+The seed picks the web, the moment and the victim, and with an odd one links wait in the inbox.
+`FAULT_SEEDS=1-50` runs each fault fifty times.
 """
 
 import os
@@ -15,29 +16,31 @@ from datetime import datetime
 import damage
 import pytest
 import servers
-from crosslinked import Crosslinked, fault_seeds, workers_of
+from crosslinked import LARGE_FRONTIER, Crosslinked, fault_seeds, workers_of
 from evidence import wait_until, warc_files
 from relay import Relay
 
 LEASE_S = 3
 STORES = pytest.mark.parametrize("store", ["sqlite", "postgresql"])
-PLACES = pytest.mark.parametrize("where", ["anywhere", "in a transaction"])
+PLACES = pytest.mark.parametrize("where", ["anywhere", "in a transaction", "in its serial part"])
 
 # No signal from outside can be aimed at a moment so short.
 FREEZER = """
 import os, signal
+from softstep.store.grant import Granter
 from softstep.store.leases.hosts import Leases
 
-def setup(crawler):
-    release = Leases.release
-
-    def freeze_and_release(*arguments):
-        if os.path.exists(order := f"freeze-{os.getpid()}"):
+def freezing(method, where):
+    def freeze_and_go_on(*arguments):
+        if os.path.exists(order := f"freeze-{os.getpid()} {where}"):
             os.remove(order)
             os.kill(os.getpid(), signal.SIGSTOP)
-        release(*arguments)
+        return method(*arguments)
 
-    Leases.release = freeze_and_release
+    return freeze_and_go_on
+
+Leases.release = freezing(Leases.release, "in a transaction")
+Granter.claim = freezing(Granter.claim, "in its serial part")
 """
 
 
@@ -47,7 +50,7 @@ class Drill:
         self.web = web = Crosslinked(serve, pages=12, seed=seed)
         self.postgres = self.db = None
         self.machines = []
-        (softstep.cwd / "freezer.py").write_text(FREEZER)
+        (softstep.cwd / "freezer.py").write_text(FREEZER + (LARGE_FRONTIER if seed % 2 else "def setup(crawler): pass"))
         # The first page waits for the last worker, or a quick one could finish the crawl alone.
         self._all_there, home = threading.Event(), web.site.routes["h0.test/0"]
         web.site.routes["h0.test/0"] = lambda _: self._all_there.wait(60) and home
@@ -102,7 +105,7 @@ class Drill:
         if where == "anywhere":
             os.kill(pid, signal.SIGSTOP)
         else:
-            (order := self.softstep.cwd / f"freeze-{pid}").touch()
+            (order := self.softstep.cwd / f"freeze-{pid} {where}").touch()
             wait_until(lambda: not order.exists())
 
     def judge(self):

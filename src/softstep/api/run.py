@@ -227,7 +227,7 @@ def _see_off_the_dead(run: Run) -> int:
     db = run.db
     with db.transaction():
         workers.evict_dead(db, run.membership.home, run.settings)
-        others, unattended = workers.others_at_work(db, run.membership.home), unclaimed(db)
+        others, unattended = workers.others_at_work(db, run.membership.home), unclaimed(db, db.now())
     # Whoever claimed the rest may have died, and the last to leave has nobody to rely on.
     finish_for(db, run.folder.storage, unattended if others else None)
     return others

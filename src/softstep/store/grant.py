@@ -23,7 +23,7 @@ from softstep.store.frontier.robots import Hop, missing
 from softstep.store.inbox import messages
 from softstep.store.inbox import table as inbox
 from softstep.store.inbox.delivery import Delivery
-from softstep.store.leases.hosts import Leases, load_hosts
+from softstep.store.leases.hosts import Leases, Prospects, load_hosts
 from softstep.store.leases.rate import book
 
 _ROBOTS = "robots.url, robots.host, text, redirect_to, error, tries, fresh_until - ?"
@@ -57,16 +57,17 @@ class Granter:
         settings: Settings,
         revisiting: Revisiting | None,
         began: float,
-        shared: bool,
         lost: LostBytes,
     ) -> None:
         self._db, self._leases, self._settings, self._revisiting, self._began = db, leases, settings, revisiting, began
-        self._recrawl, self._shared = revisiting and revisiting.recrawl, shared
+        self._recrawl = revisiting and revisiting.recrawl
         self._lost, self._has_granted = lost, False
         self.depths_are_due = False
         """Whether the next commit is to pass on shorter paths."""
 
-    def claim(self, ask: Ask, commit: Commit, delivery: Delivery, now: float, present: list[int]) -> Claim:
+    def claim(
+        self, ask: Ask, commit: Commit, delivery: Delivery, now: float, workers: int, prospects: Prospects
+    ) -> Claim:
         db, settings, worker = self._db, self._settings, self._leases.worker
         db.serialize()
         if hops := missing(db, ask.robots):
@@ -75,14 +76,16 @@ class Granter:
         limit_reached = settings.max_pages is not None and meta.tally(db, "pages") >= settings.max_pages
         more_due = self._queue_due(commit, delivery, now)
         owed = self._owed() if limit_reached else []
-        if owed and len(present) > 1:
+        if owed and workers > 1:
             ask = ask._replace(needed=(*ask.needed, *self._awaited_by_others()))
-        hosts, surplus = self._leases.take(ask, delivery.holding, now, present * self._shared, owed)
+        hosts = []
+        if prospects.any_host or commit.releases or ask.needed or ask.login_host or owed or self._recrawl:
+            hosts = self._leases.take(ask, delivery.holding, now, prospects.balance, owed)
         pages = ask.pages
         if settings.max_pages is not None:
-            pages = self._leases.reserve_pages(settings.max_pages, commit.pages, ask, len(present))
-        slots = book(db, worker, len(present), settings.rate, ask.slots) if ask.slots and settings.rate else None
-        return Claim(hosts, surplus, pages, limit_reached, owed, slots, more_due)
+            pages = self._leases.reserve_pages(settings.max_pages, commit.pages, ask, workers)
+        slots = book(db, worker, workers, settings.rate, ask.slots) if ask.slots and settings.rate else None
+        return Claim(hosts, max(-prospects.balance, 0), pages, limit_reached, owed, slots, more_due)
 
     def grant(self, claim: Claim, ask: Ask, commit: Commit, present: list[int]) -> Grant:
         """Call it inside a snapshot."""

@@ -25,7 +25,7 @@ from softstep.store.captures import changes
 from softstep.store.captures.lost import LostBytes
 from softstep.store.captures.write import CaptureWriter
 from softstep.store.db import meta
-from softstep.store.db.protocol import Database
+from softstep.store.db.protocol import Database, Rows
 from softstep.store.db.retry import Retry
 from softstep.store.frontier import priority, traps
 from softstep.store.frontier.holding import Holding
@@ -98,9 +98,7 @@ class Session:
         )
         self._lost = membership.retry.call(partial(LostBytes.recall, db))
         self._finisher = Finisher(self._storage)
-        self._granter = Granter(
-            db, self._leases, settings, revisiting, membership.began or now, membership.shared, self._lost
-        )
+        self._granter = Granter(db, self._leases, settings, revisiting, membership.began or now, self._lost)
         keep_s = self._recrawl.keep_s if self._recrawl else None
         self._pruner = None if keep_s is None else Pruner(db, self._writer, self._leases, keep_s)
 
@@ -146,7 +144,7 @@ class Session:
     def _transact(
         self, commit: Commit, capture_writer: CaptureWriter, ask: Ask, go_back: Callable[[], None]
     ) -> _Attempt:
-        db, settings = self._db, self._settings
+        db, settings, shared = self._db, self._settings, self._membership.shared
         self._act_alone(commit.ranking)
         if db.shared:  # a new host's row is there for others at once, so that two need not wait for each other
             recording.add_hosts(db, commit)
@@ -166,14 +164,18 @@ class Session:
             self._leases.renew(now, self._commits + 1, open_file)
             present = workers.company(db, now).present
             delivery = Delivery(db, settings, Holding(db, self.worker, self._leases.holds))
-            more_to_do = self._record(commit, capture_writer, ask, delivery, now)
+            more_to_do = self._record_own(commit, capture_writer, ask, delivery, now)
+            prospects = self._leases.survey(ask, delivery.holding, now, present * shared)
             self._finisher.consult(db, now)
-            claim = self._granter.claim(ask, commit, delivery, now, present)
+            recording.record_captures(db, commit, delivery, capture_writer, self.worker, reconciling=shared)
+            claim = self._granter.claim(ask, commit, delivery, now, len(present), prospects)
             claim = claim._replace(more_to_do=claim.more_to_do or more_to_do)
             self._attempt = _Attempt(claim, present)
         return self._attempt
 
-    def _record(self, commit: Commit, capture_writer: CaptureWriter, ask: Ask, delivery: Delivery, now: float) -> bool:
+    def _record_own(
+        self, commit: Commit, capture_writer: CaptureWriter, ask: Ask, delivery: Delivery, now: float
+    ) -> bool:
         """Returns whether it did some housekeeping of which more may be left."""
         db, shared = self._db, self._membership.shared
         self._writer.commit_lengths(db)
@@ -192,7 +194,6 @@ class Session:
         if now >= self._revive_at or expired_pages > self._expired_pages:
             self._revive_at, self._expired_pages = now + _REVIVE_EVERY_S, expired_pages
             revive_deferred(db, delivery.holding, rested_by=now, ready_by=now)
-        recording.record_captures(db, commit, delivery, capture_writer, self.worker, reconciling=shared)
         self._count_time(round(commit.elapsed_s * 1000), now)
         return told or self._merger.is_behind
 
@@ -237,11 +238,16 @@ class Session:
 
     def _count_time(self, elapsed_ms: int, now: float) -> None:
         """Time that several workers spend side by side counts once."""
-        amounts = {"elapsed_ms": elapsed_ms}
-        if self._membership.shared and elapsed_ms:
-            uncounted_ms = max(round(now * 1000) - meta.tally(self._db, "counted_until_ms"), 0)
-            amounts = {"elapsed_ms": min(elapsed_ms, uncounted_ms), "counted_until_ms": uncounted_ms}
-        meta.add(self._db, amounts)
+        if not (self._membership.shared and elapsed_ms):
+            meta.add(self._db, {"elapsed_ms": elapsed_ms})
+            return
+        self._db.defer(
+            """INSERT INTO tally SELECT name, least(most, greatest(? - coalesce(
+                (SELECT n FROM tally WHERE name = 'counted_until_ms'), 0), 0)) FROM batch
+            WHERE true ON CONFLICT (name) DO UPDATE SET n = tally.n + excluded.n""",
+            round(now * 1000),
+            batch=Rows("name, most", [("elapsed_ms", elapsed_ms), ("counted_until_ms", 1 << 62)]),
+        )
 
     def _others_moves(self) -> tuple[tuple[tuple[int, int], ...], int]:
         if not self._membership.shared:

@@ -32,8 +32,10 @@ class Finisher:
 
     def consult(self, db: Database, now: float) -> None:
         """Inside a transaction: report what is done, and claim what nobody is seeing to."""
-        db.run("DELETE FROM gone WHERE worker IN (SELECT id FROM batch)", batch=batch_of("id", self._settled))
-        workers = [worker for (worker,) in db.all("SELECT worker FROM gone WHERE claimed_until < ? LIMIT 64", now)]
+        db.defer("DELETE FROM gone WHERE worker IN (SELECT id FROM batch)", batch=batch_of("id", self._settled))
+        if workers := unclaimed(db, now):
+            db.serialize()
+            workers = unclaimed(db, now)[:64]
         db.run(
             "UPDATE gone SET claimed_until = ? WHERE worker IN (SELECT id FROM batch)",
             now + CLAIM_S,
@@ -93,5 +95,5 @@ def finish_for(db: Database, storage: Storage, workers: list[int] | None = None)
             db.run("DELETE FROM gone WHERE worker = ?", worker)
 
 
-def unclaimed(db: Database) -> list[int]:
-    return [worker for (worker,) in db.all("SELECT worker FROM gone WHERE claimed_until < ?", db.now())]
+def unclaimed(db: Database, now: float) -> list[int]:
+    return [worker for (worker,) in db.all("SELECT worker FROM gone WHERE claimed_until < ?", now)]

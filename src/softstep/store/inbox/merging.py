@@ -61,7 +61,7 @@ def merge_all(db: Database, settings: Settings, stopped: Callable[[], bool] = la
     """Empty the inbox, in steps. Call it while no worker runs. It takes one step even if it is `stopped`."""
     host = table.FIRST_HOST
     while table.count(db):
-        with db.transaction():
+        with db.concurrent_transaction():
             delivery = Delivery(db, settings)
             delivery.collect({})
             host = delivery.sweep(host, _SPARE_MERGED if stopped() else MOST_MERGED)

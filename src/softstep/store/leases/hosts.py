@@ -7,6 +7,7 @@ before which nobody may ask again; when an owner is lost, that time is its lease
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 from softstep.model.commit import Ask
 from softstep.model.domains import registered_domain, without_www
@@ -45,6 +46,13 @@ _SAVED = ", ".join(
     f"{_MOMENTS.get(name, name)} = batch.{name}" for name in HostRecord._fields if name not in ("id", "name")
 )
 _LOADED = ", ".join(f"host.{_MOMENTS.get(name, name)}" for name in HostRecord._fields)
+
+
+class Prospects(NamedTuple):
+    any_host: bool
+    """Whether one may be there to wake or to take."""
+    balance: int
+    """How many more servers this worker may take, or, below zero, how many it should give back."""
 
 
 class Leases:
@@ -100,8 +108,17 @@ class Leases:
         db.run("UPDATE worker SET reserved = ? WHERE id = ?", reserved, self.worker)
         return int(reserved)
 
+    def survey(self, ask: Ask, holding: Holding, now: float, present: Sequence[int]) -> Prospects:
+        """A look ahead that needs no lock, so that most commits can spare the others their search for hosts."""
+        row = self._db.one(
+            f"""SELECT EXISTS (SELECT 1 FROM wake CROSS JOIN host WHERE host.id = wake.host AND {holding.may_hold})
+            OR ?1 AND EXISTS (SELECT 1 FROM server WHERE due_at <= ?3 AND (owner IS NULL OR owner = ?4))
+            OR ?2 AND EXISTS (SELECT 1 FROM host WHERE server IS NULL AND due_at <= ?3)""",
+            *(ask.hosts > 0, ask.unresolved > 0, now + HORIZON_S, self.worker),
+        )
+        return Prospects(bool(row and row[0]), self._balance(present, now + HORIZON_S))
+
     def _balance(self, present: Sequence[int], horizon: float) -> int:
-        """How many more servers this worker may take, or, below zero, how many it should give back."""
         if len(present) < 2:
             return _ANY_NUMBER
         db, mine = self._db, len(self._held) - (None in self._held)
@@ -138,13 +155,8 @@ class Leases:
         db.run("UPDATE host SET owner = NULL WHERE id IN (SELECT id FROM batch)", batch=batch_of("id", hosts))
         schedule(db, hosts, now)
 
-    def take(
-        self, ask: Ask, holding: Holding, now: float, present: Sequence[int] = (), owed: Sequence[int] = ()
-    ) -> tuple[list[int], int]:
-        """New hosts, and how many servers this worker holds beyond its share among those `present`.
-
-        Those that are `owed` a visit are leased whatever the room, but within that share.
-        """
+    def take(self, ask: Ask, holding: Holding, now: float, balance: int, owed: Sequence[int] = ()) -> list[int]:
+        """New hosts. Those that are `owed` a visit are leased whatever the room, but within the `balance`."""
         db = self._db
         db.serialize()
         sql = f"SELECT host.id FROM wake CROSS JOIN host WHERE host.id = wake.host AND {holding.may_hold} LIMIT ?"
@@ -155,7 +167,6 @@ class Leases:
 
         if ask.login_host:
             ask = ask._replace(needed=(*ask.needed, _call_up(db, ask.login_host, holding)))
-        balance = self._balance(present, now + HORIZON_S)
         due = self._due_hosts(ask, now + HORIZON_S, balance, owed)
         free = holding.hold(due)
         taken = {host: server for host, server in due.items() if host in free}
@@ -173,7 +184,7 @@ class Leases:
             batch=batch_of("name", servers),
         )
         _schedule_servers(db, servers)
-        return list(taken), max(-balance, 0)
+        return list(taken)
 
     def _due_hosts(self, ask: Ask, horizon: float, new_servers: int, owed: Sequence[int]) -> dict[int, str | None]:
         db, taken = self._db, dict[int, str | None]()
