@@ -1,12 +1,13 @@
 """What counts as new on a page. The figures are written out, so that changing a constant breaks a test."""
 
+import random
 from itertools import count, islice, product
 from string import ascii_lowercase
 
 import pytest
 
 from softstep.policy import novelty
-from softstep.policy.novelty import Memory, Novelty, PageText, Shown
+from softstep.policy.novelty import Memory, Novelty, PageText, Shown, words_in
 
 NEW, EDITION, FAINT, STALE = Shown.NEW, Shown.EDITION, Shown.FAINT, Shown.STALE
 KNOWN = "the quick brown fox jumps over one lazy dog near our old red barn"
@@ -80,7 +81,7 @@ AMOUNTS = {
 
 @pytest.mark.parametrize(("sample", "amount"), AMOUNTS.values(), ids=list(AMOUNTS))
 def test_amount(memory, sample, amount):
-    assert memory.measure(sample) == Novelty(NEW, amount, pictures=bool(sample.pictures))
+    assert memory.measure(sample) == Novelty(NEW, amount, pictures=bool(sample.pictures), peers=1)
 
 
 DATED = {
@@ -94,6 +95,13 @@ DATED = {
 @pytest.mark.parametrize(("sample", "dated"), DATED.values(), ids=list(DATED))
 def test_dated(memory, sample, dated):
     assert memory.measure(sample).dated is dated
+
+
+def test_ascii_text_has_the_same_words_as_any_other():
+    chance = random.Random(0)
+    for _ in range(2000):
+        text = "".join(chance.choices("ab57.,_-/ \t\x1c\x00", k=12))
+        assert [*words_in(text), "é"] == words_in(f"{text} é")
 
 
 def test_each_host_is_compared_with_itself_alone(memory):
@@ -149,16 +157,8 @@ def test_reading_stops_after_150_phrases(memory):
     assert memory.measure(page(*new_words(200))).amount == 2 * 151
 
 
-def test_the_memory_forgets_old_text_but_not_what_keeps_coming_back(memory, monkeypatch):
-    monkeypatch.setattr(novelty, "_GENERATION", 50)
-    memory.measure(page("owl"))
-    for word in new_words(100):
-        assert memory.measure(page(KNOWN, word)) == Novelty(NEW, 2)
-    assert memory.measure(page("owl")).kind is NEW
-
-
 def test_the_memory_of_originals_is_bounded(memory, monkeypatch):
     monkeypatch.setattr(novelty, "_REMEMBERED_PAGES", 5)
-    for word in ["owl", *new_words(5)]:
+    for word in ["owl", *new_words(16)]:
         memory.measure(page(word))
     assert memory.measure(page("owl")).kind is STALE

@@ -211,6 +211,39 @@ def test_a_trusted_family_has_two_pages_in_32_read():
     assert read == [32, 33, 64, 65]
 
 
+HOSTS = {
+    "three rich pages earn trust on a host with eight": (3, [a_family(fertile_run=5)], False),
+    "two do not": (2, [a_family(fertile_run=50)], True),
+    "nor three on a host with seven": (3, [a_family(fertile_run=4)], True),
+    "the host's first page is not held against it": (3, [a_family(fertile_run=5), a_family(alert=1)], False),
+    "a barren page is": (7, [a_family(fertile_run=50), a_family(alert=50)], True),
+    "so is a debt": (7, [a_family(fertile_run=50), a_family(debt=1)], True),
+    "and a parked family": (7, [a_family(fertile_run=50, reason=Reason.BREEDING)], True),
+    "eight of its own are enough on any host": (8, [a_family(alert=50)], False),
+}
+
+
+@pytest.mark.parametrize(("run", "others", "is_read"), HOSTS.values(), ids=list(HOSTS))
+def test_trust_in_a_host(run, others, is_read):
+    family = a_family(fetched=10, fertile_run=run)
+    assert should_examine(family, VOUCHED_FOR, [family, *others]) is is_read
+
+
+RELEARNING = {
+    "a family's first three pages in a fresh memory pay no debt": (2, {"barren": 150}, 150),
+    "the fourth does": (3, {"barren": 150}, 0),
+    "so does any, if the memory is as old as the debt": (2, {"barren": 2}, 0),
+    "or if the family is parked": (0, {"barren": 150, "reason": Reason.BARREN}, 0),
+}
+
+
+@pytest.mark.parametrize(("peers", "record", "debt"), RELEARNING.values(), ids=list(RELEARNING))
+def test_new_text_after_a_host_was_forgotten(peers, record, debt):
+    family = a_family(debt=150, **record)
+    assert weigh(family, Novelty(NEW, 300, peers=peers), page(DAY), now=NOW) is (debt > 0)
+    assert family.record.debt == debt
+
+
 def test_a_doubtful_page_is_read_even_in_a_trusted_family():
     assert should_examine(a_family(10, fertile_run=8), page())
 

@@ -10,6 +10,7 @@ breeding.py finds the families that multiply whatever their text, and views.py t
 """
 
 import re
+from collections.abc import Collection
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -20,6 +21,8 @@ from softstep.policy.novelty import Novelty, Shown
 
 _TRUSTED_RUN = 8
 """After this many rich pages in a row, only a sample of a family's pages is read."""
+_SHORT_RUN = 3
+"""This many are enough on a host whose families have `_TRUSTED_RUN` between them, and none is under suspicion."""
 _TRUSTED_AMOUNT = 24
 """A page is rich if its `Novelty.amount` is at least this."""
 _SAMPLE_EVERY = 32
@@ -41,6 +44,8 @@ _DEBTS = {Shown.FAINT: 0.04, Shown.OPAQUE: 0.04, Shown.THIN: 0.25, Shown.STALE: 
 """What a doubtful page of each barren kind adds to the debt. The limit is 5,000 faint pages, or 50 copies."""
 _CREDIT_PER_WORD = 4
 """What a doubtful page with new content takes off the debt, for each unit of its `Novelty.amount`."""
+_RELEARNING_PAGES = 3
+"""Once a host's text has been forgotten, so many pages of a family in debt are read before their text counts as new."""
 _SELF_RENEWING = 0.6
 """A family is parked only if its barren pages average this many new URLs each. With fewer, it runs out by itself."""
 _RENEWAL_PAGES = 60
@@ -80,15 +85,29 @@ class Sighting(NamedTuple):
     """`bred`, plus its links to doubtful URLs that are still waiting."""
 
 
-def should_examine(family: Family, page: Sighting) -> bool:
-    """Whether to read the page's text. That costs CPU, so a family whose pages keep being rich is only sampled."""
+def should_examine(family: Family, page: Sighting, on_host: Collection[Family] = ()) -> bool:
+    """Whether to read the page's text. That costs CPU, so a family whose pages keep being rich is only sampled.
+
+    `on_host` are all the families of its host.
+    """
     record = family.record
     return (
         page.doubtful
         or record.alert > 0
-        or record.fertile_run < _TRUSTED_RUN
+        or record.fertile_run < _SHORT_RUN
         or family.fetched % _SAMPLE_EVERY < _SAMPLE_PAGES
+        or (record.fertile_run < _TRUSTED_RUN and not _is_ordinary(on_host))
     )
+
+
+def _is_ordinary(families: Collection[Family]) -> bool:
+    rich_pages = 0
+    for family in families:
+        # An alert of 1 only asks for the next page, as after the host's first.
+        if family.record.alert > 1 or family.record.debt or family.reason:
+            return False
+        rich_pages += family.record.fertile_run
+    return rich_pages >= _TRUSTED_RUN
 
 
 def classify(novelty: Novelty, page: Sighting) -> Shown:
@@ -127,6 +146,8 @@ def weigh(family: Family, novelty: Novelty, page: Sighting, *, now: float) -> bo
         record.future_pages += far
         if far or record.future_pages >= _FUTURE_PAGES:
             kind = Shown.STALE
+    if kind is Shown.NEW and doubtful and _is_relearning(family, novelty):
+        kind = Shown.UNKNOWN
     if kind is Shown.NEW:
         record.fertile_run = record.fertile_run + 1 if novelty.amount >= _TRUSTED_AMOUNT else 0
         record.alert = max(record.alert - 1, 0)
@@ -158,6 +179,15 @@ def weigh(family: Family, novelty: Novelty, page: Sighting, *, now: float) -> bo
             if record.future_pages >= _FUTURE_PAGES:
                 family.evidence += "; its text is generated, since it also has pages dated over a year ahead"
     return True
+
+
+def _is_relearning(family: Family, novelty: Novelty) -> bool:
+    """Its debt is older than the memory of its text, so its own template looks new, and would wipe the debt out.
+
+    A parked family gets few probes, and each must be able to release it.
+    """
+    peers = novelty.peers
+    return peers is not None and not family.reason and peers < min(family.record.barren, _RELEARNING_PAGES)
 
 
 def _year_in(path: str) -> int | None:

@@ -29,19 +29,27 @@ class TextReader:
         self._credits: dict[int, Reading] = {}
         """By the hash of a URL: the new text that it has shown with a parameter more."""
 
+    def hold(self, host: int) -> None:
+        self._memory.hosts.hold(host)
+
+    def release(self, host: int) -> None:
+        """Its text may be forgotten from here on, if other hosts need the room."""
+        self._memory.hosts.release(host)
+
     def has_read(self, host: int, path: str) -> bool:
         """In full, and not too long ago."""
         return self._overlaps.has_measured(host, path)
 
-    def read(self, page: Fetched, markup: Markup, *, in_full: bool) -> Reading:
+    def read(self, page: Fetched, markup: Markup, *, in_full: bool, family: int = 0) -> Reading:
         """Compare the page with its host's earlier ones, and remember it. Only `in_full` is its overlap measured."""
         from softstep.parse.blocks import content_of
 
         task, path, capture = page.task, page.url.path, page.capture
         if (shown := content_of(markup)) is None:  # no generator bothers to make pages so large
             return Reading(Novelty(Shown.NEW, DEBT_LIMIT), Overlap(fresh=capture.size))
+        digest = capture.digest or ""
         novelty = self._memory.measure(
-            PageText(task.host, path, task.depth, capture.digest or "", shown.blocks, shown.pictures, shown.has_script)
+            PageText(task.host, path, task.depth, digest, shown.blocks, shown.pictures, shown.has_script, family)
         )
         if not in_full:
             return Reading(novelty, Overlap(fresh=novelty.amount))

@@ -68,6 +68,7 @@ class TrapDetector:
         """Returns the hosts whose queues need another look."""
         for lease in grant.hosts:
             self._hosts[lease.record.id] = HostFamilies(lease.record.id)
+            self._reader.hold(lease.record.id)
         for family in grant.families:
             self._hosts[family.host].add(family)
             if family.record.on_trial and not any(t.host == family.host and t.flags & Flag.PROBE for t in grant.tasks):
@@ -109,6 +110,7 @@ class TrapDetector:
 
     def let_go(self, host: int) -> None:
         self._changed |= self._unsaved.pop(host, set())
+        self._reader.release(host)
         del self._hosts[host]
 
     def changes(self, *, everything: bool) -> list[Family]:
@@ -206,8 +208,9 @@ class TrapDetector:
         # An entrance is slow to read, and a trap shows in later pages.
         is_entrance = fetched.task.depth < 2 and fetched.capture.size > _LARGE_BYTES
         is_telling = not is_entrance and (page.bred or page.doubtful or family.record.alert)
-        if extracted.markup and (is_thorough or (is_telling and traps.should_examine(family, page))):
-            return self._reader.read(fetched, extracted.markup, in_full=is_thorough or is_sample)
+        is_wanted = is_thorough or (is_telling and traps.should_examine(family, page, host.by_pattern.values()))
+        if extracted.markup and is_wanted:
+            return self._reader.read(fetched, extracted.markup, in_full=is_thorough or is_sample, family=family.number)
         return None
 
     def _sample(
