@@ -99,12 +99,13 @@ class Postgres:
 
 
 class S3:
-    """SeaweedFS. Always run softstep with `environment`: without keys, a client asks the cloud's metadata address."""
+    """SeaweedFS. Always run softstep with `environment`, which keeps it from the cloud's metadata address."""
 
     BUCKET = "crawls"
 
     def __init__(self):
         require("obstore")
+        require("boto3")
         if not (weed := shutil.which("weed") or shutil.which("weed", path=TOOLS)):
             raise Missing("SeaweedFS is not installed (conda-forge: seaweedfs=4.09)")
         self.folder, self._names = Path(tempfile.mkdtemp(prefix="softstep-s3-")), count()
@@ -116,6 +117,9 @@ class S3:
             "AWS_ACCESS_KEY_ID": "tester",
             "AWS_SECRET_ACCESS_KEY": "s3cret-key",
             "AWS_REGION": "us-east-1",
+            "AWS_CONFIG_FILE": os.devnull,
+            "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+            "AWS_EC2_METADATA_DISABLED": "true",
         }
         user = {"name": "tester", "credentials": [{"accessKey": "tester", "secretKey": "s3cret-key"}]}
         (self.folder / "s3.json").write_text(json.dumps({"identities": [{**user, "actions": ["Admin"]}]}))

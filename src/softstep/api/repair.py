@@ -102,7 +102,7 @@ class _Repair:
         self._old = old_database.examine(home, url)
         if self._old.db:
             stack.callback(self._old.db.close)
-        self._place = place.find(home, self._old, archive)
+        self._place = place.find(home, self._old, archive, url)
         self._records = stack.enter_context(closing(Records()))
         self._files: list[FoundFile] = []
         self._foreign: list[str] = []

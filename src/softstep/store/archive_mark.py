@@ -85,7 +85,7 @@ def is_own(folder: Folder, place: str) -> bool:
 def spelled_out(place: str) -> str:
     if not is_bucket(place):
         return place
-    from softstep.store.archive.s3 import with_server
+    from softstep.store.archive.s3_client import with_server
 
     return with_server(place)
 

@@ -17,6 +17,7 @@ from typing import Any
 from softstep.model.errors import NoCrawlError, StorageError, UsageError, missing_extra, storage_failure
 from softstep.settings.locations import database, is_bucket, without_password
 from softstep.store.archive import receipt
+from softstep.store.archive.pending import Pending
 from softstep.store.archive.storage import Directory, Storage, sync_folder, write_durably
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database
@@ -150,8 +151,14 @@ class Folder:
         place = meta.recall(db, "archive")
         place = place and self.location().mounts.get(place, place)
         if afresh or self._storage is None or place != self._place:
-            self._place, self._storage = place, storage_at(place, self.path) if place else Directory(self.archive)
+            pending = Pending(lambda: self.connect_to_read(self.location().db))
+            self._storage = storage_at(place, self.path, pending) if place else Directory(self.archive)
+            self._place = place
         return self._storage
+
+    def connect_to_read(self, url: str | None) -> Database:
+        """With none of the checks of `open_to_read`."""
+        return connect(url, writable=False) if url else Sqlite(self.database, writable=False)
 
     def open_to_read(self) -> Database:
         if not os.path.exists(self.path):
@@ -160,7 +167,7 @@ class Folder:
         if not (url := self.location().db) and not os.path.isfile(self.database):
             raise UsageError(f"{self.path} is not a crawl: it holds no {self.database.name}")
         try:
-            db = connect(url, writable=False) if url else Sqlite(self.database, writable=False)
+            db = self.connect_to_read(url)
         except NoCrawlError:
             self.refuse_orphan()
             raise
@@ -267,11 +274,12 @@ def try_lock(handle: int, mode: int) -> bool:
     return True
 
 
-def storage_at(place: str, spool: Path) -> Storage:
+def storage_at(place: str, spool: Path, pending: Pending | None = None) -> Storage:
+    """To read a crawl's own WARC files there, give `pending`."""
     if not is_bucket(place):
         return Directory(Path(place))
     try:
         from softstep.store.archive.s3 import S3Storage
     except ModuleNotFoundError:
         raise missing_extra("s3", "an archive in S3") from None
-    return S3Storage(place, spool)
+    return S3Storage(place, spool, pending)

@@ -16,7 +16,7 @@ from softstep.model.errors import OutageError, StorageError, UsageError, storage
 from softstep.settings.table import Settings
 from softstep.store import manifest, recording
 from softstep.store.archive import receipt
-from softstep.store.archive.finisher import CLAIM_S, Finisher, finish_for
+from softstep.store.archive.finisher import CLAIM_S, Finisher, finish_for, sign_off
 from softstep.store.archive.storage import Directory, Storage
 from softstep.store.archive.writer import ArchiveWriter, lengths_of
 from softstep.store.captures import changes
@@ -233,7 +233,7 @@ class Session:
         db = self._db
         self._writer.finish_all(lengths_of(db, self.worker))
         with db.transaction():
-            db.run("DELETE FROM gone WHERE worker = ?", self.worker)
+            sign_off(db, self.worker)
         finish_for(db, self._storage, claimed)
 
     def _resign(self) -> None:

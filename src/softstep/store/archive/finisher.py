@@ -1,6 +1,6 @@
 """Who finishes the archive's files? Their worker; or, once it is evicted, whichever worker hears of that first.
 
-It happens on a thread that needs no database, because an upload can take longer than a lease.
+It happens on a thread that writes nothing to the database, because an upload can take longer than a lease.
 """
 
 from collections.abc import Callable
@@ -8,8 +8,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 
 from softstep.model.errors import OutageError, storage_failure
+from softstep.store.archive import pending
 from softstep.store.archive.storage import Storage
-from softstep.store.archive.writer import WarcFile, lengths_of, recover
+from softstep.store.archive.writer import FILES_PER_WORKER, WarcFile, lengths_of, recover
 from softstep.store.db.protocol import Database, batch_of
 
 CLAIM_S = 600.0
@@ -32,7 +33,8 @@ class Finisher:
 
     def consult(self, db: Database, now: float) -> None:
         """Inside a transaction: report what is done, and claim what nobody is seeing to."""
-        db.run("DELETE FROM gone WHERE worker IN (SELECT id FROM batch)", batch=batch_of("id", self._settled))
+        for worker in self._settled:
+            sign_off(db, worker)
         workers = [worker for (worker,) in db.all("SELECT worker FROM gone WHERE claimed_until < ? LIMIT 64", now)]
         db.run(
             "UPDATE gone SET claimed_until = ? WHERE worker IN (SELECT id FROM batch)",
@@ -81,6 +83,12 @@ class Finisher:
         return [*self._evicted, *self._settled]
 
 
+def sign_off(db: Database, worker: int) -> None:
+    """Inside a transaction, once all files of this evicted worker are finished."""
+    pending.drop_files(db, worker * FILES_PER_WORKER + 1, (worker + 1) * FILES_PER_WORKER - 1)
+    db.run("DELETE FROM gone WHERE worker = ?", worker)
+
+
 def release_claims(db: Database) -> None:
     db.run("UPDATE gone SET claimed_until = 0")
 
@@ -90,7 +98,7 @@ def finish_for(db: Database, storage: Storage, workers: list[int] | None = None)
     for worker in [worker for (worker,) in db.all("SELECT worker FROM gone")] if workers is None else workers:
         recover(storage, worker, lengths_of(db, worker))
         with db.transaction():
-            db.run("DELETE FROM gone WHERE worker = ?", worker)
+            sign_off(db, worker)
 
 
 def unclaimed(db: Database) -> list[int]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO, NamedTuple, Protocol
 
 from softstep.model.http import CHUNK_BYTES
+from softstep.store.db.protocol import Database
 
 
 class Size(NamedTuple):
@@ -23,13 +24,19 @@ class Size(NamedTuple):
 class OpenFile(Protocol):
     """A file that is being written."""
 
-    @property
-    def is_full(self) -> bool: ...
-
     def write(self, data: bytes) -> None: ...
 
     def sync(self) -> None:
         """Make all that was written durable, and readable from other machines. It may be tried again."""
+
+    def prepare_commit(self) -> None:
+        """Like `sync`, but it may leave the last bytes to `join_commit`."""
+
+    def join_commit(self, db: Database) -> None:
+        """Inside the transaction that records its length: store what is not durable yet. It may be tried again."""
+
+    def committed(self) -> None:
+        """After that transaction, and before anything more is written."""
 
     def close(self) -> None: ...
 
@@ -56,8 +63,6 @@ class Storage(Protocol):
 
 
 class _File:
-    is_full = False
-
     def __init__(self, path: Path) -> None:
         self._handle: int | None = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
         self._buffer = bytearray()
@@ -76,6 +81,15 @@ class _File:
 
     def sync(self) -> None:
         _sync(self._flush())
+
+    def prepare_commit(self) -> None:
+        self.sync()
+
+    def join_commit(self, db: Database) -> None:
+        pass
+
+    def committed(self) -> None:
+        pass
 
     def close(self) -> None:
         if self._handle is not None:

@@ -1,7 +1,8 @@
 """Which WARC file do records go to, and what of it counts?
 
 A file counts up to the length that the database holds for it, and that length is committed only after the bytes are
-durable. Each worker writes its own files and no file is ever reopened, so recovery only has to cut.
+durable, or together with them. Each worker writes its own files and no file is ever reopened, so recovery only has to
+cut.
 """
 
 import re
@@ -80,7 +81,7 @@ class ArchiveWriter:
 
     def append(self, record: Iterable[bytes], request: bytes) -> Place:
         """Write a response or revisit record with its request, in one file. Gives the place of the first."""
-        if self._open_file is None or self._length >= self._max_bytes or self._open_file.is_full:
+        if self._open_file is None or self._length >= self._max_bytes:
             self._rotate()
         offset = self._length
         for chunk in record:
@@ -91,24 +92,36 @@ class ArchiveWriter:
         return place
 
     def make_durable(self) -> None:
-        """It may be tried again."""
+        """All but what `commit_lengths` will store in the database. It may be tried again."""
         while self._unsynced:
             open_file = self._unsynced[0]
-            open_file.sync()
-            if open_file is not self._open_file:
+            if open_file is self._open_file:
+                open_file.prepare_commit()
+            else:
+                open_file.sync()
                 open_file.close()
             del self._unsynced[0]
 
     def commit_lengths(self, db: Database) -> None:
+        """Inside a transaction, after `make_durable`. It writes only rows of this worker's own files."""
         db.run(
             "INSERT INTO warc SELECT * FROM batch WHERE true ON CONFLICT (id) DO UPDATE SET length = excluded.length",
             batch=Rows("id, name, length", list(self._grown.values())),
         )
+        try:
+            for _, open_file in self._ended:
+                open_file.join_commit(db)
+            if self._open_file:
+                self._open_file.join_commit(db)
+        except OSError as error:
+            raise storage_failure(self.storage, error) from error
 
     def committed(self) -> list[WarcFile]:
         """Gives the files that have ended since the last call."""
         self._committed.update((file.name, file.length) for file in self._grown.values())
         self._grown.clear()
+        if self._open_file:
+            self._open_file.committed()
         ended, self._ended = self._ended, []
         return [file for file, _ in ended]
 
@@ -121,8 +134,8 @@ class ArchiveWriter:
         if self._open_file and self._clock() - self._began >= older_than_s:
             open_file, self._open_file = self._open_file, None
             self._ended.append((WarcFile(self._id, self._name, self._length), open_file))
-            if open_file not in self._unsynced:
-                open_file.close()
+            if open_file not in self._unsynced:  # its last bytes may be in the database alone
+                self._unsynced.append(open_file)
 
     def close(self) -> None:
         self.end_file(older_than_s=float("-inf"))

@@ -102,6 +102,7 @@ def relist(db: Database, wanted: dict[str, tuple[int, Gaps]]) -> dict[str, int]:
         db.run("INSERT INTO gap SELECT * FROM batch", batch=Rows("warc, start, until", [(ids[name], *g) for g in gaps]))
     # Every byte is accounted for now, so no worker's files are left to be cut.
     db.run("DELETE FROM gone")
+    db.run("DELETE FROM pending_part")
     db.run("DELETE FROM fate")
     meta.forget(db, "lost_files")
     return ids

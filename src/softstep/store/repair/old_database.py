@@ -11,8 +11,7 @@ from softstep.model.errors import DamagedDatabaseError, NewerFormatError, NoCraw
 from softstep.store.archive.storage import sync_folder
 from softstep.store.db import meta, schema
 from softstep.store.db.protocol import Database
-from softstep.store.db.sqlite import Sqlite
-from softstep.store.folder import Folder, connect, with_login
+from softstep.store.folder import Folder, with_login
 from softstep.store.survey import SET_ASIDE
 
 _SALVAGED = ("settings", "archive", "login_hosts")
@@ -41,7 +40,7 @@ def examine(folder: Folder, url: str | None) -> OldDatabase:
         return OldDatabase(Condition.MISSING)
     db, salvaged, condition = None, {}, Condition.DAMAGED
     try:
-        db = connect(url, writable=False) if url else Sqlite(folder.database, writable=False)
+        db = folder.connect_to_read(url)
         salvaged = {name: meta.recall(db, name) for name in _SALVAGED}
         for table in schema.TABLES:
             db.one(f'SELECT 1 FROM "{table}"')

@@ -2,10 +2,12 @@
 
 import os
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from softstep.model.errors import UsageError
 from softstep.store import archive_mark
+from softstep.store.archive.pending import Pending
 from softstep.store.archive.storage import Directory, Storage
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database
@@ -24,14 +26,14 @@ class Place(NamedTuple):
     needs_binding: bool = False
 
 
-def find(folder: Folder, old: OldDatabase, given: str | None) -> Place:
+def find(folder: Folder, old: OldDatabase, given: str | None, url: str | None) -> Place:
     where, db = folder.location(), old.db
     known = meta.recall(db, "archive") if db else (old.salvaged or {}).get("archive")
     name = known or where.archive or (given and archive_mark.spelled_out(given))
     if not name or archive_mark.is_own(folder, given or name):
         return Place(Directory(folder.archive))
     mine = given or where.mounts.get(name, name)
-    storage = storage_at(mine, folder.path)
+    storage = storage_at(mine, folder.path, Pending(partial(folder.connect_to_read, url)) if db else None)
     found, expected = archive_mark.mark_on(storage), meta.recall(db, "mark") if db else where.mark
     # Or a share that is not mounted would pass for an archive that has lost everything.
     if not (found or our_files(storage)):
