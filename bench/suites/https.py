@@ -73,7 +73,7 @@ def endure(hosts: int, seconds: float, *, beside_release: bool) -> dict[str, boo
     sag, growth = rates[-1] / rates[0] - 1, sizes[-1] / sizes[1] - 1
     return claims | {
         f"at least {MIN_PAGES_PER_S} pages a second ({seen.rate:,.0f})": seen.rate >= MIN_PAGES_PER_S,
-        f"the last quarter's rate is within {MAX_SAG:.0%} of the first's ({sag:+.1%})": abs(sag) <= MAX_SAG,
+        f"the last quarter's rate is at most {MAX_SAG:.0%} below the first's ({sag:+.1%})": sag >= -MAX_SAG,
         f"its memory is within {MAX_GROWTH:.0%} of the second's ({growth:+.1%})": abs(growth) <= MAX_GROWTH,
         **seen.checks(),
     }

@@ -2,7 +2,6 @@
 
 import os
 import re
-import tomllib
 from dataclasses import dataclass, field
 
 from softstep.inputs.text_file import saved_lines
@@ -27,6 +26,8 @@ class Config:
 
 def read_config(path: str) -> Config:
     """Raises UsageError, naming the file and the line."""
+    import tomllib
+
     try:
         with open(os.path.expanduser(path), "rb") as file:
             lines = list(saved_lines(file, path))

@@ -3,6 +3,8 @@
 A queued URL waits in a priority *band*. Lower bands go first.
 """
 
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple
 
 from softstep.model.recrawl import Earlier
@@ -59,6 +61,10 @@ class Found(NamedTuple):
 
     def new_in(self, host: int) -> bool:
         return self.fresh and self.host == host and self.state == State.QUEUED and self.kind == Kind.PAGE
+
+
+new_found: Callable[[Iterable[object]], Found] = partial(tuple.__new__, Found)
+"""From all its fields in order. It is several times quicker than `Found` itself, which is a function in Python."""
 
 
 class Task(NamedTuple):

@@ -31,6 +31,9 @@ class Slot(NamedTuple):
 
 
 def slots_in(target: str) -> Iterator[Slot]:
+    # The search is slow, and most URLs have neither a parameter nor room for a token among their folders.
+    if target.rfind("/") <= _LEAST_IN_PATH and not ("?" in target or "&" in target or ";" in target):
+        return
     for match in _TOKEN.finditer(target):
         name, value, before = match[1], match[2], target[: match.start()]
         if _WORDY.search(value):

@@ -34,7 +34,6 @@ from softstep.store.inbox.delivery import Delivery
 from softstep.store.inbox.merging import Merger
 from softstep.store.leases import pause_notes, workers
 from softstep.store.leases.hosts import Leases, revive_deferred
-from softstep.store.retention.prune import Pruner
 
 _REVIVE_EVERY_S = 300.0
 _TOLERATED_OFFSET_S = 0.25
@@ -99,8 +98,11 @@ class Session:
         self._lost = membership.retry.call(partial(LostBytes.recall, db))
         self._finisher = Finisher(self._storage)
         self._granter = Granter(db, self._leases, settings, revisiting, membership.began or now, self._lost)
-        keep_s = self._recrawl.keep_s if self._recrawl else None
-        self._pruner = None if keep_s is None else Pruner(db, self._writer, self._leases, keep_s)
+        self._pruner = None
+        if self._recrawl and self._recrawl.keep_s is not None:
+            from softstep.store.retention.prune import Pruner
+
+            self._pruner = Pruner(db, self._writer, self._leases, self._recrawl.keep_s)
 
     def _enlist(self) -> tuple[Leases, float, int]:
         db, membership = self._db, self._membership

@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 from store.frontier.test_urls import link
 
+from softstep.model.commit import Ask
 from softstep.model.errors import OutageError, StorageError
 from softstep.model.frontier import Raise
 from softstep.model.lease import RobotsFile
@@ -12,9 +13,12 @@ from softstep.store import folder
 from softstep.store.db import meta
 from softstep.store.db.protocol import value
 from softstep.store.db.sqlite import Sqlite
-from softstep.store.frontier import priority, urls
+from softstep.store.frontier import depths, priority, urls
+from softstep.store.frontier.holding import Holding
 from softstep.store.frontier.robots import save_robots
-from softstep.store.leases.hosts import schedule
+from softstep.store.inbox import table as inbox
+from softstep.store.inbox.messages import Kind
+from softstep.store.leases.hosts import Leases, schedule
 from softstep.store.retention import expiry
 
 
@@ -53,6 +57,24 @@ def test_a_commit_goes_to_its_rows_by_their_keys_whatever_the_statistics_say(pai
         schedule(db, [host], 0)
         expiry.settle(db, expiry.Cutoff(0))
         assert 0 < value(db, read) - before < 200
+
+
+def test_a_workers_look_at_the_inbox_and_at_the_hosts_reads_only_what_it_takes(pair):
+    db, links = pair[0], [link(f"//h{n % 3000}.test/{n}") for n in range(9000)]
+    urls.add_hosts(db, {each.host: each.host_name for each in links})
+    with db.transaction():
+        inbox.add(db, Kind.LINK, enumerate(links))
+        leases = Leases(db)
+    read = """SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
+        WHERE relnamespace = 'softstep'::regnamespace"""
+    with db.concurrent_transaction():
+        holding, before = Holding(db, leases.worker), value(db, read)
+        assert not leases.survey(Ask({}, 9, 9, 9, 9, [], 0), holding, 0, []).any_host
+        assert inbox.pressed_hosts(db, holding) == depths.take_pages(db, holding) == []
+        assert len(inbox.below(db, inbox.fronts(db, {links[0].host: 4}))) == 3
+        assert value(db, read) - before < 50
+        next(inbox.round_from(db, 0, holding))
+        assert value(db, read) - before < 2100  # a step of 1,000 rows, and each one's host
 
 
 def test_a_long_batch_leads_its_join_in_a_table_without_statistics(pair):

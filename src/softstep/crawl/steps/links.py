@@ -10,7 +10,7 @@ from typing import NamedTuple
 from softstep.crawl.steps.exchange import Extracted, Fetched, Listed, Targets
 from softstep.model.capture import Capture, pack
 from softstep.model.commit import Commit
-from softstep.model.frontier import LAST_BAND, USUAL_BAND, Found, Raise, Task
+from softstep.model.frontier import LAST_BAND, USUAL_BAND, Found, Raise, Task, new_found
 from softstep.model.states import Flag, Kind, State
 from softstep.model.url import Url, stored_url
 from softstep.policy.priority import DEEP, FROM_NOISE, INLINK_BANDS, band_of
@@ -45,7 +45,7 @@ class Lineage(NamedTuple):
     flags: int = 0
 
 
-_VOUCHED, _NO_DOUBT = Lineage(), Doubt()
+_VOUCHED, NO_DOUBT = Lineage(), Doubt()
 # What is remembered of a link is packed into one number, its *mark*, since there are hundreds of thousands.
 _IN_SCOPE_BIT, _DOUBTFUL_BIT, _FAMILY_SHIFT, _DEPTH_SHIFT = 1, 2, 2, 9
 _FAMILY = 0x7F << _FAMILY_SHIFT
@@ -110,7 +110,7 @@ class LinkFilter:
         self, task: Task, page: Url, targets: Targets, capture: Capture, lineage: Lineage = _VOUCHED
     ) -> list[Found]:
         """Offer a page's links, and record them in its capture."""
-        seen, depth = self._seen, task.depth + 1
+        seen, depth, source = self._seen, task.depth + 1, task.id
         if len(seen) > _SEEN_LINKS:
             seen.clear()
         if len(self._inlinks) > _COUNTED_LINKS:
@@ -129,31 +129,15 @@ class LinkFilter:
             mark = seen.get(fp)
             if mark is None or mark >= too_deep or (vouches and mark & _LINEAGE and mark & _LINEAGE != own * inside):
                 kind, state, detail = check(url, _PAGE, depth=depth, flags=lineage.flags)
-                doubt = lineage.doubt(url) if inside and lineage.doubt else _NO_DOUBT
+                doubt = lineage.doubt(url) if inside and lineage.doubt else NO_DOUBT
                 if doubt.is_page and state is State.TYPE:
                     kind, state, detail = check(url._replace(path=url.path.replace(".", "-")), _PAGE, depth=depth)
                 in_scope = kind is _PAGE and state in _IN_SCOPE
                 family = lineage.family if inside and in_scope else None
                 doubtful = family is not None and not vouches
-                found.append(
-                    Found(
-                        host=url.host_id,
-                        fp=fp,
-                        url=url.href[:_STORED_CHARS],
-                        kind=+kind,
-                        flags=doubt.flags | lineage.flags,
-                        state=+state,
-                        band=min(bands[kind] + doubt.penalty * self._by_priority, LAST_BAND),
-                        depth=depth,
-                        hops=0,
-                        source=task.id,
-                        detail=detail,
-                        host_name=url.host,
-                        family=family,
-                        doubtful=+doubtful,
-                        fresh=mark is None,
-                    )
-                )
+                band = min(bands[kind] + doubt.penalty * self._by_priority, LAST_BAND)
+                head = url.host_id, fp, url.href[:_STORED_CHARS], +kind, doubt.flags | lineage.flags, +state, band
+                found.append(new_found((*head, depth, 0, source, detail, url.host, family, +doubtful, mark is None)))
                 # Its mark keeps the least depth, and a family only while no page outside that family links to it.
                 if mark is None:
                     if in_scope and not doubt.penalty:

@@ -10,7 +10,8 @@ from softstep.crawl.steps.exchange import Base, Targets
 from softstep.model.url import Url, parse_url, plain_url
 from softstep.policy.scope import MAX_URL_CHARS
 
-_PARSED_LINKS = 30_000
+_PARSED_LINKS, _PER_ORIGIN, _MOST_LINKS = 30_000, 150, 300_000
+"""The cache has more room for each origin, since a host's links must last until its next turn."""
 _CACHED_CHARS = 500
 _CHARS_PER_PAGE = 8_000_000
 """A long base makes every short link long."""
@@ -20,14 +21,15 @@ class LinkResolver:
     def __init__(self) -> None:
         self._parsed = defaultdict[str, dict[str, Url]](dict)
         """By the origin or the directory that the hrefs were resolved against."""
-        self._parsed_count = 0
+        self._parsed_count = self._origins = 0
 
     def resolve(self, hrefs: Iterable[str], base: Base) -> Targets:
         """Only http and https URLs are kept."""
-        if self._parsed_count > _PARSED_LINKS:
+        if self._parsed_count > min(_PARSED_LINKS + _PER_ORIGIN * self._origins, _MOST_LINKS):
             self._parsed.clear()
-            self._parsed_count = 0
+            self._parsed_count = self._origins = 0
         origin = base.href[: base.href.index("/", 8)]
+        self._origins += origin not in self._parsed
         folder = base.href.partition("?")[0].rpartition("/")[0] + "/"
         nearby, on_origin, directory = self._parsed[folder], self._parsed[origin], folder[len(origin) :]
         counts = Counter([href.partition("#")[0] for href in hrefs])

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from softstep.crawl.hosts.families import HostFamilies
 from softstep.crawl.steps.exchange import Extracted, Fetched
-from softstep.crawl.steps.links import Doubt, LinkFilter
+from softstep.crawl.steps.links import NO_DOUBT, Doubt, LinkFilter
 from softstep.model import media, shapes
 from softstep.model.capture import GONE
 from softstep.model.frontier import Task
@@ -142,9 +142,11 @@ class ShapeLearner:
 
         def doubt(url: Url) -> Doubt:
             path = url.path
-            may_echo = not is_plain or "?" in path or any(name in path for name in names)
+            may_echo = not is_plain or "?" in path
+            for name in names:  # `any` would take twice as long
+                may_echo = may_echo or name in path
             if not (may_echo or unendorsed or host.folders):
-                return Doubt()
+                return NO_DOUBT
             if url.fp not in known:
                 flags = Flag.ECHO * (may_echo and shapes.echoes(path, names)) | Flag.NOFOLLOW * (url.fp in unendorsed)
                 penalty = self._penalty(host, path, flags, bare) if depth and is_suspect(path, flags) else 0

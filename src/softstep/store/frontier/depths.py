@@ -28,8 +28,8 @@ def are_untold(db: Database) -> bool:
 def take_pages(db: Database, holding: Holding) -> list[int]:
     """Some of those whose links have yet to hear. Give them to `shortcuts` in the same transaction."""
     rows = db.all(
-        f"""SELECT url.id, url.host FROM shallower CROSS JOIN url CROSS JOIN host
-        WHERE url.id = shallower.url AND host.id = url.host AND {holding.may_hold} LIMIT {_PAGES_PER_STEP}"""
+        f"""SELECT * FROM (SELECT url, (SELECT host FROM url WHERE id = shallower.url) AS host FROM shallower) AS page
+        WHERE {holding.may_hold("page.host")} LIMIT {_PAGES_PER_STEP}"""
     )
     held = holding.hold({host for _, host in rows})
     pages = [page for page, host in rows if host in held]

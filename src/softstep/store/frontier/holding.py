@@ -13,10 +13,13 @@ class Holding:
     """For one transaction."""
 
     def __init__(self, db: Database, worker: int = 0, has_leased: Callable[[int], bool] = lambda _: False) -> None:
-        self._db, self.has_leased = db, has_leased
+        self._db, self._worker, self.has_leased = db, worker, has_leased
         self._borrowed: set[int] = set()
-        self.may_hold = f"coalesce(host.owner, {worker:d}) = {worker:d}" if db.concurrent else "true"
-        """SQL: whether it is worth asking for a host."""
+
+    def may_hold(self, column: str) -> str:
+        """SQL: whether it is worth asking for the host in this column. As a join, it might be read from the hosts."""
+        owner = f"(SELECT owner FROM host WHERE host.id = {column})"
+        return f"coalesce({owner}, {self._worker:d}) = {self._worker:d}" if self._db.concurrent else "true"
 
     def hold(self, hosts: Iterable[int]) -> set[int]:
         """Gives those of them that it now holds."""

@@ -20,7 +20,7 @@ from softstep.store.inbox.delivery import MOST_MERGED, Delivery
 
 SMALL_FRONTIER = 250_000
 """URLs. So many stay in the database's cache."""
-INBOX_SHARE = 1 / 8
+INBOX_SHARE = 1 / 4
 BUSY_LINKS_PER_S = 1000
 _RECENT_S = 10.0
 _SPARE_MERGED = 10_000

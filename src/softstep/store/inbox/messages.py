@@ -38,7 +38,7 @@ NEED_LINKS = (Kind.LABEL, Kind.SHORTCUT, Kind.PAGES_FOLDER)
 
 
 class Handling(NamedTuple):
-    form: Callable[..., Message]
+    form: type[Message]
     apply: Callable[[Database, Sequence[Message], Settings], None]
 
 

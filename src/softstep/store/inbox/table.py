@@ -9,6 +9,7 @@ along.
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import repeat
 from typing import NamedTuple
 
 from softstep.model.frontier import Found
@@ -25,7 +26,7 @@ FIRST_HOST = -(1 << 63)
 _STEP_ROWS = 1000
 _BAND_SHIFT = 32
 _ROW_MESSAGES = 1000
-_packed = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class Entry(NamedTuple):
@@ -49,7 +50,7 @@ def add(db: Database, kind: Kind, ranked: Iterable[tuple[int, Message]]) -> int:
     """Gives their number."""
     groups = defaultdict[tuple[int, int], list[Message]](list)
     for rank, message in ranked:
-        groups[message[0], rank].append(message[1:])
+        groups[message[0], rank].append(message)
     rows = [
         (*key, +kind, len(part := messages[at : at + _ROW_MESSAGES]), _packed(part))
         for key, messages in sorted(groups.items())
@@ -68,8 +69,7 @@ def take(db: Database, entries: Sequence[Entry]) -> dict[Kind, list[Message]]:
         "SELECT host, inbox.id, kind, messages FROM batch CROSS JOIN inbox WHERE inbox.id = batch.id", batch=ids
     )
     for host, _, kind, messages in sorted(rows):
-        form = HANDLING[kind].form
-        taken[Kind(kind)] += [form(host, *fields) for fields in json.loads(messages)]
+        taken[Kind(kind)] += _unpacked(HANDLING[kind].form, host, messages)
     db.run("DELETE FROM inbox WHERE id IN (SELECT id FROM batch)", batch=ids)
     meta.add(db, {"inbox": -sum(map(len, taken.values()))})
     return taken
@@ -83,8 +83,8 @@ def hosts_among(db: Database, hosts: set[int]) -> set[int]:
 
 def pressed_hosts(db: Database, holding: Holding) -> list[int]:
     rows = db.all(
-        f"""SELECT host.id FROM (SELECT DISTINCT host FROM inbox WHERE rank = {PRESSING}) AS pressed CROSS JOIN host
-        WHERE host.id = pressed.host AND {holding.may_hold} LIMIT {_STEP_ROWS}"""
+        f"""SELECT DISTINCT host FROM inbox WHERE rank = {PRESSING} AND {holding.may_hold("inbox.host")}
+        LIMIT {_STEP_ROWS}"""
     )
     return [host for (host,) in rows]
 
@@ -117,10 +117,8 @@ def round_from(db: Database, first_host: int, holding: Holding) -> Iterator[Entr
     for place, last_host in (((first_host, 0, 0), (1 << 63) - 1), ((FIRST_HOST, 0, 0), first_host - 1)):
         while place[0] <= last_host:
             rows = db.all(
-                f"""SELECT inbox.host, rank, inbox.id, n FROM inbox CROSS JOIN host
-                WHERE (inbox.host, rank, inbox.id) > (?, ?, ?) AND inbox.host <= ? AND +rank < {PRESSING}
-                AND host.id = inbox.host AND {holding.may_hold}
-                ORDER BY inbox.host, rank, inbox.id LIMIT {_STEP_ROWS}""",
+                f"""SELECT host, rank, id, n FROM inbox WHERE (host, rank, id) > (?, ?, ?) AND host <= ?
+                AND +rank < {PRESSING} AND {holding.may_hold("inbox.host")} ORDER BY host, rank, id LIMIT {_STEP_ROWS}""",
                 *(*place, last_host),
             )
             yield from (step := sorted(map(Entry._make, rows)))
@@ -132,7 +130,19 @@ def round_from(db: Database, first_host: int, holding: Holding) -> Iterator[Entr
 def link_to(db: Database, host: int, fp: int) -> Found | None:
     """The first that waits."""
     for (messages,) in db.stream(f"SELECT messages FROM inbox WHERE host = ? AND kind = {Kind.LINK}", host):
-        for fields in json.loads(messages):
-            if fields[0] == fp:
-                return Found(host, *fields)
+        if links := [link for link in _unpacked(Found, host, messages) if link.fp == fp]:
+            return Found._make(links[0])
     return None
+
+
+def _packed(messages: Sequence[Message]) -> str:
+    """As JSON: a list of values for each field after the host. Any but the first may be one value that all share."""
+    if len(messages) == 1:
+        return _json([messages[0][1:2], *messages[0][2:]])
+    _, first, *others = zip(*messages, strict=True)
+    return _json([first, *[each[0] if each.count(each[0]) == len(each) else each for each in others]])
+
+
+def _unpacked(form: type[Message], host: int, messages: str) -> Iterator[Message]:
+    fields = [each if isinstance(each, list) else repeat(each) for each in json.loads(messages)]
+    return map(tuple.__new__, repeat(form), zip(repeat(host), *fields))

@@ -111,7 +111,7 @@ class Leases:
     def survey(self, ask: Ask, holding: Holding, now: float, present: Sequence[int]) -> Prospects:
         """A look ahead that needs no lock, so that most commits can spare the others their search for hosts."""
         row = self._db.one(
-            f"""SELECT EXISTS (SELECT 1 FROM wake CROSS JOIN host WHERE host.id = wake.host AND {holding.may_hold})
+            f"""SELECT EXISTS (SELECT 1 FROM wake WHERE {holding.may_hold("wake.host")})
             OR ?1 AND EXISTS (SELECT 1 FROM server WHERE due_at <= ?3 AND (owner IS NULL OR owner = ?4))
             OR ?2 AND EXISTS (SELECT 1 FROM host WHERE server IS NULL AND due_at <= ?3)""",
             *(ask.hosts > 0, ask.unresolved > 0, now + HORIZON_S, self.worker),
@@ -159,7 +159,7 @@ class Leases:
         """New hosts. Those that are `owed` a visit are leased whatever the room, but within the `balance`."""
         db = self._db
         db.serialize()
-        sql = f"SELECT host.id FROM wake CROSS JOIN host WHERE host.id = wake.host AND {holding.may_hold} LIMIT ?"
+        sql = f"SELECT host FROM wake WHERE {holding.may_hold('wake.host')} LIMIT ?"
         woken = sorted(holding.hold(host for (host,) in db.all(sql, _WAKES_PER_COMMIT)))
         db.run("DELETE FROM wake WHERE host IN (SELECT id FROM batch)", batch=batch_of("id", woken))
         _number_siblings(db, woken)
