@@ -118,7 +118,8 @@ def round_from(db: Database, first_host: int, holding: Holding) -> Iterator[Entr
         while place[0] <= last_host:
             rows = db.all(
                 f"""SELECT host, rank, id, n FROM inbox WHERE (host, rank, id) > (?, ?, ?) AND host <= ?
-                AND +rank < {PRESSING} AND {holding.may_hold("inbox.host")} ORDER BY host, rank, id LIMIT {_STEP_ROWS}""",
+                AND +rank < {PRESSING} AND {holding.may_hold("inbox.host")}
+                ORDER BY host, rank, id LIMIT {_STEP_ROWS}""",
                 *(*place, last_host),
             )
             yield from (step := sorted(map(Entry._make, rows)))
