@@ -105,8 +105,10 @@ class Session:
             self._pruner = Pruner(db, self._writer, self._leases, self._recrawl.keep_s)
 
     def _enlist(self) -> tuple[Leases, float, int]:
-        db, membership = self._db, self._membership
-        with db.transaction():
+        db, membership, folder = self._db, self._membership, self._folder
+        has_notes = folder and pause_notes.left_in(folder)
+        with db.transaction() if membership.dead or has_notes else db.concurrent_transaction():
+            db.serialize()
             if not db.is_open_to_us():
                 raise OutageError("another softstep is opening, pruning or moving the crawl. Try again later")
             if membership.stamp and (meta.recall(db, "run") or {}).get("stamp") != membership.stamp:
@@ -114,7 +116,7 @@ class Session:
             now = db.now()
             for worker in membership.dead:
                 workers.evict(db, worker, self._settings, silent_since=now, lost=True)
-            notes = pause_notes.apply(db, self._folder, now) if self._folder else []
+            notes = pause_notes.apply(db, folder, now) if folder and has_notes else []
             enlisted = Leases(db, self._settings.lease, membership.home), now, meta.tally(db, "news")
         pause_notes.remove(notes)
         return enlisted
@@ -201,7 +203,7 @@ class Session:
 
     def _act_alone(self, ranking: Ranking | None) -> None:
         db = self._db
-        if not (ranking or self._overdue()):
+        if not ((ranking and (ranking.lifts or ranking.overgrown)) or self._overdue()):
             return
         with db.transaction():
             self._leases.standing()
@@ -280,13 +282,16 @@ class Session:
     def _finish_files(self, claimed: list[int]) -> None:
         db = self._db
         self._writer.finish_all(lengths_of(db, self.worker))
-        with db.transaction():
+        with db.concurrent_transaction():
+            db.serialize()
             sign_off(db, self.worker)
         finish_for(db, self._storage, claimed)
 
     def _resign(self) -> None:
         db = self._db
-        with db.transaction():
+        with db.concurrent_transaction():
+            db.one("SELECT 1 FROM worker WHERE id = ? FOR UPDATE", self.worker)  # as a commit begins
+            db.serialize()
             now = db.now()
             workers.evict(db, self.worker, self._settings, silent_since=now)
             db.run("UPDATE gone SET claimed_until = ? WHERE worker = ?", now + CLAIM_S, self.worker)

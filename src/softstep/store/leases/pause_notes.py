@@ -29,10 +29,14 @@ def write(folder: Path, host: int, until: float) -> str:
     return path
 
 
+def left_in(folder: Path) -> list[Path]:
+    return list(folder.glob("pause-" + "[0-9a-f]" * 16 + "-[0-9]*[0-9]"))
+
+
 def apply(db: Database, folder: Path, now: float) -> list[str]:
     """Take in what dead workers left, inside a transaction. Gives the notes that can go when it has ended."""
     taken = []
-    for path in folder.glob("pause-" + "[0-9a-f]" * 16 + "-[0-9]*[0-9]"):
+    for path in left_in(folder):
         _, digits, until_ms = path.name.split("-", 2)
         host = int.from_bytes(bytes.fromhex(digits), signed=True)
         if until_ms.isdecimal() and not db.one("SELECT 1 FROM host WHERE id = ? AND owner IS NOT NULL", host):
