@@ -1,7 +1,6 @@
 """Which messages are applied at once, and which wait in the inbox? Those for a host that is not held always wait."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from operator import itemgetter
 
 from softstep.model.frontier import Found, Raise
 from softstep.model.states import State
@@ -45,9 +44,7 @@ class Delivery:
             others = {link.host for rank, link in ranked if rank < IDLE} - fronts.keys()
             bounds = {**dict.fromkeys(self._without_work(others), IDLE), **fronts}
         bounds = {host: bounds[host] for host in self.holding.hold(bounds)}
-        # The sort is stable, so a host's new URLs are still queued in the order of their pages.
-        now = sorted((link for rank, link in ranked if rank < bounds.get(link.host, 0)), key=itemgetter(0))
-        self._apply(Kind.LINK, now)
+        self._apply(Kind.LINK, [link for rank, link in ranked if rank < bounds.get(link.host, 0)])
         self._file(Kind.LINK, ((rank, link) for rank, link in ranked if rank >= bounds.get(link.host, 0)))
 
     def _without_work(self, hosts: set[int]) -> list[int]:
