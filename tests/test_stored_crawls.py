@@ -6,6 +6,7 @@ Those under `crawls/postgresql/` were made by the same command with `--db`, and 
 
 import json
 import shutil
+import signal
 import subprocess
 import sys
 from contextlib import closing
@@ -27,6 +28,18 @@ PAGES = {
     "robots.txt": plain("User-agent: *\nDisallow: /private\n"),
 }
 ROUTES = {HOME + path: answer for path, answer in PAGES.items()}
+KILLED_UPGRADE = """
+import os, signal, sys, softstep
+from softstep.store.db import schema
+
+def upgrade_and_die(db, version, steps):
+    for statement in [statement for step in steps[version:] for statement in step][: int(sys.argv[2])]:
+        db.run(statement)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+schema.upgrade = upgrade_and_die
+softstep.open_crawl(sys.argv[1]).status()
+"""
 
 
 def through(site):
@@ -42,11 +55,29 @@ def test_it_opens_verifies_and_resumes(softstep, serve, stored):
 
 @pytest.mark.parametrize("stored", sorted(CRAWLS.glob("postgresql/format-*")), ids=lambda path: path.name)
 def test_the_same_in_postgresql(softstep, serve, postgres, stored):
+    restore(softstep, postgres, stored)
+    opens_verifies_and_resumes(softstep, serve)
+
+
+@pytest.mark.parametrize("store", ["sqlite", "postgresql"])
+@pytest.mark.parametrize(
+    "statements", [pytest.param(1, marks=pytest.mark.slow), pytest.param(15, marks=pytest.mark.slow), -1]
+)
+def test_an_upgrade_from_format_2_is_killed_and_run_again(softstep, serve, request, store, statements):
+    if store == "sqlite":
+        shutil.copytree(CRAWLS / "format-2", softstep.folder)
+    else:
+        restore(softstep, request.getfixturevalue("postgres"), CRAWLS / "postgresql/format-2")
+    killed = subprocess.run([sys.executable, "-c", KILLED_UPGRADE, softstep.folder, str(statements)], timeout=60)
+    assert killed.returncode == -signal.SIGKILL
+    opens_verifies_and_resumes(softstep, serve)
+
+
+def restore(softstep, postgres, stored):
     shutil.copytree(stored, softstep.folder)
     postgres.sql((stored / "dump.sql").read_text(), db := postgres.new_database())
     pointer = json.loads((stored / "crawl.json").read_text())
     (softstep.folder / "crawl.json").write_text(json.dumps({**pointer, "db": db}))
-    opens_verifies_and_resumes(softstep, serve)
 
 
 def opens_verifies_and_resumes(softstep, serve):

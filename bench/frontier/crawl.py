@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from bench.measure import measure
 
 # It is read directly, because to open it with this tree would upgrade a crawl of the last release.
 _COUNTS = "SELECT (SELECT count(*) FROM url), (SELECT sum(n) FROM total)"
+_INBOX = "SELECT sum(n) FROM tally WHERE name = 'inbox'"
 _SQLITE_BYTES = """SELECT (page_count - freelist_count) * page_size
     FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
 _POSTGRES_BYTES = """SELECT sum(pg_total_relation_size(oid)) FROM pg_class
@@ -76,18 +78,22 @@ class Crawl:
 
     def count(self) -> tuple[int, int, int]:
         """URLs by the table and by the store's running totals, and the database's bytes."""
+        stored, counted, size = self._ask(f"{_COUNTS}, ({_SQLITE_BYTES})", f"{_COUNTS}, ({_POSTGRES_BYTES})")
+        return stored, counted, size
+
+    def _ask(self, in_sqlite: str, in_postgres: str) -> list[int]:
         if not self.server:
             with closing(sqlite3.connect(self.file)) as file:
-                stored, counted, size = file.execute(f"{_COUNTS}, ({_SQLITE_BYTES})").fetchone()
+                (row,) = file.execute(in_sqlite).fetchall()
         else:
             import psycopg
 
             with psycopg.connect(self.server.url, options="-c search_path=softstep") as db:
-                ((stored, counted, size),) = db.execute(f"{_COUNTS}, ({_POSTGRES_BYTES})").fetchall()
-        return stored, int(counted), int(size)
+                (row,) = db.execute(in_postgres).fetchall()
+        return [int(number or 0) for number in row]
 
     def resume(self, seconds: float, *flags: str, within: cgroup.Cgroup | None = None) -> Run:
-        """The costs are those of the whole command, which merges every link that it found before it ends."""
+        """A time limit leaves links in the inbox. A second command merges them, and its costs are counted too."""
         urls, _, size = self.count()
         if within:
             cgroup.drop_cache_of(self.file)
@@ -95,7 +101,10 @@ class Crawl:
         self.site.requests.clear()
         with locks.watch(self.server.url) if self.server else nullcontext(locks.Locks()) as locked:
             server_s, blocks, began = self._server_s(), _blocks_read(), time.monotonic()
-            cost = measure([*words, f"--max-time={seconds}"], cwd=self.folder.parent, limit_s=10 * seconds)
+            run = partial(measure, cwd=self.folder.parent, limit_s=10 * seconds)
+            costs = [run([*words, "--max-pages=none", f"--max-time={seconds}"])]
+            if self._ask(_INBOX, _INBOX)[0]:
+                costs.append(run([*words, "--max-pages=1"]))
             server_s, read_mb = self._server_s() - server_s, (_blocks_read() - blocks) * 512 / 1e6
             ended = time.monotonic()
         times = [at for at, _, path in self.site.requests if path != b"/robots.txt"]
@@ -107,8 +116,9 @@ class Crawl:
         # An answer that was on its way at the stop is not stored. More URLs than this would be known ones, added again.
         if not 0.8 <= (share := (stored - urls) / pages / (self.site.links.new + self.site.links.elsewhere)) <= 1:
             raise machine.CannotRun(f"the crawl added {share:.0%} of the new URLs that it was shown")
-        costs_ms = (1000 * s / pages for s in (cost.cpu_s, server_s - locked.own_cpu_s, locked.held_s))
-        rest = (cost.peak_mb, times[0] - began, size / urls, read_mb, locked.waiting_s / (locked.active_s or 1))
+        cpu_s, peak_mb = sum(cost.cpu_s for cost in costs), max(cost.peak_mb for cost in costs)
+        costs_ms = (1000 * s / pages for s in (cpu_s, server_s - locked.own_cpu_s, locked.held_s))
+        rest = (peak_mb, times[0] - began, size / urls, read_mb, locked.waiting_s / (locked.active_s or 1))
         return Run(urls, pages, pages / (ended - times[0]), *costs_ms, *rest)
 
     def _server_s(self) -> float:

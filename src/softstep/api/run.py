@@ -29,8 +29,7 @@ from softstep.store.captures import revisits
 from softstep.store.db import meta
 from softstep.store.db.retry import Retry
 from softstep.store.inbox import table as inbox
-from softstep.store.inbox.delivery import MOST_MERGED
-from softstep.store.inbox.merging import merge_all
+from softstep.store.inbox.merging import MOST_MERGED, merge_all
 from softstep.store.leases import workers
 from softstep.store.queries import lookup
 
@@ -158,12 +157,16 @@ class Runner:
         )
 
     def _merge_inbox(self, run: Run, watcher: Watcher) -> None:
-        """The last machine to leave does it, so that readers find every link in the frontier. A stop cuts it short."""
+        """The last machine to leave does it, so that readers find every link. A stop or the time limit ends it."""
         db = run.db
+
+        def is_cut_short() -> bool:
+            return self.stopped or run.hooks.hurried
+
         if (waiting := inbox.count(db)) and not workers.others_at_work(db, run.membership.home):
-            if waiting > MOST_MERGED and not self.stopped:
+            if waiting > MOST_MERGED and not is_cut_short():
                 watcher.noticed(f"merging the last {waiting:,} links into the frontier; a stop leaves them for later")
-            merge_all(db, run.settings, lambda: self.stopped)
+            merge_all(db, run.settings, is_cut_short)
 
     async def _await_other_machines(self, run: Run) -> None:
         """They are about to end too, unless they have died. Then their files are ours to finish."""

@@ -1,6 +1,6 @@
 """Which messages are applied at once, and which wait in the inbox? Those for a host that is not held always wait."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from softstep.model.frontier import Found, Raise
 from softstep.model.states import State
@@ -13,8 +13,6 @@ from softstep.store.inbox import table
 from softstep.store.inbox.messages import HANDLING, NEED_LINKS, Kind, Message
 from softstep.store.inbox.table import IDLE, Entry
 
-MOST_MERGED = 50_000
-"""About as many messages are taken out of the inbox at a time, so that a commit stays short."""
 _QUEUED = +State.QUEUED
 
 
@@ -23,8 +21,8 @@ class Delivery:
 
     def __init__(self, db: Database, settings: Settings, holding: Holding | None = None) -> None:
         self._db, self._settings, self.holding = db, settings, holding or Holding(db)
-        self.filed = self.merged = 0
-        """How many messages it has put in the inbox, and taken out."""
+        self.merged = 0
+        """How many messages it has taken out of the inbox."""
 
     def send(self, kind: Kind, messages: Sequence[Message]) -> None:
         """For any kind but links and raises. What cannot be applied now is pressing."""
@@ -32,7 +30,7 @@ class Delivery:
         if kind in NEED_LINKS:
             ready -= table.hosts_among(self._db, ready)
         self._apply(kind, [message for message in messages if message.host in ready])
-        self._file(kind, ((PRESSING, message) for message in messages if message.host not in ready))
+        table.add(self._db, kind, ((PRESSING, message) for message in messages if message.host not in ready))
 
     def send_links(self, links: Sequence[Found], fronts: Mapping[int, int] | None = None) -> None:
         """Given the `fronts` of the queues that are about to be read, links wait unless they make a difference now."""
@@ -45,7 +43,7 @@ class Delivery:
             bounds = {**dict.fromkeys(self._without_work(others), IDLE), **fronts}
         bounds = {host: bounds[host] for host in self.holding.hold(bounds)}
         self._apply(Kind.LINK, [link for rank, link in ranked if rank < bounds.get(link.host, 0)])
-        self._file(Kind.LINK, ((rank, link) for rank, link in ranked if rank >= bounds.get(link.host, 0)))
+        table.add(self._db, Kind.LINK, ((rank, link) for rank, link in ranked if rank >= bounds.get(link.host, 0)))
 
     def _without_work(self, hosts: set[int]) -> list[int]:
         rows = self._db.all(
@@ -60,8 +58,10 @@ class Delivery:
         self._apply(Kind.RAISE, [each for each in raises if each.host in held])
         # Its URL may be in the inbox itself, so a raise is also repeated behind the links that wait.
         again = [(IDLE, each) for each in raises if each.host in behind]
-        self._file(
-            Kind.RAISE, [(table.rank_of(each.band, 0), each) for each in raises if each.host not in held] + again
+        table.add(
+            self._db,
+            Kind.RAISE,
+            [(table.rank_of(each.band, 0), each) for each in raises if each.host not in held] + again,
         )
 
     def pass_on_shorter_paths(self) -> bool:
@@ -70,10 +70,10 @@ class Delivery:
         self.send(Kind.SHORTCUT, depths.shortcuts(self._db, pages))
         return bool(pages)
 
-    def collect(self, fronts: Mapping[int, int]) -> None:
-        """Merge what is pressing, and what belongs ahead of these fronts. Their hosts must be held."""
+    def collect(self, fronts: Mapping[int, int], room: int) -> None:
+        """Merge about `room` messages that are pressing, or belong ahead of these fronts of held hosts."""
         pressed = self.holding.hold(table.pressed_hosts(self._db, self.holding))
-        entries, room, host = [], MOST_MERGED, None
+        entries, host = [], None
         for entry in table.below(self._db, {**fronts, **dict.fromkeys(pressed, PRESSING + 1)}):
             if room > 0 or entry.host != host:  # each host gets some
                 entries.append(entry)
@@ -81,9 +81,9 @@ class Delivery:
             host = entry.host
         self._merge(entries)
 
-    def sweep(self, host: int, wanted: int) -> int:
-        """Merge about so many messages, host by host from this one on and round. Gives the host to go on from."""
-        entries, room = list[Entry](), min(wanted, MOST_MERGED)
+    def sweep(self, host: int, room: int) -> int:
+        """Merge about `room` messages, host by host from this one on and round. Gives the host to go on from."""
+        entries = list[Entry]()
         for entry in table.round_from(self._db, host, self.holding):
             entries.append(entry)
             if (room := room - entry.n) <= 0:
@@ -100,6 +100,3 @@ class Delivery:
     def _apply(self, kind: Kind, messages: Sequence[Message]) -> None:
         if messages:
             HANDLING[kind].apply(self._db, messages, self._settings)
-
-    def _file(self, kind: Kind, ranked: Iterable[tuple[int, Message]]) -> None:
-        self.filed += table.add(self._db, kind, ranked)

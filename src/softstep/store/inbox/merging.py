@@ -16,7 +16,7 @@ from softstep.settings.table import Settings
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database
 from softstep.store.inbox import table
-from softstep.store.inbox.delivery import MOST_MERGED, Delivery
+from softstep.store.inbox.delivery import Delivery
 
 SMALL_FRONTIER = 250_000
 """URLs. So many stay in the database's cache."""
@@ -24,7 +24,9 @@ INBOX_SHARE = 1 / 4
 BUSY_LINKS_PER_S = 1000
 _RECENT_S = 10.0
 _SPARE_MERGED = 10_000
-"""What a worker that is not busy merges in one commit, beyond as many as it finds."""
+"""A commit may merge this many beyond as many as it brings. So it keeps up, and stays short beside its lease."""
+MOST_MERGED = 50_000
+"""At a time, while no worker runs."""
 
 
 class Merger:
@@ -42,11 +44,12 @@ class Merger:
         totals, waiting = meta.totals(db), table.count(db)
         room = int(INBOX_SHARE * max(sum(totals.values()) - SMALL_FRONTIER, 0)) * (is_busy and State.QUEUED in totals)
         fronts = table.fronts(db, wanted) if room or waiting > _SPARE_MERGED else {}
+        most = _SPARE_MERGED + len(links)
         if waiting:
-            delivery.collect(fronts)
+            delivery.collect(fronts, most)
         # Older links go first, so that a URL keeps the spelling and the source that it was first found with.
         if (excess := waiting - delivery.merged - room) > 0:
-            self._next_host = delivery.sweep(self._next_host, min(excess, _SPARE_MERGED + 2 * len(links)))
+            self._next_host = delivery.sweep(self._next_host, min(excess, most))
         self.is_behind = delivery.merged >= _SPARE_MERGED and State.QUEUED not in totals
         delivery.send_links(links, fronts if room else None)
 
@@ -62,8 +65,8 @@ def merge_all(db: Database, settings: Settings, stopped: Callable[[], bool] = la
     host = table.FIRST_HOST
     while table.count(db):
         with db.concurrent_transaction():
-            delivery = Delivery(db, settings)
-            delivery.collect({})
-            host = delivery.sweep(host, _SPARE_MERGED if stopped() else MOST_MERGED)
+            delivery, most = Delivery(db, settings), _SPARE_MERGED if stopped() else MOST_MERGED
+            delivery.collect({}, most)
+            host = delivery.sweep(host, most)
         if stopped() or not delivery.merged:
             return

@@ -46,8 +46,7 @@ def count(db: Database) -> int:
     return meta.tally(db, "inbox")
 
 
-def add(db: Database, kind: Kind, ranked: Iterable[tuple[int, Message]]) -> int:
-    """Gives their number."""
+def add(db: Database, kind: Kind, ranked: Iterable[tuple[int, Message]]) -> None:
     groups = defaultdict[tuple[int, int], list[Message]](list)
     for rank, message in ranked:
         groups[message[0], rank].append(message)
@@ -58,8 +57,7 @@ def add(db: Database, kind: Kind, ranked: Iterable[tuple[int, Message]]) -> int:
     ]
     columns = "host, rank, kind, n, messages"
     db.run(f"INSERT INTO inbox ({columns}) SELECT * FROM batch", batch=Rows(columns, rows))
-    meta.add(db, {"inbox": (added := sum(map(len, groups.values())))})
-    return added
+    meta.add(db, {"inbox": sum(map(len, groups.values()))})
 
 
 def take(db: Database, entries: Sequence[Entry]) -> dict[Kind, list[Message]]:
