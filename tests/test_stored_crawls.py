@@ -60,9 +60,8 @@ def test_the_same_in_postgresql(softstep, serve, postgres, stored):
 
 
 @pytest.mark.parametrize("store", ["sqlite", "postgresql"])
-@pytest.mark.parametrize(
-    "statements", [pytest.param(1, marks=pytest.mark.slow), pytest.param(15, marks=pytest.mark.slow), -1]
-)
+@pytest.mark.parametrize("statements", [1, 15, -1])
+@pytest.mark.slow
 def test_an_upgrade_from_format_2_is_killed_and_run_again(softstep, serve, request, store, statements):
     if store == "sqlite":
         shutil.copytree(CRAWLS / "format-2", softstep.folder)

@@ -58,11 +58,8 @@ class Delivery:
         self._apply(Kind.RAISE, [each for each in raises if each.host in held])
         # Its URL may be in the inbox itself, so a raise is also repeated behind the links that wait.
         again = [(IDLE, each) for each in raises if each.host in behind]
-        table.add(
-            self._db,
-            Kind.RAISE,
-            [(table.rank_of(each.band, 0), each) for each in raises if each.host not in held] + again,
-        )
+        elsewhere = [(table.rank_of(each.band, 0), each) for each in raises if each.host not in held]
+        table.add(self._db, Kind.RAISE, elsewhere + again)
 
     def pass_on_shorter_paths(self) -> bool:
         """Tell some pages' links of their new depth. Returns whether there may be more to tell."""
