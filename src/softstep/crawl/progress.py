@@ -79,5 +79,5 @@ class Meter:
         if grant.next_visit_s is not None and not grant.pending:
             return explain_wait(Wait.SCHEDULE, "", max(grant.next_visit_s, 0))
         if due := grant.next_due:
-            return explain_wait(Wait(due.waiting), due.host, due.gap_s)
+            return explain_wait(Wait(due.waiting), due.host, max(due.gap_s, self._settings.delay))
         return explain_wait(Wait.STORE, "", 0)

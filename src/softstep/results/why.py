@@ -58,10 +58,12 @@ def _standing(db: Database, url: Url) -> Why:
     with db.snapshot():
         row, host = lookup.url_row(db, url), lookup.host_row(db, url.host_id)
         if row is None and (link := inbox.link_to(db, url.host_id, url.fp)):
-            state, detail = State(link.state), "its link waits in the inbox, to be merged into the frontier"
-            skipped = state is not State.QUEUED
-            found_on = lookup.url_of(db, link.source)
-            return Why(link.url, "skipped" if skipped else "queued", state.label if skipped else None, detail, found_on)
+            state, found_on = State(link.state), lookup.url_of(db, link.source)
+            if state is not State.QUEUED:
+                return _skipped(link.url, state, link.detail, found_on)
+            return Why(
+                link.url, "queued", None, "its link waits in the inbox, to be merged into the frontier", found_on
+            )
         if row is None or host is None:
             detail = "no fetched page links to it"
             if host and host.over_cap:
@@ -81,8 +83,13 @@ def _standing(db: Database, url: Url) -> Why:
         if state is State.PARKED and (family := traps.holding(db, url.host_id, url.fp)):
             detail = f"{family.evidence}; softstep traps --allow {family.id} fetches it"
             return Why(row.url, "parked", family.reason, detail, row.found_on)
-        details = (SKIPS[state], _robots_line(db, row.url) if state is State.ROBOTS else row.detail)
-        return Why(row.url, "skipped", state.label, ": ".join(filter(None, details)), row.found_on)
+        return _skipped(
+            row.url, state, _robots_line(db, row.url) if state is State.ROBOTS else row.detail, row.found_on
+        )
+
+
+def _skipped(href: str, state: State, detail: str | None, found_on: str | None) -> Why:
+    return Why(href, "skipped", state.label, ": ".join(filter(None, (SKIPS[state], detail))), found_on)
 
 
 def _of_capture(capture: lookup.CaptureRow) -> tuple[str | None, str]:

@@ -61,10 +61,12 @@ def test_only_a_hosts_owner_writes_its_urls_and_the_crawl_waits_for_it(connect, 
         grant = worker.sync(Commit(outcomes=[Outcome(task, State.FETCHED, 0, 0)]), NOTHING)
     assert not grant.pending
     new = link("//b.test/new")
-    commit = Commit(found=[new], labels=[Label(B, new.fp, '"x"')], raises=[Raise(B, new.fp, 2)])
+    deep = link("//b.test/deep", state=State.DEPTH)
+    commit = Commit(found=[new, deep], labels=[Label(B, new.fp, '"x"')], raises=[Raise(B, new.fp, 2)])
     assert one.sync(commit, NOTHING).pending
     assert meta.totals(db) == {State.FETCHED: 2}
     assert "waits in the inbox" in why(db, parse_url(new.url)).detail
+    assert why(db, parse_url(deep.url)).detail == "deeper than --max-depth"
     (task,) = other.sync(Commit(), NOTHING._replace(refills={B: 4})).tasks
     assert (task.url, task.band, task.label) == (new.url, 2, '"x"')
     assert inbox.count(db) == 0

@@ -68,10 +68,8 @@ def _server_of_profile() -> dict[str, str]:
         if session.get_config_variable("ignore_configured_endpoint_urls"):
             endpoint = None
     except aws_errors.ProfileNotFound as error:
-        raise UsageError(
-            f"there is no AWS profile named {error.kwargs['profile']!r} in ~/.aws/config or ~/.aws/credentials; "
-            "check AWS_PROFILE"
-        ) from None
+        name, files = error.kwargs["profile"], map(session.get_config_variable, ("config_file", "credentials_file"))
+        raise UsageError(f"there is no AWS profile named {name!r} in {' or '.join(files)}; check AWS_PROFILE") from None
     except aws_errors.BotoCoreError as error:
         raise UsageError(f"cannot use the AWS profile: {error}") from None
     return {name: value for name, value in {"endpoint": endpoint, "region": profile.get("region")}.items() if value}
