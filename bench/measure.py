@@ -15,36 +15,52 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from bench.machine import CannotRun
+
+
+class Sample(NamedTuple):
+    """Of all of a command's processes, and of the machine. Seconds are running totals."""
+
+    at: float
+    resident_mb: float
+    cpu_s: float
+    disk_wait_s: float
+    """A core had nothing to do but wait for the disk."""
+    stolen_s: float
+    """A virtual core was ready, and its host ran something else."""
 
 
 @dataclass(frozen=True)
 class Cost:
     cpu_s: float
     peak_mb: float  # of the largest process
-    memory: Sequence[tuple[float, float]] = ()  # if watched: the time, and the resident MB of all its processes
+    samples: Sequence[Sample] = ()  # one a second, if it was watched
 
 
-def _family_mb(head: int) -> float:
-    parents, pages = {}, {}
+def _sample(head: int) -> Sample:
+    stats = {}
     for path in Path("/proc").glob("[0-9]*/stat"):
-        with suppress(OSError, IndexError):
-            pid, fields = int(path.parent.name), path.read_text().rpartition(")")[2].split()
-            parents[pid], pages[pid] = int(fields[1]), int(fields[21])
+        with suppress(OSError):
+            stats[int(path.parent.name)] = path.read_text().rpartition(")")[2].split()
     family = [head]
     for member in family:
-        family += [pid for pid, parent in parents.items() if parent == member]
-    return sum(pages.get(pid, 0) for pid in family) * os.sysconf("SC_PAGE_SIZE") / 1e6
+        family += [pid for pid, fields in stats.items() if fields and int(fields[1]) == member]
+    ours = [stats[pid] for pid in family if stats.get(pid)]
+    resident_mb = sum(int(fields[21]) for fields in ours) * os.sysconf("SC_PAGE_SIZE") / 1e6
+    cpu = sum(int(ticks) for fields in ours for ticks in fields[11:15])
+    disk_wait, _, _, stolen = map(int, Path("/proc/stat").read_text().split()[5:9])
+    return Sample(time.time(), resident_mb, *(ticks / os.sysconf("SC_CLK_TCK") for ticks in (cpu, disk_wait, stolen)))
 
 
-def _watch(head: int, memory: list[tuple[float, float]], ended: threading.Event) -> None:
+def _watch(head: int, samples: list[Sample], ended: threading.Event) -> None:
     while not ended.wait(1):
-        memory.append((time.time(), _family_mb(head)))
+        samples.append(_sample(head))
 
 
 def measure(
-    command: Sequence[str], *, cwd: Path, ok: Sequence[int] = (0,), limit_s: float = 600, watch_memory: bool = False
+    command: Sequence[str], *, cwd: Path, ok: Sequence[int] = (0,), limit_s: float = 600, watch: bool = False
 ) -> Cost:
     direct = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
     with tempfile.TemporaryFile() as output:
@@ -53,9 +69,9 @@ def measure(
         )
         watchdog = threading.Timer(limit_s, os.killpg, (child.pid, signal.SIGKILL))
         watchdog.start()
-        memory, ended = list[tuple[float, float]](), threading.Event()
-        if watch_memory:
-            threading.Thread(target=_watch, args=(child.pid, memory, ended)).start()
+        samples, ended = list[Sample](), threading.Event()
+        if watch:
+            threading.Thread(target=_watch, args=(child.pid, samples, ended)).start()
         try:
             _, status, usage = os.wait4(child.pid, 0)
         except BaseException:
@@ -70,4 +86,4 @@ def measure(
             output.seek(max(0, output.seek(0, os.SEEK_END) - 2000))
             tail = output.read().decode(errors="replace")
             raise CannotRun(f"`{shlex.join(command)}` ended with {child.returncode} (time limit {limit_s} s):\n{tail}")
-    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6, tuple(memory))
+    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6, tuple(samples))

@@ -69,7 +69,7 @@ def crawl(
             for address in dict.fromkeys(web.places.values())
         ]
         with names.serve({**web.places, **unserved}) as dns, nginx.serve_web(web.root, web.port, servers) as site:
-            cost = measure(command(dns), cwd=folder, limit_s=seconds + 300, watch_memory=True)
+            cost = measure(command(dns), cwd=folder, limit_s=seconds + 300, watch=True)
     return Crawl(cost, site.requests, evidence.weigh(site.requests, DELAY_S, IP_DELAY_S))
 
 

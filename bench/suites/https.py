@@ -10,6 +10,7 @@ import math
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from operator import sub
 from pathlib import Path
 from statistics import mean
 
@@ -39,19 +40,25 @@ def show(label: str, crawl: stage.Crawl) -> None:
     cost, _, seen = crawl
     print(f"| Crawler | Pages | Seconds | Pages a second | Pages per CPU-second | Peak MB, summed |\n{'|---' * 6}|")
     print(f"| {label} | {seen.pages:,} | {seen.span_s:.0f} | {seen.rate:,.0f} ", end="")
-    print(f"| {seen.pages / cost.cpu_s:,.0f} | {max(mb for _, mb in cost.memory):,.0f} |\n")
+    print(f"| {seen.pages / cost.cpu_s:,.0f} | {max(sample.resident_mb for sample in cost.samples):,.0f} |\n")
 
 
 def by_period(crawl: stage.Crawl) -> tuple[list[float], list[float]]:
-    """Requests a second, and memory."""
+    """Requests a second, and memory. The other columns tell the crawler's changes of pace from the machine's."""
     start, length_s = min(request.began for request in crawl.log), crawl.seen.span_s / PERIODS
-    print(f"| Until second | Requests a second | MB, summed |\n{'|---' * 3}|")
+    print("| Until second | Requests a second | MB, summed | CPU a request, ms | Cores on the disk | Cores stolen |")
+    print(f"{'|---' * 6}|")
     rates, sizes = [], []
     for n in range(PERIODS):
         since, until = start + n * length_s, start + (n + 1) * length_s
-        sizes.append(mean([mb for at, mb in crawl.cost.memory if since <= at < until] or [math.nan]))
+        if len(samples := [sample for sample in crawl.cost.samples if since <= sample.at < until]) < 2:
+            raise machine.CannotRun("the run is too short to divide")
+        sizes.append(mean(sample.resident_mb for sample in samples))
         rates.append(sum(since <= request.began < until for request in crawl.log) / length_s)
-        print(f"| {until - start:.0f} | {rates[-1]:,.0f} | {sizes[-1]:,.0f} |")
+        span_s, _, *spent_s = map(sub, samples[-1], samples[0])
+        cpu, disk_wait, stolen = (seconds / span_s for seconds in spent_s)
+        print(f"| {until - start:.0f} | {rates[-1]:,.0f} | {sizes[-1]:,.0f} | {1000 * cpu / rates[-1]:.2f} ", end="")
+        print(f"| {disk_wait:.2f} | {stolen:.2f} |")
     print()
     return rates, sizes
 
