@@ -1,13 +1,13 @@
 """How long do a crawl's writers keep each other waiting in PostgreSQL? The server's own views are sampled."""
 
-import os
 import random
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
+
+from bench import processes
 
 SAMPLES_PER_S = 200
 _SAMPLE = """SELECT
@@ -53,5 +53,4 @@ def watch(url: str) -> Iterator[Locks]:
         finally:
             ended.set()
             thread.join()
-            fields = Path(f"/proc/{db.info.backend_pid}/stat").read_text().rpartition(")")[2].split()
-            locks.own_cpu_s = sum(map(int, fields[11:13])) / os.sysconf("SC_CLK_TCK")
+            locks.own_cpu_s = processes.read(db.info.backend_pid).cpu_s

@@ -12,11 +12,11 @@ import tempfile
 import threading
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from bench import processes
 from bench.machine import CannotRun
 
 
@@ -40,18 +40,10 @@ class Cost:
 
 
 def _sample(head: int) -> Sample:
-    stats = {}
-    for path in Path("/proc").glob("[0-9]*/stat"):
-        with suppress(OSError):
-            stats[int(path.parent.name)] = path.read_text().rpartition(")")[2].split()
-    family = [head]
-    for member in family:
-        family += [pid for pid, fields in stats.items() if fields and int(fields[1]) == member]
-    ours = [stats[pid] for pid in family if stats.get(pid)]
-    resident_mb = sum(int(fields[21]) for fields in ours) * os.sysconf("SC_PAGE_SIZE") / 1e6
-    cpu = sum(int(ticks) for fields in ours for ticks in fields[11:15])
+    family = processes.family(head).values()
+    resident_mb, cpu_s = sum(each.resident_mb for each in family), sum(each.cpu_s for each in family)
     disk_wait, _, _, stolen = map(int, Path("/proc/stat").read_text().split()[5:9])
-    return Sample(time.time(), resident_mb, *(ticks / os.sysconf("SC_CLK_TCK") for ticks in (cpu, disk_wait, stolen)))
+    return Sample(time.time(), resident_mb, cpu_s, disk_wait / processes.TICKS_PER_S, stolen / processes.TICKS_PER_S)
 
 
 def _watch(head: int, samples: list[Sample], ended: threading.Event) -> None:

@@ -8,10 +8,11 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from bench import processes
 from bench.machine import CannotRun
 
 
@@ -22,18 +23,10 @@ class Server:
 
     def cpu_s(self) -> float:
         """Of all its processes, living and ended."""
-        while (ticks := self._ticks()).keys() != self._ticks().keys():  # one ended while they were read
+        # Read again if one ended meanwhile.
+        while (family := processes.family(self.pid)).keys() != processes.family(self.pid).keys():
             pass
-        return sum(ticks.values()) / os.sysconf("SC_CLK_TCK")
-
-    def _ticks(self) -> dict[int, int]:
-        found = {}
-        for path in Path("/proc").glob("[0-9]*/stat"):
-            with suppress(OSError):
-                pid, fields = int(path.parent.name), path.read_text().rpartition(")")[2].split()
-                if self.pid in (pid, int(fields[1])):
-                    found[pid] = sum(map(int, fields[11:15]))  # user and system; its own, and its reaped children's
-        return found
+        return sum(process.cpu_s for process in family.values())
 
 
 def programs() -> Path:
