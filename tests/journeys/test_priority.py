@@ -1,9 +1,13 @@
 import random
 import string
 from collections import Counter
+from contextlib import closing
 
 import pytest
 from web import Answer, page, plain
+
+from softstep.store.db.sqlite import Sqlite
+from softstep.store.queries import link_graph
 
 NAMES = ("--resolve", "*.test=127.0.0.1")
 
@@ -84,3 +88,15 @@ def test_an_overgrown_host_is_flagged_but_not_a_seeds(serve, softstep):
     assert "vast.test" in shown
     assert "1 other host links to it" in shown
     assert "seed.test" not in shown
+
+
+def test_the_graph_of_hosts_is_read_only_until_it_is_full(serve, softstep):
+    pages = [f"/p{n}" for n in range(600)]
+    others = [f"http://h{n}.test/" for n in range(3)]
+    site = serve(linking({"/": [*pages, *others]}))
+    softstep.crawl(site.url())
+    steps = []
+    with closing(Sqlite(softstep.folder / "crawl.db", writable=False)) as db:
+        assert len(link_graph.host_edges(db, 2, lambda: steps.append("full")).targets) == 2
+        assert len(link_graph.host_edges(db, 9, lambda: steps.append("roomy")).targets) == 3
+    assert Counter(steps) == {"full": 1, "roomy": 3}

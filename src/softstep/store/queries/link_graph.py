@@ -4,7 +4,7 @@ It is read in short steps, so that it holds no snapshot open beside a running cr
 """
 
 from array import array
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 
 from softstep.model.capture import unpack_links
@@ -37,7 +37,7 @@ def page_edges(db: Database, most: int, stopped: Callable[[], bool] = bool) -> E
     return edges
 
 
-def host_edges(db: Database, most: int, stopped: Callable[[], bool] = bool, watched: Container[int] = ()) -> Edges:
+def host_edges(db: Database, most: int, stopped: Callable[[], bool] = bool, watched: Collection[int] = ()) -> Edges:
     """Each pair once: the first `most`, and as many again that lead to `watched` hosts."""
     edges, seen = Edges(), set[int]()
     for host, _, _, outer in _linking(db, "''", stopped):
@@ -46,6 +46,8 @@ def host_edges(db: Database, most: int, stopped: Callable[[], bool] = bool, watc
                 seen.add(pair)
                 edges.sources.append(host)
                 edges.targets.append(target)
+        if len(seen) >= most * (2 if watched else 1):
+            break
     return edges
 
 
