@@ -149,3 +149,25 @@ def test_one_connection_serves_a_whole_site(serve, softstep):
     softstep.crawl(site.url(), "--delay", "0.01")
     assert len(site.log) == 22
     assert {hit.connection for hit in site.log} == {1}
+
+
+STALLER = """
+import time
+from softstep.net.fetch import _Transfer
+
+def setup(crawler):
+    def stall_once(transfer, *words, before_sending=_Transfer._before_sending):
+        verdict = before_sending(transfer, *words)
+        time.sleep(0.6 * (transfer.request.url.href.startswith("http://a.test") and transfer.request.url.path == "/"))
+        return verdict
+
+    _Transfer._before_sending = stall_once
+"""
+
+
+def test_a_stall_just_before_a_request_is_sent_does_not_shorten_its_servers_gap(serve, softstep, tmp_path):
+    site = serve(star(1))
+    (tmp_path / "staller.py").write_text(STALLER)
+    seeds = [site.url(host=f"{name}.test") for name in "ab"]
+    softstep.crawl(*seeds, TEST_NAMES, "--ip-delay", "0.2", "--plugin", "staller.py")
+    assert_spaced(site.log, 0.2)

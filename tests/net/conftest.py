@@ -18,7 +18,13 @@ class Client:
 
         async def make():
             return Fetcher(
-                timeout_s=30, ca_file=ca_file, connections=16, spool=spool, freed=lambda: None, failed=self._failed
+                timeout_s=30,
+                ca_file=ca_file,
+                connections=16,
+                spool=spool,
+                sent=lambda: None,
+                freed=lambda: None,
+                failed=self._failed,
             )
 
         self.fetcher = loop.run_until_complete(make())

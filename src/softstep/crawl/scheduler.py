@@ -77,6 +77,7 @@ class Scheduler:
             ca_file=settings.ca_file,
             connections=connections,
             spool=str(run.folder.path),
+            sent=self._sent,
             freed=self._pump,
             failed=failed,
         )
@@ -85,6 +86,7 @@ class Scheduler:
         self._addresses = AddressChooser(proxies, allow_private=settings.allow_private)
         self._send_until, self._stalls = Deadline(), StallClock()
         self._tasks: set[asyncio.Task[None]] = set()
+        self._departing: list[Ticket] = []
         self._lookups = 0
         self._timer: asyncio.TimerHandle | None = None
         self._timer_at = math.inf
@@ -207,10 +209,16 @@ class Scheduler:
 
     def _may_send(self, ticket: Ticket) -> bool:
         """The connection is made, and the request is about to go on the wire."""
-        now = time.monotonic()
-        self._gate.sent(ticket, now)
-        self._wake_at(self._gate.next_at(), now)
+        self._departing.append(ticket)
         return not self._send_until.passed
+
+    def _sent(self) -> None:
+        """Gaps count from now, since a busy machine may have held us up after `_may_send`."""
+        if self._departing:
+            now = time.monotonic()
+            while self._departing:
+                self._gate.sent(self._departing.pop(), now)
+            self._wake_at(self._gate.next_at(), now)
 
     def _replied(self, host: LeasedHost, selection: Selection, ticket: Ticket, stalled_s: float, reply: Reply) -> None:
         if reply.fault is Fault.WITHDRAWN:

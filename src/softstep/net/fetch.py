@@ -301,13 +301,15 @@ class Fetcher:
         ca_file: str | None,
         connections: int,
         spool: str,
+        sent: Callable[[], None],
         freed: Callable[[], None],
         failed: Callable[[BaseException], None],
     ) -> None:
+        """`sent` is called once the requests for which `may_send` has said yes are on the wire."""
         self._new_transfer = partial(_Transfer, timeout_s, spool)
         self._roots = Roots(ca_file)
         self._quirks = Quirks(self._roots)
-        self._freed, self._failed = freed, failed
+        self._sent, self._freed, self._failed = sent, freed, failed
         self._loop = asyncio.get_running_loop()
         self._idle: list[_Transfer] = []
         self._active: dict[pycurl.Curl, _Transfer] = {}
@@ -389,6 +391,7 @@ class Fetcher:
                 multi.socket_action(pycurl.SOCKET_TIMEOUT, 0)
             for socket in self._sockets.ready():
                 multi.socket_action(socket, 0)
+            self._sent()
             _, succeeded, failed = multi.info_read()
             for curl in succeeded:
                 self._finish(curl, 0, "")

@@ -261,7 +261,7 @@ class Gate:
         return ticket
 
     def sent(self, ticket: Ticket, now: float) -> None:
-        """The request goes on the wire now: the connection and its handshake are done."""
+        """The request has just gone on the wire, after its connection and its handshake."""
         ticket.sent_at = now
         server = ticket.lane.server
         if server.connecting is ticket:
