@@ -8,6 +8,8 @@ import pytest
 from web import Answer, page, plain
 
 from softstep import Crawler, open_crawl
+from softstep.crawl.host_table import HostTable
+from softstep.crawl.steps.traps import TrapDetector
 
 BACKSTOP = 30_000
 TRAPS = {
@@ -91,6 +93,30 @@ def test_an_honest_site_is_fetched_whole(serve, tmp_path, make, pages):
     assert (len(site.targets()), stored.traps()) == (pages, [])
 
 
+@pytest.fixture
+def short_queues(monkeypatch):
+    """A worker holds as few of a host's URLs at a time as it does at the default pace."""
+    monkeypatch.setattr(HostTable, "slice_size", lambda self: 16)
+
+
+@pytest.mark.usefixtures("short_queues")
+def test_a_trial_ends_though_a_dive_is_lost(serve, tmp_path, monkeypatch):
+    start_dives, lost = TrapDetector._start_dives, []
+
+    def lose_one(self, family):
+        start_dives(self, family)
+        if not lost:
+            probes = self._batch.judgements().probes
+            lost.append(probes.pop())
+            probes.append(lost[0]._replace(urls=lost[0].urls - 1))
+
+    monkeypatch.setattr(TrapDetector, "_start_dives", lose_one)
+    site, stored = crawl(serve, tmp_path, mazes.binary_tree(True, last=2499))
+    assert lost
+    assert (len(site.targets()), stored.traps()) == (2500 + 1, [])
+
+
+@pytest.mark.usefixtures("short_queues")
 def test_a_tree_is_left_when_entered_near_its_leaves(serve, tmp_path):
     tree = mazes.binary_tree(True)
     site, stored = crawl(serve, tmp_path, lambda target: tree("/node_900000.html" if target == "/" else target), 4000)

@@ -206,7 +206,7 @@ class Rebuilder:
             if address and not host.address:  # long out of date, so the next run looks it up first
                 domain = registered_domain(url.host)
                 host.resolved(host.resolution._replace(addresses=(address,), domain=domain, error=None))
-            self._traps.take(grant)
+            self._traps.take(grant, [url.host_id])
         return self._hosts[url.host_id]
 
     def _task(self, url: Url, asked: Asked, head: Head) -> Task | None:

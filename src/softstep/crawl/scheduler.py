@@ -132,7 +132,8 @@ class Scheduler:
         """Take in the store's answer, and go on sending. `renewed_at` is the steady time at which the commit began."""
         self._renew(renewed_at)
         self._name_service.remember(grant.resolved_names)
-        to_review = self._hosts.accept(grant, commit, ask, now) | self._traps.take(grant)
+        refilled = self._hosts.accept(grant, commit, ask, now)
+        to_review = refilled | self._traps.take(grant, refilled)
         if grant.slots:
             self._gate.add_slots(grant.slots)
         for move in grant.moved_roots:

@@ -37,6 +37,7 @@ class Probe(NamedTuple):
     host: int
     number: int
     urls: int
+    are_dives: bool = False
 
 
 @dataclass(slots=True)

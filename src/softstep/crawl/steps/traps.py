@@ -3,7 +3,7 @@
 The verdicts are policy/traps.py's. They take effect when a URL is selected, so nothing is ever dropped.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from copy import copy, deepcopy
 from dataclasses import replace
 from functools import partial
@@ -64,15 +64,14 @@ class TrapDetector:
         self._changed: set[Family] = set()
         self._unsaved: dict[int, set[Family]] = {}
 
-    def take(self, grant: Grant) -> set[int]:
-        """Returns the hosts whose queues need another look."""
+    def take(self, grant: Grant, refilled: Collection[int]) -> set[int]:
+        """The grant has fresh queues for the hosts that are `refilled`. Returns those that need another look."""
         for lease in grant.hosts:
             self._hosts[lease.record.id] = HostFamilies(lease.record.id)
             self._reader.hold(lease.record.id)
         for family in grant.families:
             self._hosts[family.host].add(family)
-            if family.record.on_trial and not any(t.host == family.host and t.flags & Flag.PROBE for t in grant.tasks):
-                self._start_dives(family)
+        self._replace_lost_dives(grant, refilled)
         for family in grant.family_news:
             if host := self._hosts.get(family.host):
                 known = host.by_number.get(family.number) if family.number not in (MIRROR, OVERGROWN) else None
@@ -298,10 +297,19 @@ class TrapDetector:
                 self._verdict_changed(family)
                 self._start_dives(family)
 
+    def _replace_lost_dives(self, grant: Grant, refilled: Collection[int]) -> None:
+        """A dive is lost in a kill, or if its first URL was already being fetched or parked when it was chosen."""
+        hosts = [host for each in refilled if (host := self._hosts.get(each)) and host.held_back]
+        tried = [family for host in hosts for family in host.by_number.values() if family.record.on_trial]
+        may_be_diving = {task.host for task in grant.tasks if task.band <= URGENT_BAND} if tried else ()
+        for family in tried:
+            if family.host not in may_be_diving:
+                self._start_dives(family)
+
     def _start_dives(self, family: Family) -> None:
         family.record.dives.clear()
         wanted = breeding.DIVES - len(family.record.landings)
-        self._batch.judgements().probes.append(Probe(family.host, family.number, wanted))
+        self._batch.judgements().probes.append(Probe(family.host, family.number, wanted, are_dives=True))
 
     def _evidence_changed(self, family: Family, reason_before: str | None) -> None:
         self._changed.add(family)

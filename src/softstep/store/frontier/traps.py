@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from softstep.model import shapes
 from softstep.model.capture import unpack_links
-from softstep.model.commit import Judgements
+from softstep.model.commit import Judgements, Probe
 from softstep.model.frontier import URGENT_BAND
 from softstep.model.noise import Noise
 from softstep.model.states import Flag, Kind, State
@@ -75,7 +75,7 @@ def apply(db: Database, judgements: Judgements) -> None:
     for host, number in judgements.releases:
         _move_parked(db, host, number, State.QUEUED)
     for probe in judgements.probes:
-        let_through(db, _spread(db, *probe))
+        let_through(db, _spread(db, probe))
 
 
 def mark_views(db: Database, pages: Sequence[int]) -> None:
@@ -102,18 +102,23 @@ def queue_named_as_files(db: Database, folders: Sequence[PagesFolder]) -> None:
         )
 
 
-def _spread(db: Database, host: int, number: int, count: int) -> list[int]:
+def _spread(db: Database, probe: Probe) -> list[int]:
     """Some of a family's parked URLs, or of its queue where traps are only reported.
 
-    They are picked by chance, but one of several is the shortest. A crawl that has entered a tree near its leaves has
-    few waiting URLs near the root, and only those show the tree's size.
+    They are picked by chance, but one dive starts at the shortest. A crawl that has entered a tree near its leaves has
+    few waiting URLs near the root, and only those show the tree's size. They may still be queued, since a URL is
+    parked only when its turn comes.
     """
-    for state in (State.PARKED, State.QUEUED):
-        sql = f"SELECT fp, id, length(url) FROM url WHERE host = ? AND family = ? AND state = {state} LIMIT ?"
-        if rows := db.all(sql, host, number, _PROBED_AMONG):
-            shortest = min(rows, key=lambda row: row[2]) if count > 1 else None
-            return [url for _, url, _ in sorted(rows, key=lambda row: (row != shortest, row))[:count]]
-    return []
+    waiting, family = "FROM url WHERE host = ? AND family = ? AND state = ", (probe.host, probe.number)
+    rows = db.all(f"SELECT fp, id {waiting}{State.PARKED} LIMIT {_PROBED_AMONG}", *family)
+    if probe.are_dives or not rows:
+        rows += db.all(f"SELECT fp, id {waiting}{State.QUEUED} LIMIT {_PROBED_AMONG}", *family)
+    chosen = [url for _, url in sorted(rows)]
+    if probe.are_dives and chosen:
+        shortest = "SELECT length(url), id {}{} ORDER BY 1, 2 LIMIT 1"
+        found = [db.one(shortest.format(waiting, state), *family) for state in (State.PARKED, State.QUEUED)]
+        chosen.insert(0, min(filter(None, found))[1])
+    return list(dict.fromkeys(chosen))[: probe.urls]
 
 
 def let_through(db: Database, urls: Sequence[int]) -> None:
