@@ -152,6 +152,13 @@ def test_what_a_sites_pages_share_is_cut_without_any_landmark(template):
     assert content(shop(77), template).text == f"Item 77\n\n{prose(77, 60)}\n\n{prose(-77, 30)}\n\n779 €"
 
 
+def test_pages_that_all_show_one_list_do_not_make_it_a_template():
+    def listing(n):
+        return "<div id=list>" + "".join(f"<div><a href=/p{at}>Post {at}</a></div>" for at in range(50 + n)) + "</div>"
+
+    assert "Post 49" in content(listing(0), learn_template(tree(listing(n)) for n in range(4))).text
+
+
 def test_an_index_of_links_is_content(template):
     links = "".join(f"<li><a href=/i{n}>Item {n}</a>" for n in range(30))
     assert content(shop(0, f"<ul>{links}</ul>"), template).markdown.count("](") == 30

@@ -82,12 +82,14 @@ def _body(tree: Document) -> Element:
 
 def learn_template(trees: Iterable[Document]) -> Template | None:
     """Uses up the trees. None if the pages have nothing in common."""
-    samples, texts = [], Counter[str]()
+    distinct: dict[frozenset[str], Sample] = {}
     for tree in trees:
         names = [each.text for each in tree.select("title, h1")[:4]]
         names += [each.attr("title") or "" for each in tree.select("link[title], a[title]")[:2000]]
-        body = _body(tree)
-        texts.update(set(body.stripped_strings))
-        samples.append(Sample(landmarks.main_part(body), frozenset(" ".join(name.split()) for name in names)))
-    is_one_site = sum(len(text) for text, pages in texts.items() if pages > len(samples) / 2) >= _SHARED_CHARS
-    return template.learn(samples) or (template.NOTHING if is_one_site else None)
+        shown = frozenset((body := _body(tree)).stripped_strings)
+        distinct[shown] = Sample(landmarks.main_part(body), frozenset(" ".join(name.split()) for name in names))
+    # A page that shows only what another shows would make that page's content look like template.
+    own = [shown for shown in distinct if not any(shown < other for other in distinct)]
+    texts = Counter(text for shown in own for text in shown)
+    is_one_site = sum(len(text) for text, pages in texts.items() if pages > len(own) / 2) >= _SHARED_CHARS
+    return template.learn([distinct[shown] for shown in own]) or (template.NOTHING if is_one_site else None)

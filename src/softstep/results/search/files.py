@@ -25,7 +25,7 @@ from softstep.store.archive.storage import replacing
 from softstep.store.folder import try_lock
 
 FOLDER_NAME = "index"
-VERSION = "3"
+VERSION = "4"
 _NOTE, _VERSION_FILE, _META = "note.npz", "version", "meta.json"
 _SEGMENT_PARTS = ("idx", "pos", "term", "store", "fast", "fieldnorm")
 
