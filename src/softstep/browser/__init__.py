@@ -1,0 +1,1 @@
+"""Chromium, with no network of its own. Only a crawl that renders imports this."""
