@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from softstep.inputs.cookies import read_cookies
+from softstep.inputs.cookies import read_session
 from softstep.model.errors import UsageError
 
 COOKIES = [".a.test\tTRUE\t/\tTRUE\t4102444800\tsid\tab=12", "w.a.test\tFALSE\t/w\tFALSE\t0\tempty\t"]
@@ -16,7 +16,7 @@ STATE = json.dumps({"cookies": [SID | {"expires": 4102444800.5}, EMPTY | {"expir
 
 def read(tmp_path, content):
     (path := tmp_path / "cookies").write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_cookies(str(path))
+    return read_session(str(path)).cookies
 
 
 SAVED = {

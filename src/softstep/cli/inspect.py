@@ -47,17 +47,22 @@ def cat_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--at", metavar="TIME", help="the version that was the latest then; a date means its end, in UTC"
     )
+    parser.add_argument("--rendered", action="store_true", help="the page as the browser drew it, not as it was served")
 
 
 def cat(arguments: Namespace) -> int:
     crawl = open_crawl(arguments.folder)
     if sys.stdout.isatty():
-        lines = crawl.body(arguments.url, at=arguments.at).decode(errors="replace").splitlines()
+        lines = (
+            crawl.body(arguments.url, arguments.at, rendered=arguments.rendered).decode(errors="replace").splitlines()
+        )
         print("\n".join(safe(line.expandtabs()) for line in lines))
     else:
-        sys.stdout.buffer.writelines(crawl.stream(arguments.url, at=arguments.at))
+        sys.stdout.buffer.writelines(crawl.stream(arguments.url, arguments.at, rendered=arguments.rendered))
     found = None if arguments.at else crawl.why(arguments.url, compare=False)
-    if found and found.last_good_at:
+    if found and found.last_good_at and found.state == "queued" and found.reason == "browser":
+        say(f"Note: its latest visit waits to be rendered, so this is the capture of {found.last_good_at}")
+    elif found and found.last_good_at:
         say(f"Note: the latest request failed, so this is the capture of {found.last_good_at}; softstep why tells more")
     elif found and found.reason in ("redirect", "truncated"):
         say(f"Note: it {found.detail}")

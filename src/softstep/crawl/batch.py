@@ -114,7 +114,7 @@ class Batch:
         return commit
 
     def committed(self, commit: Commit, reserve: int) -> None:
-        self.pages += sum(capture.kind.is_page and not capture.retried for capture in commit.captures)
+        self.pages += sum(capture.is_fetch_of_page for capture in commit.captures)
         self.changes.update(capture.change.value for capture in commit.captures if capture.change)
         self.commits_made += 1
         self._handed_since = math.inf

@@ -1,6 +1,8 @@
 """All that a worker is given for a run. `startup` makes it, and `cluster` hands it to each worker."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Protocol, TypeVar
 
 from softstep.crawl.request_log import RequestLog
 from softstep.crawl.steps.headers import Identity
@@ -13,6 +15,14 @@ from softstep.settings.table import Settings
 from softstep.store.db.protocol import Database
 from softstep.store.folder import Folder
 from softstep.store.session import Membership
+
+_Result = TypeVar("_Result")
+
+
+class Aside(Protocol):
+    """Runs a call on the store's thread, between two commits."""
+
+    async def __call__(self, call: Callable[..., _Result], *arguments: object) -> _Result: ...
 
 
 @dataclass(frozen=True)

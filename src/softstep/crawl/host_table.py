@@ -1,7 +1,7 @@
 """The hosts that a worker holds: which it gives back with a commit, what it asks for, and what it is granted."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from softstep.crawl.hosts.cookies import Cookies
@@ -80,12 +80,16 @@ class HostTable:
             return False
         return not any(task.kind == Kind.ROBOTS for task in host.queue)
 
-    def ask(self, commit: Commit, now: float, *, slice_size: int, lookups: int) -> Ask:
-        """More URLs for the hosts that need them, and as many new hosts as there is room for."""
+    def ask(self, commit: Commit, now: float, *, slice_size: int, lookups: int, awaited: Sequence[int]) -> Ask:
+        """More URLs for the hosts that need them, and as many new hosts as there is room for.
+
+        Renderings wait for the `awaited` hosts.
+        """
         settings, refills = self._settings, {}
         # A retry, or a redirect that leads back, is queued again by this commit.
         requeued = {outcome.task.host for outcome in commit.outcomes if outcome.state is State.QUEUED}
         requeued.update(capture.host for capture in commit.captures if capture.redirect_to)
+        requeued.update(awaited, (host.id for host in self if host.renderings))
         requeued.update(probe.host for probe in commit.judgements.probes)
         requeued.update(family.host for family in commit.judgements.releases)
         for host in self:
@@ -94,7 +98,8 @@ class HostTable:
                 closed = host.state(now).is_closed  # its URLs need no request, so it can take many
                 if host.lane or closed:
                     # Those in flight are still queued in the store, and so take up room in the answer.
-                    refills[host.id] = slice_size * (16 if closed else 1) + (host.in_flight and settings.per_host)
+                    busy = (host.in_flight and settings.per_host) + host.renderings
+                    refills[host.id] = slice_size * (16 if closed else 1) + busy
         room = 0 if self._limit_reached else MAX_HOSTS - len(self)
         # Enough of a server's hosts to keep it busy, and few enough to leave room for other servers.
         per_server = max(16, int(2 * settings.delay / settings.ip_gap_s)) if settings.ip_gap_s else MAX_HOSTS
@@ -108,7 +113,10 @@ class HostTable:
             tasks_per_host=slice_size,
             robots=robots,
             pages=MAX_TASKS,
-            needed=tuple(stored_url(href).host_id for href in robots),
+            needed=(
+                *(stored_url(href).host_id for href in robots),
+                *(each for each in awaited if each not in self._hosts),
+            ),
             login_host=step.url.host if step and not self.login_host else None,
         )
 

@@ -3,7 +3,7 @@
 Before this, the scheduler has selected the URL (steps/select.py), had a ticket from the gate, built the request
 (steps/request.py) and sent it. After it, the worker commits the batch (store/session.py).
 
-To do something more for each page, write a module in steps/ and call it in `Pipeline.process`.
+To do something more for each page, write a module in steps/ and call it in `Pipeline._read`.
 """
 
 import time
@@ -11,16 +11,20 @@ from collections.abc import Coroutine
 
 from softstep.crawl.batch import Batch
 from softstep.crawl.context import Run
+from softstep.crawl.hosts.host import LeasedHost
 from softstep.crawl.steps.capture import BodyReader, is_large
 from softstep.crawl.steps.diagnose import Diagnoser
-from softstep.crawl.steps.exchange import Exchange, Fetched
+from softstep.crawl.steps.exchange import Exchange, Extracted, Fetched, Sought
 from softstep.crawl.steps.extract import Extractor
 from softstep.crawl.steps.outcome import OutcomeRecorder
 from softstep.crawl.steps.parts import Parts
 from softstep.crawl.steps.pauses import PauseKeeper
 from softstep.crawl.steps.terms import note_terms
 from softstep.crawl.steps.triage import Triage
+from softstep.model.capture import Capture
 from softstep.model.commit import Commit
+from softstep.model.frontier import Task
+from softstep.model.states import State
 from softstep.policy.pace import Gap
 
 
@@ -32,7 +36,7 @@ class Pipeline:
         self._bodies = BodyReader(str(run.folder.path), keep_all=bool(run.hooks.page))
         self._extractor = Extractor(run.settings, run.scope, recrawling=run.recrawl is not None)
         self._links, self._traps, self._aliases, self._actions, self._session = parts
-        self._token = run.settings.token
+        self._token, self._render = run.settings.token, run.settings.render
         self._hooks = None
         if run.hooks.page or run.hooks.link:
             from softstep.crawl.steps.run_hooks import HookRunner
@@ -52,24 +56,65 @@ class Pipeline:
         if self._session and exchange.selection.login:
             self._session.advance(exchange)  # If this is a step of the login, work out the next.
         self._triage.judge(exchange, time.monotonic())  # Is this the URL's answer, or its host's trouble, or ours?
-        draft, capture = Commit(), exchange.capture
+        draft, host = Commit(), exchange.host
         page = exchange.fetched  # None for a robots.txt, a retry, or no answer.
-        if page and not capture.same:
-            extracted = self._extractor.extract(page, draft)  # Parse: title, noise, links.
+        if page:
+            records = page.capture.records
+            await self._read(host, page, records and records.record_id, draft, may_put_off=True)
+        elif exchange.task and not exchange.capture.retried:
+            self._traps.steer(exchange.task, [])
+        self._outcomes.record(exchange, draft, time.monotonic())  # Done, failed or queued again.
+        return self._outcomes.host_gap(exchange)
+
+    async def read_stored(
+        self, host: LeasedHost, page: Fetched, record_id: str | None, draft: Commit, sought: Sought
+    ) -> None:
+        """For a page that was put off, or its rendering. `conclude` must follow."""
+        await self._read(host, page, record_id, draft, sought=sought)
+
+    def conclude(
+        self, host: LeasedHost, task: Task, draft: Commit, state: State, capture: Capture | None = None
+    ) -> None:
+        self._outcomes.record_stored(host, task, draft, state, capture, time.monotonic())
+
+    async def _read(
+        self,
+        host: LeasedHost,
+        page: Fetched,
+        record_id: str | None,
+        draft: Commit,
+        *,
+        may_put_off: bool = False,
+        sought: Sought | None = None,
+    ) -> None:
+        capture = page.capture
+        extracted = None if capture.same else self._extractor.extract(page, draft, sought)  # Title, noise, links.
+        if may_put_off and self._waits_for_browser(host, page, extracted):  # Then crawl/rendering/ brings it back.
+            draft.notices.clear()
+        elif extracted:
             self._actions.examine(page, extracted, draft)  # If we are logged in, flag links such as "Log out".
             lineage = self._traps.examine(page, extracted)  # Weigh the page as evidence of a trap.
             self._links.offer_all(page, extracted, lineage, draft)  # Check its links against the scope.
             self._diagnoser.diagnose(page, extracted)  # Note what the user would want to be warned of.
             del extracted  # Its HTML tree is large, and a hook may be slow.
-        if exchange.task and not (capture.retried or capture.same):
-            self._traps.steer(exchange.task, draft.found)  # If this is a dive into a suspected trap, go on with it.
-        if page and self._hooks and capture.records and not capture.same:
-            await self._hooks.run(page, capture.records.record_id, draft)  # The user's hooks edit the draft.
-        if page:
-            note_terms(page, exchange.host.robots, self._token)  # What does the site say of search and AI use?
-            self._aliases.observe(exchange.host, page)  # Is its origin another name of a known site?
-        self._outcomes.record(exchange, draft, time.monotonic())  # Done, failed or queued again.
-        return self._outcomes.host_gap(exchange)
+            self._traps.steer(page.task, draft.found)  # If this is a dive into a suspected trap, go on with it.
+            if self._hooks and record_id:
+                await self._hooks.run(page, record_id, draft)  # The user's hooks edit the draft.
+        note_terms(page, host.robots, self._token)  # What does the site say of search and AI use?
+        if not capture.awaits_rendering:
+            self._aliases.observe(host, page)  # Is its origin another name of a known site?
+
+    def _waits_for_browser(self, host: LeasedHost, page: Fetched, extracted: Extracted | None) -> bool:
+        capture, last_rendering = page.capture, page.task.earlier and page.task.earlier.rendering
+        if not (last_rendering or self._render != "off"):
+            return False
+        from softstep.crawl.steps.sampling import Call, call_for
+
+        call = call_for(host, page, extracted.markup, self._render)[0] if extracted else Call.NONE
+        # A repair knows of a sample only by its rendering, if that was kept.
+        if call >= Call.ORDERED or (call and not capture.stored) or (last_rendering and capture.same):
+            capture.awaits_rendering, capture.last_rendering = True, last_rendering
+        return capture.awaits_rendering
 
     def recall(self, page: Fetched) -> None:
         """Show a stored page to the trap detector again."""

@@ -3,6 +3,7 @@
 So a repair gets the same captures, links and verdicts as the crawl did. Hooks do not run.
 """
 
+import json
 import math
 import time
 from collections.abc import Mapping
@@ -14,23 +15,25 @@ from softstep.crawl.hosts.host import LeasedHost
 from softstep.crawl.pipeline import Pipeline, at_once
 from softstep.crawl.recrawl import read_gist
 from softstep.crawl.steps.capture import bare_capture
-from softstep.crawl.steps.exchange import Exchange, Selection
+from softstep.crawl.steps.exchange import Body, Exchange, Selection, Sought
 from softstep.crawl.steps.parts import Parts
+from softstep.crawl.steps.rendered import as_first_seen, rendered_page
 from softstep.crawl.steps.request import RequestBuilder
 from softstep.crawl.steps.select import Selector, is_new_page
 from softstep.model import media
-from softstep.model.capture import StoredAt
+from softstep.model.capture import Finding, StoredAt
+from softstep.model.commit import Commit
 from softstep.model.domains import registered_domain
-from softstep.model.frontier import Task
+from softstep.model.frontier import Need, Task
 from softstep.model.http import Cut, Head, Payload, Reply, read_head
-from softstep.model.states import Flag, Kind, State
+from softstep.model.states import Flag, Kind, Problem, State
 from softstep.model.traps import Survey
 from softstep.model.url import Url, parse_url, stored_url
 from softstep.net.proxy import Proxies
 from softstep.parse.robots import Robots
 from softstep.store import recording
 from softstep.store.archive import warc
-from softstep.store.captures import changes
+from softstep.store.captures import changes, needs
 from softstep.store.captures.write import CaptureWriter
 from softstep.store.db import meta
 from softstep.store.frontier import traps as stored_traps
@@ -75,7 +78,12 @@ class Rebuilder:
         self._is_recrawl = stray.file in self._recrawls
         place = StoredAt(self._file_ids[stray.file], stray.offset, stray.length, self._original(stray))
         fields, head, payload = self._read(stray)
-        task = self._task(url, stray.asked, head)
+        if stray.served_file:
+            self._take_rendering(stray, place, fields, head, payload)
+            return
+        task = (
+            self._resource(url, stray.asked) if "softstep-for" in fields.headers else self._task(url, stray.asked, head)
+        )
         # It is older than what the database has for its page, so it only joins that page's history.
         if is_late := bool(task and captures.time_of(self._db, task.previous) > stray.at):
             assert task is not None
@@ -98,6 +106,38 @@ class Rebuilder:
             exchange.capture.usage = None
         if task and is_late:
             self._commit_as_history(task, exchange)
+
+    def _take_rendering(self, stray: Stray, place: StoredAt, fields: Head, head: Head, payload: Payload) -> None:
+        self.commit()  # so that the database has its served capture
+        db, url = self._db, stored_url(stray.url)
+        number = captures.at_place(db, self._file_ids[stray.served_file or ""], stray.served_offset or 0)
+        served = needs.served(db, number) if number else None
+        assert served is not None
+        task = self._task(url, Asked(served.url, 1), head)
+        assert task is not None
+        if is_late := captures.time_of(db, task.previous) > served.at:
+            task = task._replace(previous=None if url.route else served.id, earlier=None)
+        page = rendered_page(task, served, head, Body(b"".join(payload.chunks()), "text/html", "utf-8"))
+        capture, draft, host = page.capture, Commit(), self._host(url, None)
+        capture.stored, capture.truncated, capture.retried = place, fields.first("warc-truncated"), is_late
+        capture.note, findings = json.loads(fields.first("softstep-remarks") or "[null, []]")
+        capture.findings = tuple(Finding(Problem(kind), *rest) for kind, *rest in findings)
+        at_once(self._pipeline.read_stored(host, as_first_seen(page, served), None, draft, Sought()))
+        self._pipeline.conclude(host, task, draft, State.FETCHED, capture)
+        self._taken.add(url.fp)
+        self._found.update(each.fp for each in draft.found)
+        if is_late:
+            self._batch.commit.outcomes.clear()
+            self.commit((task.id, place))
+
+    def _resource(self, url: Url, asked: Asked) -> Task | None:
+        """It may have become a page since, or have been left out as a link."""
+        if url.fp in self._found:
+            self.commit()
+        parent = frontier.task_of(self._db, referer) if (referer := parse_url(asked.referer or "")) else None
+        depth, source = (parent.depth + 1, parent.id) if parent else (_UNKNOWN_DEPTH, None)
+        frontier.add_need(self._db, Need(url.host_id, url.fp, url.href, url.host, depth, source, None, None))
+        return frontier.task_of(self._db, url)
 
     def queue(self, loss: Loss) -> None:
         """Have the next run fetch a page whose answer is lost. Call it after the last `commit`."""

@@ -11,9 +11,10 @@ from collections import Counter
 from collections.abc import Callable, Coroutine
 from functools import partial
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from softstep.crawl.batch import Batch
-from softstep.crawl.context import Run
+from softstep.crawl.context import Aside, Run
 from softstep.crawl.deadline import Deadline, steady_time
 from softstep.crawl.host_table import HostTable
 from softstep.crawl.hosts.dns import AddressChooser
@@ -26,6 +27,7 @@ from softstep.crawl.steps.parts import Parts
 from softstep.crawl.steps.request import RequestBuilder
 from softstep.crawl.steps.select import Selector, fate_of_all
 from softstep.model.commit import Ask, Commit, Grant
+from softstep.model.frontier import URGENT_BAND
 from softstep.model.http import Fault, Reply
 from softstep.model.lease import SlotChooser
 from softstep.model.states import REST_S, Kind, State, Wait, explain_wait
@@ -38,6 +40,9 @@ from softstep.policy.gate import Gate, Ticket
 from softstep.policy.guard import is_public
 from softstep.policy.pace import Gap
 
+if TYPE_CHECKING:
+    from softstep.crawl.rendering.renderer import Renderer
+
 MAX_LOOKUPS = 512
 SENDING_SHARE, AWAITING_SHARE = 2 / 3, 0.9
 """Of a lease: how long requests may start, and how long they may last where another worker could take over."""
@@ -47,7 +52,13 @@ _NOTHING = Ask(refills={}, hosts=0, hosts_per_server=0, unresolved=0, tasks_per_
 
 class Scheduler:
     def __init__(
-        self, run: Run, batch: Batch, *, commit_soon: Callable[[], None], failed: Callable[[BaseException], None]
+        self,
+        run: Run,
+        batch: Batch,
+        aside: Aside,
+        *,
+        commit_soon: Callable[[], None],
+        failed: Callable[[BaseException], None],
     ) -> None:
         """`commit_soon` is called when a host needs the store, and `failed` with any exception from the event loop."""
         self._settings = settings = run.settings
@@ -58,7 +69,7 @@ class Scheduler:
         parts = Parts.of(run.settings, run.identity, run.scope, batch)
         self._links, self._traps, self._session = parts.links, parts.traps, parts.session
         self._selector = Selector(settings, batch, parts, proxies)
-        self._requests = RequestBuilder(settings, run.identity, proxies)
+        self._requests = RequestBuilder(settings, run.identity, proxies, parts.session)
         self._pipeline = Pipeline(run, batch, parts)
         concurrency, connections = fit_concurrency(settings.concurrency)
         self._gate = Gate(
@@ -87,6 +98,8 @@ class Scheduler:
         self._send_until, self._stalls = Deadline(), StallClock()
         self._tasks: set[asyncio.Task[None]] = set()
         self._departing: list[Ticket] = []
+        self._renderer: Renderer | None = None
+        self._new_renderer = partial(self._make_renderer, run, parts, aside)
         self._lookups = 0
         self._timer: asyncio.TimerHandle | None = None
         self._timer_at = math.inf
@@ -100,7 +113,8 @@ class Scheduler:
 
     @property
     def in_flight(self) -> int:
-        return self._gate.in_flight
+        """Requests and renderings."""
+        return self._gate.in_flight + (self._renderer.jobs if self._renderer else 0)
 
     def forgotten(self, grant: Grant) -> list[int]:
         """The tasks that are to be compared with the stored page that links to them. Give those pages to `recall`."""
@@ -120,9 +134,10 @@ class Scheduler:
         commit.judgements.families = self._traps.changes(everything=last)
         if last:
             return _NOTHING
-        ask = self._hosts.ask(commit, now, slice_size=slice_size, lookups=MAX_LOOKUPS - self._lookups)
+        awaited = self._renderer.awaited_hosts if self._renderer else []
+        ask = self._hosts.ask(commit, now, slice_size=slice_size, lookups=MAX_LOOKUPS - self._lookups, awaited=awaited)
         if self._shared and settings.max_pages is not None:
-            queued = sum(len(host.queue) for host in self._hosts)
+            queued = sum(len(host.queue) + len(host.queue.stored) for host in self._hosts)
             ask = ask._replace(pages_kept=self._batch.keep_allowance(queued, commit))
         if self._shared and settings.rate:
             ask = ask._replace(slots=self._slot_chooser(now))
@@ -138,11 +153,19 @@ class Scheduler:
             self._gate.add_slots(grant.slots)
         for move in grant.moved_roots:
             self._links.move_root(*move)
+        if self._renderer:
+            self._renderer.committed(limit_reached=grant.limit_reached)
         raised = {task.host for task in grant.raised}
         for host in self._hosts:
             if host.id in to_review:
                 self._review(host, now)
-            elif host.id in raised or host.leaving or host.is_starving or not (host.lane and host.lane.in_line):
+            elif (
+                host.id in raised
+                or host.leaving
+                or host.queue.stored
+                or host.is_starving
+                or not (host.lane and host.lane.in_line)
+            ):
                 self._line_up(host)
         self._pump()
 
@@ -174,6 +197,8 @@ class Scheduler:
         self._stalls.close()
         self._fetcher.close()
         await self._name_service.close()
+        if self._renderer:
+            await self._renderer.close()
 
     # Sending
 
@@ -185,6 +210,8 @@ class Scheduler:
         if self._batch.is_full(now):
             self._commit_soon()
             return
+        if self._renderer:
+            self._renderer.start_jobs()
         while lane := gate.next_lane(now):
             host = self._hosts[lane.host]
             self._keep_address_fresh(host, now)
@@ -240,7 +267,8 @@ class Scheduler:
         self._gate.ended(ticket, gap, now)
         self._rest_if_long(host, gap, now)
         # A pause's note outlasts a kill, but not a power cut. A login may need another host next.
-        if exchange.pause_note or exchange.selection.login:
+        is_awaited = exchange.task and exchange.task.band < URGENT_BAND  # by a rendering
+        if exchange.pause_note or exchange.selection.login or is_awaited:
             self._commit_soon()
         if exchange.selection.kind is Kind.ROBOTS or host.state(now) is HostState.RESTING:
             self._review(host, now)
@@ -266,8 +294,21 @@ class Scheduler:
     def _line_up(self, host: LeasedHost) -> None:
         if host.lane and (host.queue or host is self._hosts.login_host):
             self._gate.line_up(host.lane, host.turn_cost)
+        if host.queue.stored:
+            self._renderer = self._renderer or self._new_renderer()
+            self._renderer.line_up(host)
         if host.is_starving or (host.leaving and host.is_idle):
             self._commit_soon()
+
+    def _make_renderer(self, run: Run, parts: Parts, aside: Aside) -> "Renderer":
+        from softstep.crawl.rendering.browsers import Browsers
+        from softstep.crawl.rendering.job import Means
+        from softstep.crawl.rendering.renderer import Renderer
+        from softstep.crawl.rendering.resources import Resources
+
+        resources = Resources(run, self._batch, aside, self._commit_soon)
+        means = Means(run, self._batch, parts, self._selector, self._pipeline, resources, Browsers(run.settings))
+        return Renderer(means, self._in_background, self._line_up)
 
     def _rest_if_long(self, host: LeasedHost, gap: Gap, now: float) -> None:
         assert host.lane is not None
@@ -277,6 +318,8 @@ class Scheduler:
     def _wait_of(self, host: LeasedHost, now: float) -> Gap:
         if not host.lane or host.state(now) is HostState.RESOLVING:
             return Gap(0, Wait.DNS)
+        if host.renderings and not host.queue:
+            return Gap(0, Wait.BROWSER)
         return Gap(0, Wait.ROBOTS) if host.awaited_robots else self._gate.holding_up(host.lane, now)
 
     def _slot_chooser(self, now: float) -> SlotChooser:

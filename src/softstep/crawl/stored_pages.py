@@ -13,7 +13,7 @@ from softstep.model import media
 from softstep.model.capture import Capture
 from softstep.model.commit import Commit
 from softstep.model.errors import StorageError
-from softstep.model.http import MAX_PARSED_BYTES
+from softstep.model.http import MAX_PARSED_BYTES, Head
 from softstep.model.states import Kind, Problem
 from softstep.model.url import stored_url
 from softstep.parse.content_encoding import Decoding
@@ -36,15 +36,20 @@ def stored_pages(
     db: Database, archive: Storage, wanted: Callable[[str, str], bool], only: list[int] | None = None
 ) -> Iterator[StoredPage]:
     """Each page's latest 2xx answer, if it is `wanted` by URL and media type."""
-    for task, number, at, media_type, size, digest, truncated in replay.answered_pages(db, only):
+    for task, number, at, media_type, size, digest, truncated, served in replay.answered_pages(db, only):
         if wanted(task.url, media_type):
-            with replay.exchange(db, archive, number) as (head, payload):
-                data = b"".join(Decoding(payload, head.joined("content-encoding"), min(size, MAX_PARSED_BYTES)))
+            head, data = read_body(db, archive, number, size)
             body = Body(data, media_type, media.declared_type(head.joined("content-type"))[1])
             capture = Capture(task.id, task.host, task.url, Kind(task.kind), at, digest=digest, truncated=truncated)
+            capture.served = served
             yield StoredPage(
                 Fetched(task, stored_url(task.url), head, body, capture), replay.record_id(db, archive, number)
             )
+
+
+def read_body(db: Database, archive: Storage, capture: int, size: int) -> tuple[Head, bytes]:
+    with replay.exchange(db, archive, capture) as (head, payload):
+        return head, b"".join(Decoding(payload, head.joined("content-encoding"), min(size, MAX_PARSED_BYTES)))
 
 
 def linking_pages(db: Database, archive: Storage, urls: list[int]) -> list[Fetched]:

@@ -55,7 +55,7 @@ class Worker:
         self._winding_down = False
         self._session: Session | None = None
         self.batch = Batch(run.log, self._sync_by)
-        self._scheduler = Scheduler(run, self.batch, commit_soon=self._sync_soon, failed=self._fail)
+        self._scheduler = Scheduler(run, self.batch, self._aside, commit_soon=self._sync_soon, failed=self._fail)
         self._ranker = Ranker(run.settings, run.folder.open_to_read)
         self._meter = Meter(self._settings, self._scheduler, self.batch, watcher, self._fail)
 

@@ -9,7 +9,7 @@ from typing import Any, cast
 from turbohtml import Document, Element
 
 from softstep.model import media
-from softstep.model.url import parse_url
+from softstep.model.url import parse_link, parse_url
 from softstep.parse.html import Markup, decode, parse_tree
 from softstep.parse.text import anchors, visible_text
 
@@ -89,6 +89,8 @@ class Page:
     record_id: str
     """The WARC-Record-ID of the capture."""
     truncated: bool
+    rendered: bool = False
+    """The body is what a browser made of the page."""
 
     def __repr__(self) -> str:
         return f"<Page {self.url}>"
@@ -145,7 +147,7 @@ class Page:
 
     def resolve(self, href: str) -> str | None:
         """The absolute URL that `href` means on this page, if it is http or https."""
-        url = parse_url(href, self._base, self._markup.encoding)
+        url = (parse_link if self.rendered else parse_url)(href, self._base, self._markup.encoding)
         return url.href if url else None
 
     def css(self, selector: str) -> list[Element]:

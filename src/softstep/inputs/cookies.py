@@ -4,7 +4,7 @@ import json
 import re
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from softstep.inputs.text_file import as_text
 from softstep.model.errors import UsageError
@@ -14,8 +14,15 @@ _FIELDS = r"(\S+)\s+(TRUE|FALSE)\s+({0}+)\s+(TRUE|FALSE)\s+(-?[0-9]{{0,20}})(?:\
 _TABBED, _SPACED = (re.compile(_FIELDS.format(*each), re.IGNORECASE) for each in [(r"[^\t]", r"\t"), (r"\S", r"\s+")])
 
 
-def read_cookies(path: str) -> list[str]:
+class SavedSession(NamedTuple):
+    cookies: list[str]
     """Those that have not expired, as libcurl takes them."""
+    storage: list[tuple[str, str, str]]
+    """The origin, name and value of each item of local storage."""
+
+
+def read_session(path: str, *, with_storage: bool = False) -> SavedSession:
+    """Only a script can use the storage."""
     try:
         with open(path, "rb") as file:
             text = as_text(file, path).read().lstrip("\ufeff").strip("\x1a")
@@ -23,10 +30,22 @@ def read_cookies(path: str) -> list[str]:
         raise UsageError(f"--cookies {path}: {getattr(error, 'strerror', None) or error}") from None
     found = list(_from_json(text, path) if text.lstrip().startswith(("{", "[")) else _from_lines(text, path))
     fresh = [each for each in found if not 0 < int(each[4]) < time.time()]
-    if not fresh:
+    storage = _storage_in(text, path) if with_storage and text.lstrip().startswith("{") else []
+    if not (fresh or storage):
         cause = "all its cookies have expired" if found else "it holds no cookie"
         raise UsageError(f"--cookies {path}: {cause}. Log in with a browser, and save the file again")
-    return ["\t".join(each).encode(errors="surrogateescape").decode("latin-1") for each in fresh]
+    return SavedSession(["\t".join(each).encode(errors="surrogateescape").decode("latin-1") for each in fresh], storage)
+
+
+def _storage_in(text: str, path: str) -> list[tuple[str, str, str]]:
+    try:
+        return [
+            (origin["origin"].rstrip("/"), str(item["name"]), str(item["value"]))
+            for origin in json.loads(text).get("origins", ())
+            for item in origin.get("localStorage", ())
+        ]
+    except (KeyError, TypeError, AttributeError):
+        raise UsageError(f"--cookies {path}: expected origins, each with a localStorage of names and values") from None
 
 
 def _from_lines(text: str, path: str) -> Iterator[list[str]]:

@@ -98,10 +98,39 @@ class Capture:
     """What its content gives cause to warn of."""
     usage: int | None = 0
     """The site's terms, as parse/usage.py packs them. None if only the archive can tell."""
+    served: int | None = None
+    """Only of a rendering: the capture that it was drawn from."""
+    awaits_rendering: bool = False
+    last_rendering: int | None = None
+    """While it awaits its own: the one that stands for its page until then."""
+
+    @property
+    def supersedes(self) -> bool:
+        """It is the first rendering of its own page's latest answer."""
+        return self.served is not None and self.served == self.previous
+
+    @property
+    def is_download(self) -> bool:
+        """Whether its bytes count as fetched."""
+        return self.kind not in (Kind.SITEMAP, Kind.ROBOTS) and not self.served
+
+    @property
+    def is_fetch_of_page(self) -> bool:
+        """A hash route's rendering counts, as it has no other."""
+        return self.kind.is_page and not self.retried and (not self.served or "#" in self.url)
 
     @property
     def is_telling(self) -> bool:
         return is_telling(self.status, self.truncated)
+
+
+class Reread(NamedTuple):
+    """What has been learned of a stored capture that stays its page, with no rendering."""
+
+    id: int
+    capture: Capture
+    is_read: bool
+    """If not, only its note and its findings are news."""
 
 
 def is_telling(status: int | None, truncated: str | None) -> bool:

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, fields
 from types import MappingProxyType
 from typing import NamedTuple
 
-from softstep.model.capture import Capture
-from softstep.model.frontier import Found, Label, Modified, Outcome, Raise, Ranking, Task
+from softstep.model.capture import Capture, Reread
+from softstep.model.frontier import Found, Label, Modified, Need, Outcome, Raise, Ranking, Task
 from softstep.model.http import Cookie
 from softstep.model.lease import HostLease, HostRecord, NextDue, Release, RobotsFile, SlotChooser, Slots
 from softstep.model.traps import Alias, Family, Likeness, Survey
@@ -67,6 +67,8 @@ class Commit:
     reopened: list[int] = field(default_factory=list)
     """URLs whose errors have turned out to be their host's. They are queued again."""
     found: list[Found] = field(default_factory=list)
+    needs: list[Need] = field(default_factory=list)
+    rereads: list[Reread] = field(default_factory=list)
     raises: list[Raise] = field(default_factory=list)
     ranking: Ranking | None = None
     robots: list[RobotsFile] = field(default_factory=list)

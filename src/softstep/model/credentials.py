@@ -15,6 +15,8 @@ class Credentials:
     """For the login form, beside the user name and the password."""
     cookies: tuple[str, ...] = ()
     """Lines of a Netscape cookie file, read as Latin-1."""
+    storage: tuple[tuple[str, str, str], ...] = ()
+    """A browser's local storage: each item's origin, name and value."""
 
 
 NO_CREDENTIALS = Credentials()

@@ -8,13 +8,16 @@ from functools import partial
 from typing import NamedTuple
 
 from softstep.model.recrawl import Earlier
-from softstep.model.states import Kind, State
+from softstep.model.states import Flag, Kind, State
 from softstep.model.url import Url
 
 URGENT_BAND = 0
 """Seeds, retries and robots.txt hops."""
 USUAL_BAND = 16
 LAST_BAND = 31
+BANDS = LAST_BAND + 1
+RENDER_AHEAD, NEEDED_AHEAD = BANDS, 2 * BANDS
+"""Taken off the band of a page that waits to be rendered, and of a URL that a rendering waits for, until it is done."""
 LOW_TURN_EVERY = 16
 """One in so many of a host's pages comes from a lower band."""
 
@@ -87,7 +90,14 @@ class Task(NamedTuple):
     """Its latest capture."""
     label: str | None = None
     """The tag and data that a hook gave it, as JSON."""
+    headers: str | None = None
+    """Those of the script that wants it, as JSON."""
     earlier: Earlier | None = None
+
+    @property
+    def needs_no_request(self) -> bool:
+        """It is a hash route, or has been fetched and waits to be rendered."""
+        return "#" in self.url or bool(self.flags & Flag.RENDER and self.previous)
 
 
 class PageKey(NamedTuple):
@@ -133,6 +143,21 @@ class Label(NamedTuple):
     @property
     def target(self) -> tuple[int, int]:
         return self.host, self.fp
+
+
+class Need(NamedTuple):
+    """A URL that a rendering waits for. The order of its fields is part of the stored format."""
+
+    host: int
+    fp: int
+    url: str
+    host_name: str
+    depth: int
+    source: int | None
+    headers: str | None
+    """The script's own, as JSON."""
+    stale: int | None
+    """Its latest capture, if that is too old to answer with."""
 
 
 class Outcome(NamedTuple):

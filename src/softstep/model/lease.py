@@ -57,6 +57,8 @@ class HostRecord(NamedTuple):
     """The ids of the URLs that have failed since its last good answer, separated by spaces."""
     control: str | None = None
     """The page that it last served well."""
+    samples: str | None = None
+    """What renderings have shown of its need for a browser, as crawl/steps/sampling.py writes it."""
 
     @property
     def pinned(self) -> str:

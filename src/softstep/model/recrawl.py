@@ -81,6 +81,13 @@ class Earlier(NamedTuple):
     last_modified: str | None
     media_type: str = ""
     usage: int | None = None
+    rendering: int | None = None
+    """The capture that was drawn from it, if any. That one stands for the page."""
+    rendering_digest: str | None = None
+
+    @property
+    def standing(self) -> int:
+        return self.rendering or self.capture
 
 
 class Recrawl(NamedTuple):

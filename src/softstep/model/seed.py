@@ -4,7 +4,7 @@ import re
 from math import log10
 from typing import NamedTuple
 
-from softstep.model.url import Url, parse_url, userinfo
+from softstep.model.url import Url, parse_link, parse_url, userinfo
 
 
 class Seed(NamedTuple):
@@ -16,6 +16,11 @@ class Seed(NamedTuple):
     """Given by name, not in a list: its address is trusted even if it is private."""
     weight: float | None = None
     """From 0 to 1, the best, if its list ranks it. The scales are fixed, so that lists can be compared."""
+    route: str = ""
+    """What follows its `#`, if that names a hash route."""
+
+    def with_route(self) -> "Seed":
+        return self._replace(url=parse_link(f"#{self.route}", self.url.href) or self.url)
 
 
 _SCHEME = re.compile(r"https?:", re.IGNORECASE)
@@ -47,7 +52,7 @@ def read_seed(text: str, *, typed: bool, weight: float | None = None) -> Seed:
     url = parse_url(text)
     if url is None or not _HOST.fullmatch(url.host):
         raise ValueError("it is not a URL")
-    return Seed(url, guessed, userinfo(text), typed, weight)
+    return Seed(url, guessed, userinfo(text), typed, weight, (parse_link(text) or url).route if "#" in text else "")
 
 
 def without_login(text: str) -> str:

@@ -68,6 +68,8 @@ class Problem(StrEnum):
     DEFERRED = "deferred"
     NEEDS_LOGIN = "needs_login"
     NEEDS_BROWSER = "needs_browser"
+    RENDER_CUT = "render_cut"
+    RENDER_REFUSED = "render_refused"
     NOFOLLOW = "nofollow"
     LEFT_SCOPE = "left_scope"
     ERRORS = "errors"
@@ -95,6 +97,10 @@ class Kind(IntEnum):
     CHECK = 2
     SITEMAP = 3
     ROBOTS = 4
+    RESOURCE = 5
+    """A script, a stylesheet or data that a rendering needs."""
+    SHELL = 6
+    """Only of a capture: a page as it was served, once a rendering has taken its place."""
 
     @property
     def is_page(self) -> bool:
@@ -126,6 +132,10 @@ class Flag:
     """The text of a link to it says that it logs out or changes something."""
     LOGGED_IN = 1024
     """It has offered to log out, so a later run can tell when the site takes us for a stranger."""
+    RENDER = 2048
+    """It is queued to be read from the archive, and rendered if it needs that. It is not requested again."""
+    UNREAD = 4096
+    """Nor have its links and its text been seen yet, by the trap detector or by hooks."""
 
 
 SLOW_FACTOR = 2.0
@@ -150,6 +160,7 @@ class Wait(StrEnum):
     ANSWERS = "answers"
     STORE = "store"
     SCHEDULE = "schedule"
+    BROWSER = "browser"
 
     @property
     def is_sites_wish(self) -> bool:
@@ -171,6 +182,7 @@ _WAITS = {
     Wait.ROBOTS: "robots.txt of {host} has moved to another host, and is being fetched there",
     Wait.ANSWERS: "answers from {host}; --per-host sets how many requests it gets at once",
     Wait.SCHEDULE: "the next page is due in {gap}; --min-interval and --max-interval bound that",
+    Wait.BROWSER: "pages of {host} are being rendered, or wait for their scripts and data",
     Wait.STORE: "results are being written to disk",
 }
 

@@ -1,6 +1,7 @@
 """Which URL goes on the wire, and which page is it?
 
-`href` is the site's own spelling, resolved as a browser does (WHATWG URL), without fragment or userinfo.
+`href` is the site's own spelling, resolved as a browser does (WHATWG URL), without fragment or userinfo. Only a
+*route* keeps its fragment, such as `#/guide`, by which a script tells one page from another.
 `key` is the same for every spelling of a page, and is never requested. Keys are stored as fingerprints, so a
 change to how they are made is a change of the stored format.
 """
@@ -35,6 +36,7 @@ _PATH_SESSION = re.compile(r"(?<!/\.)(?<!/\.\.)(?:;(?:jsessionid|phpsessid)=[^/;
 # Characters that WHATWG URL leaves as they are, in a path and in a query. The origin is short, as it is cached.
 _PLAIN = re.compile(r"(https?://[\w.:-]{1,260}(?=/))?([\w/-][\w~!$&()*+,;=:@/.%?-]*)", re.ASCII).fullmatch
 _new_tuple = tuple.__new__  # a NamedTuple's own constructor is a Python function
+_ROUTE = re.compile(r"/|!\S")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -60,6 +62,16 @@ class Url(NamedTuple):
     def target(self) -> str:
         """The path and query as they go on the wire."""
         return self.href[len(self.origin) :]
+
+    @property
+    def route(self) -> str:
+        """What follows its `#`, if it is a hash route."""
+        return self.href.partition("#")[2]
+
+    @property
+    def document(self) -> "Url":
+        """The page that is served for it."""
+        return stored_url(self.href.partition("#")[0]) if "#" in self.href else self
 
 
 def fingerprint(text: str) -> int:
@@ -98,6 +110,16 @@ def parse_url(text: str, base: str | None = None, encoding: str = "utf-8") -> Ur
     return _with_target(origin, host, host_id(host), href[href.index("/", 8) :])
 
 
+def parse_link(text: str, base: str | None = None, encoding: str = "utf-8") -> Url | None:
+    """As `parse_url`, but a fragment that names a route stays."""
+    url, route = parse_url(text, base, encoding), _SURROGATE.sub("\ufffd", text.partition("#")[2])
+    if url is None or not _ROUTE.match(route):
+        return url
+    fragment = can_ada.parse(f"{url.origin}/#{route}").hash
+    path = url.path + _fold(fragment)
+    return url._replace(href=url.href + fragment, path=path, fp=fingerprint(url.origin + path))
+
+
 def _with_target(origin: str, host: str, its_id: int, target: str) -> Url:
     href = key = origin + target
     path = target
@@ -132,7 +154,7 @@ def _site(origin: str) -> Url | None:
 
 def stored_url(href: str) -> Url:
     """Parse what was an `href` before."""
-    url = plain_url(href, "", "") or parse_url(href)
+    url = plain_url(href, "", "") or parse_link(href)
     assert url is not None, href
     return url
 

@@ -113,12 +113,12 @@ def text_of(markup: Markup) -> Text | None:
     blocks = list(main.stripped_strings) or blocks
     heading = main.select_one("h1")
     links = [(link.attr("href") or "", link.text.strip()) for link in main.select("a[href]")]
-    own_words = _count_words(" ".join(blocks)) - _count_words(" ".join([label for _, label in links]))
+    own_words = count_words(" ".join(blocks)) - count_words(" ".join([label for _, label in links]))
     return Text(
         markup.title or "", "" if heading is None else heading.text.strip(), blocks, links, own_words, shows_more
     )
 
 
-def _count_words(text: str) -> int:
+def count_words(text: str) -> int:
     """Some scripts put no spaces between words."""
     return max(len(text.split()), len(text.encode(errors="replace")) // 10)

@@ -7,7 +7,7 @@ from softstep.parse.html import Markup
 
 _MAX_LINKS = 60
 _BARE_WORDS, _SHELL_WORDS, _FORM_WORDS = 3, 20, 120
-_SCRIPTS = (
+SCRIPTS = (
     "script:not([type]), script[type=''], script[type=module i], script[type*=javascript i], script[type*=babel i]"
 )
 _MOUNT = re.compile(
@@ -30,7 +30,7 @@ def needs_script(markup: Markup, body: bytes, charset: str | None) -> bool:
     if markup.tree is None or len(markup.hrefs) > _MAX_LINKS or (b"<script" not in body and b"<SCRIPT" not in body):
         return False
     # Most pages with a script are ruled out here, without a second parse.
-    if len(markup.tree.select("p")) > _BARE_WORDS or markup.tree.select_one(_SCRIPTS) is None:
+    if len(markup.tree.select("p")) > _BARE_WORDS or markup.tree.select_one(SCRIPTS) is None:
         return False
     has_mount = _MOUNT.search(body, 0, _LARGE_BYTES) is not None
     if not (has_mount or len(body) <= _SMALL_BYTES or not markup.hrefs):

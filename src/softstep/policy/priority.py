@@ -55,7 +55,7 @@ def rank_lift(ratio: float) -> int:
 
 def turn_cost(band: int, lift: int) -> float:
     """What a request takes from its domain's share. A list of seeds, all urgent, earns a domain no more turns."""
-    return 2.0 ** ((0 if band == URGENT_BAND else band - USUAL_BAND) - lift)
+    return 2.0 ** ((0 if band <= URGENT_BAND else band - USUAL_BAND) - lift)
 
 
 def ranking_is_due(pace: Pace, ranked_at: int, max_pages: int | None) -> bool:

@@ -34,6 +34,7 @@ _CHECKED: Verdict = (Kind.CHECK, State.QUEUED, None)
 
 
 def root_of(seed: Url, scope: str) -> int:
+    seed = seed.document
     if scope == "domain":
         return _root(registered_domain(seed.host), "")
     return _root(without_www(seed.host), seed.path.partition("?")[0].rpartition("/")[0] if scope == "prefix" else "")
@@ -139,7 +140,7 @@ class Scope:
             return kind, State.SETTING, "no hook has yielded it, and --follow is hooks"
         if self._include and not self._include(url):
             return _CHECKED if settings.check_links else (kind, State.EXCLUDED, "no --include matches")
-        if (media := type_by_name(url.path)) and not media.startswith(self._types):
+        if (media := type_by_name(url.document.path)) and not media.startswith(self._types):
             return _CHECKED if settings.check_links else (kind, State.TYPE, media)
         if settings.max_depth is not None and depth > settings.max_depth:
             return kind, State.DEPTH, None
@@ -159,7 +160,7 @@ class Scope:
     def _listed(self, url: Url, kind: Kind) -> str | None:
         """No list takes a seed's own site away, and the built-in one leaves alone what replay needs."""
         users = self.blocklist.users_entry(url)
-        entry = users or (self.blocklist.built_in_entry(url) if kind is Kind.PAGE else None)
+        entry = users or (self.blocklist.built_in_entry(url) if kind in (Kind.PAGE, Kind.RESOURCE) else None)
         if entry is None:
             return None
         site = without_www(url.host)
@@ -175,10 +176,12 @@ class Scope:
         return at < len(self._roots) and self._roots[at] <= least | _LOWER_HALF
 
     def _check_anywhere(self, kind: Kind, depth: int) -> tuple[State, str | None]:
-        """Assets and sitemaps serve a page or a site that is in scope, and so may be anywhere."""
+        """Assets, resources and sitemaps serve a page or a site that is in scope, and so may be anywhere."""
         settings = self._settings
         if kind is Kind.ASSET:
             return (State.QUEUED, None) if settings.assets else (State.SETTING, "an asset, without --assets")
+        if kind is Kind.RESOURCE:
+            return (State.SETTING, "a script's, without --render") if settings.render == "off" else (State.QUEUED, None)
         unasked = (settings.no_sitemaps or settings.follow == "hooks") and not depth
         if settings.scope == "seeds" or settings.max_depth == 0 or unasked:
             return State.SETTING, "a sitemap"
@@ -199,7 +202,7 @@ class Scope:
     def contains(self, url: Url) -> bool:
         scope = self._settings.scope
         if scope == "prefix":
-            site, path = without_www(url.host), url.path.partition("?")[0][:MAX_URL_CHARS]
+            site, path = without_www(url.host), url.path.partition("#")[0].partition("?")[0][:MAX_URL_CHARS]
             if not self._has_roots(site):
                 return False
             return self._is_under_root(site, path.rpartition("/")[0]) or self._is_root(_root(site, path))

@@ -17,6 +17,7 @@ from softstep.model.url import Url, stored_url
 from softstep.results import status
 from softstep.results.export.fields import Fields, Row, Selection, Since, checked_selector, choose
 from softstep.store.captures import changes
+from softstep.store.db import meta
 from softstep.store.db.protocol import Database
 from softstep.store.folder import Folder
 from softstep.store.queries import last_good, lookup
@@ -170,14 +171,15 @@ class Crawl:
             warn(message)
         return found
 
-    def body(self, url: str, at: str | datetime | None = None) -> bytes:
+    def body(self, url: str, at: str | datetime | None = None, *, rendered: bool = False) -> bytes:
         """What the server sent, without its Content-Encoding, in the last good capture: of all, or before `at`.
 
+        With `rendered`, what the browser made of it.
         Raises UsageError if it was never stored or is pruned, and StorageError if its record is damaged.
         """
-        return b"".join(self.stream(url, at))
+        return b"".join(self.stream(url, at, rendered=rendered))
 
-    def stream(self, url: str, at: str | datetime | None = None) -> Iterator[bytes]:
+    def stream(self, url: str, at: str | datetime | None = None, *, rendered: bool = False) -> Iterator[bytes]:
         """As `body`, a part at a time."""
         from softstep.results.bodies import Bodies
 
@@ -190,6 +192,10 @@ class Crawl:
             if capture is None:
                 when = f" as of {at}" if at and latest else "; softstep why tells what became of it"
                 raise UsageError(f"{wanted.href} is not in the archive{when}")
+            if rendered and not capture.served:
+                raise UsageError(f"{wanted.href} was not rendered. Leave out --rendered, or crawl with --render always")
+            if capture.served and not rendered:
+                capture = lookup.capture_row(db, capture.served) or capture
             yield from Bodies(db, self._folder).stream(capture)
 
     def report(self, *, compare: bool = True, progress: Callable[[str, int, int], None] | None = None) -> "Report":
@@ -241,7 +247,10 @@ def _spelled(db: Database, text: str) -> Url:
         seed = read_seed(text, typed=False)
     except ValueError as error:
         raise UsageError(f"{without_login(text)!r}: {error}") from None
-    if not seed.guessed_scheme:
-        return seed.url
-    row, plain = lookup.url_row(db, seed.url), stored_url("http" + seed.url.href.removeprefix("https"))
-    return plain if not (row and row.capture) and lookup.url_row(db, plain) else seed.url
+    if seed.guessed_scheme:
+        row, plain = lookup.url_row(db, seed.url), stored_url("http" + seed.url.href.removeprefix("https"))
+        seed = seed._replace(url=plain) if not (row and row.capture) and lookup.url_row(db, plain) else seed
+    is_route = seed.route and (
+        meta.recall(db, "renders") not in (None, "off") or lookup.url_row(db, seed.with_route().url)
+    )
+    return seed.with_route().url if is_route else seed.url

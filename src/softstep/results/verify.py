@@ -83,10 +83,10 @@ def _check_record(record: warc.Record, own: lookup.Stored | None) -> None:
     fields, kind = record.fields, record.fields.first("warc-type")
     warc.check_digest(record)
     if own is None:
-        if kind in ("response", "revisit"):
+        if kind in ("response", "revisit", "conversion"):
             raise warc.DamagedRecordError("the database has no capture for it")
     elif (kind, fields.first("warc-target-uri"), fields.first("warc-payload-digest")) != (
-        "response" if own.original is None else "revisit",
+        "conversion" if own.served else "response" if own.original is None else "revisit",
         own.url,
         f"sha256:{own.payload_digest}",
     ):

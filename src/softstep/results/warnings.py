@@ -165,6 +165,29 @@ def _truncated(pages: str, tallies: list[Tally], _: Example) -> str:
     return f"{pages} could not be stored whole: {named}. {'; '.join(steps)}"
 
 
+def _render_cut(pages: str, tallies: list[Tally], _: Example) -> str:
+    from softstep.model.rendering import LIMITS, Limit
+
+    causes = _causes(tallies)
+    named = "; ".join(f"{n:,} {LIMITS[Limit(cause)]}" for cause, n in causes.most_common())
+    again = ". softstep crawl --retry-failed tries those that time or a crash cut"
+    return (
+        f"The rendering of {pages} was cut short: {named}. Each keeps what it had shown by then"
+        f"{again * (Limit.TIME in causes or Limit.CRASH in causes)}"
+    )
+
+
+def _render_refused(pages: str, tallies: list[Tally], example: Example) -> str:
+    from softstep.model.rendering import REASONS, Refusal
+
+    causes = _causes(tallies)
+    named = "; ".join(f"on {n:,}, requests {REASONS[Refusal(cause)]}" for cause, n in causes.most_common())
+    return (
+        f"Scripts on {pages} did not get all that they asked for, so content may be missing: {named}. The example "
+        f"asked for {example.detail}. softstep why counts a page's{f'; {_AGAIN}' * (Refusal.FAILED in causes)}"
+    )
+
+
 def _left_scope(pages: str, tallies: list[Tally], example: Example) -> str:
     if tallies[0].cause == "stylesheet":
         return (
@@ -202,9 +225,11 @@ _WORDS: dict[Problem, Callable[[str, list[Tally], Example], str]] = {
     ),
     Problem.NEEDS_LOGIN: _needs_login,
     Problem.NEEDS_BROWSER: lambda pages, *_: (
-        f"{pages} had a script and next to no text, so the content is probably drawn by JavaScript, which softstep "
-        "does not run. Look for a sitemap or a version without scripts, or use a crawler that drives a browser"
+        f"{pages} had a script and next to no text, so the content is probably drawn by JavaScript, which was not "
+        f"run. {_RESUME} --render auto runs it, on the stored pages too"
     ),
+    Problem.RENDER_CUT: _render_cut,
+    Problem.RENDER_REFUSED: _render_refused,
     Problem.NOFOLLOW: lambda pages, *_: (
         f"{pages} said nofollow, so the links there were not followed. If the site is yours or you have "
         "its owner's leave, run the crawl again with --ignore-nofollow"

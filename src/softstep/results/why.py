@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from softstep.model.noise import NOISES, Noise
 from softstep.model.results import Why
-from softstep.model.states import SKIPS, State
+from softstep.model.states import SKIPS, Flag, State, Wait
 from softstep.model.units import show_time
 from softstep.model.url import Url
 from softstep.parse.robots import Robots
@@ -75,6 +75,8 @@ def _standing(db: Database, url: Url) -> Why:
             assert capture is not None
             return Why(row.url, state.label, *_of_capture(capture), row.found_on)
         if state is State.QUEUED:
+            if "#" in row.url or (row.flags & Flag.RENDER and row.capture):
+                return Why(row.url, "queued", Wait.BROWSER.value, "it waits to be rendered", row.found_on)
             if row.tries:
                 return Why(row.url, "queued", "retry", f"{row.detail}; {pace_of(host)}", row.found_on)
             return Why(row.url, "queued", host.waiting, pace_of(host), row.found_on)
@@ -95,7 +97,7 @@ def _skipped(href: str, state: State, detail: str | None, found_on: str | None) 
 def _of_capture(capture: lookup.CaptureRow) -> tuple[str | None, str]:
     if capture.status is None:
         return "error", capture.error or ""
-    parts = [f"answered {capture.status} at {show_time(capture.at)}"]
+    parts = [f"answered {capture.status} at {show_time(capture.at)}", "rendered" * bool(capture.served)]
     if capture.redirect_to:
         parts.append(f"redirects to {capture.redirect_to}")
     if capture.duplicate_of:
@@ -116,6 +118,6 @@ def _robots_line(db: Database, href: str) -> str | None:
     for _ in range(_ROBOTS_HOPS):
         if file and file.redirect_to:
             file = lookup.robots_file(db, file.redirect_to)
-    if file and (rule := Robots(file.text, meta.recall(db, "token")).deciding_rule(href[slash:])):
+    if file and (rule := Robots(file.text, meta.recall(db, "token")).deciding_rule(href[slash:].partition("#")[0])):
         return f"line {rule.line} of {file.url} says Disallow: {rule.value}"
     return None

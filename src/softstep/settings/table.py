@@ -37,7 +37,7 @@ SURVEY_PAGES = 500
 _KEEPING, _NO_FLAG = "recrawling", ""
 _WHAT, _LIMITS, _MANNERS = "what to fetch", "limits", "manners"
 _IDENTITY, _NETWORK, _OUTPUT = "identity", "network", "output"
-_MANY, _LOGIN = "many workers", "logging in"
+_MANY, _LOGIN, _SCRIPTS = "many workers", "logging in", "running scripts"
 _MAY_HOLD_SECRETS = ("header", "proxy", "plugins", "db", "archive", "login_password", "login_field")
 MAX_WORKERS = 1024
 LEAST_LEASE_S = 2.0
@@ -160,6 +160,14 @@ class Settings:
     archive: str | None = _option(_MANY, None, "URL|PATH", locations.archive, "s3://BUCKET/PREFIX or a shared folder")
     ray: str | None = _option(_MANY, None, "ADDRESS", values.text, "run the workers on this Ray cluster")
     lease: float = _option(_MANY, 30.0, "TIME", values.duration, "how long a silent worker keeps its hosts")
+
+    render: str = _option(
+        _SCRIPTS, "off", "MODE", values.choice("off", "auto", "always"), "off, auto (the pages that need it) or always"
+    )
+    browser: str | None = _option(_SCRIPTS, None, "PATH", values.program, "Chromium or Chrome, if it is not found")
+    render_timeout: float = _option(
+        _SCRIPTS, 15.0, "TIME", values.positive_duration, "one page in the browser, without its waits for answers"
+    )
 
     def __post_init__(self) -> None:
         if self.workers > MAX_WORKERS:

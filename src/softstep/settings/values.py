@@ -76,6 +76,11 @@ def path(value: object) -> str:
     return os.path.abspath(os.path.expanduser(text(os.fspath(value) if isinstance(value, os.PathLike) else value)))
 
 
+def program(value: object) -> str:
+    """A name alone is looked for in PATH."""
+    return value.strip() if isinstance(value, str) and value.strip() and os.sep not in value else path(value)
+
+
 def pattern(value: object) -> str:
     if (written := text(value)).startswith("re:"):
         try:

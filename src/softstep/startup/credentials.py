@@ -3,7 +3,7 @@
 import sys
 
 from softstep.crawl.steps.headers import from_environment
-from softstep.inputs.cookies import read_cookies
+from softstep.inputs.cookies import read_session
 from softstep.model.credentials import Credentials
 from softstep.model.domains import registered_domain
 from softstep.model.errors import UsageError
@@ -13,12 +13,13 @@ from softstep.settings.table import Settings
 
 
 def read_credentials(settings: Settings) -> Credentials:
-    cookies = tuple(read_cookies(settings.cookies)) if settings.cookies else ()
+    saved = read_session(settings.cookies, with_storage=settings.render != "off") if settings.cookies else ([], [])
+    cookies, storage = tuple(saved[0]), tuple(saved[1])
     if not settings.login:
-        return Credentials(cookies=cookies)
+        return Credentials(cookies=cookies, storage=storage)
     pairs = [field.partition("=") for field in settings.login_field]
     fields = tuple((name, _value(value, f"--login-field {name}")) for name, _, value in pairs)
-    return Credentials(_password(settings), fields, cookies)
+    return Credentials(_password(settings), fields, cookies, storage)
 
 
 def check_given(given: dict[str, object], settings: Settings) -> None:

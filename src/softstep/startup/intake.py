@@ -45,6 +45,7 @@ _JUDGING = (
     "token",
     "follow",
     "follow_actions",
+    "render",
 )
 _RESOLVING = ("dns", "resolve", "proxy")
 
@@ -104,8 +105,20 @@ def complete(
         if settings.ignore_nofollow:
             find_links_behind_nofollow(db, folder.storage, settings, scope, identity)
         meta.remember(db, "ignores_nofollow", settings.ignore_nofollow)
+    if (rendered := meta.recall(db, "renders") or "off") != "off" or settings.render != "off":
+        _queue_for_rendering(db, settings, rendered)
     if intake.recrawl:
         prepare(db, settings, intake.recrawl)
+
+
+def _queue_for_rendering(db: Database, settings: Settings, earlier_mode: str) -> None:
+    from softstep.store.captures import renderings
+
+    if settings.render != earlier_mode and (settings.render == "always" or earlier_mode == "off"):
+        renderings.queue_stored(db)
+    meta.remember(db, "renders", settings.render)
+    if settings.retry_failed and settings.render != "off":
+        renderings.queue_incomplete(db)
 
 
 def read_scope(db: Database, settings: Settings, lists: list[HostList]) -> tuple[Scope, int]:
@@ -138,6 +151,7 @@ def take_in(
         meta.remember(db, "roots_for", settings.scope)
     has_links, seeds = meta.tally(db, "captures") > 0, iter(seeds)
     while batch := list(islice(seeds, _SEEDS_AT_ONCE)):
+        batch += [seed.with_route() for seed in batch if seed.route and settings.render != "off"]
         logins.update((seed.url.authority, seed.login) for seed in batch if seed.login)
         startup.add_seeds(
             db,

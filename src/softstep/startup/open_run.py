@@ -179,4 +179,8 @@ def _check(settings: Settings, folder: Folder) -> None:
         parent = os.path.dirname(log)
         if os.path.isdir(log) or not (os.path.isdir(parent) or parent == os.path.abspath(folder.path)):
             raise UsageError(f"--log {settings.log}: give the name of a file in a folder that exists")
+    if settings.render != "off" and not settings.ray:  # on Ray, each node has its own
+        from softstep.browser.program import find
+
+        find(settings.browser)
     Roots(settings.ca_file)

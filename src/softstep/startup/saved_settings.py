@@ -18,7 +18,7 @@ from softstep.store.folder import Folder
 
 _NEVER_REMEMBERED = ("max_time", "retry_failed", "db", "archive")
 """The last two are where the crawl is, and only `move` changes that."""
-EACH_MACHINES_OWN = ("workers", "ray", "log")
+EACH_MACHINES_OWN = ("workers", "ray", "log", "browser")
 MAY_DIFFER = (
     *(*_NEVER_REMEMBERED, *EACH_MACHINES_OWN, "concurrency", "header", "proxy", "dns", "ca_file", "blocklist"),
     *("login_password", "login_field", "cookies"),

@@ -8,7 +8,7 @@ from random import randrange
 from typing import NamedTuple
 
 from softstep.model.commit import Ask, Commit, Grant
-from softstep.model.frontier import LOW_TURN_EVERY, Task
+from softstep.model.frontier import LOW_TURN_EVERY, URGENT_BAND, Task
 from softstep.model.lease import RobotsFile, Slots
 from softstep.model.recrawl import Planner, Recrawl
 from softstep.model.states import Flag, Kind, State
@@ -199,7 +199,7 @@ class Granter:
         for task in best:
             taken[task.host].append(task.band)
         for host, its_bands in taken.items():
-            if len(its_bands) >= wanted[host]:
+            if len(its_bands) >= wanted[host] and max(its_bands) >= URGENT_BAND:  # or the browser is behind
                 below[max(wanted[host] // LOW_TURN_EVERY, 1)].append((host, max(its_bands)))
         turn = randrange(1 << 20)
         return [task for count, hosts in below.items() for task in priority.lower_tasks(self._db, hosts, count, turn)]

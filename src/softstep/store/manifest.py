@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from softstep.model.errors import storage_failure
 from softstep.model.seed import Seed
 from softstep.model.states import Flag
-from softstep.model.url import parse_url
+from softstep.model.url import parse_link
 from softstep.model.version import __version__
 from softstep.settings.table import Settings
 from softstep.store.archive import warc
@@ -27,7 +27,7 @@ from softstep.store.db.protocol import Database, value
 SEEDS_IN_EACH = 1000
 _SEEDS_IN_A_RECORD = 20_000
 _MAX_TRUSTED = 1000
-LEFT_OUT = ("plugins", "log", "ray", "workers")
+LEFT_OUT = ("plugins", "log", "ray", "workers", "browser")
 """A plug-in's options may hold a secret, and the others belong to one machine."""
 _SOFTWARE = ("software", f"softstep/{__version__}")
 _CRAWL, _SEED = "softstep-crawl", "softstep-seed"
@@ -129,6 +129,6 @@ def seed_lines(about: Iterable[tuple[str, str]]) -> Iterator[str]:
 
 def seeds_in(lines: Iterable[str]) -> Iterator[Seed]:
     for href, *marks in (line.split(" ") for line in lines):
-        if url := parse_url(href):
+        if url := parse_link(href):
             weight = next((float(mark[7:]) for mark in marks if mark.startswith("weight=")), None)
             yield Seed(url, "guessed-scheme" in marks, login=None, typed=False, weight=weight)

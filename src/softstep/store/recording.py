@@ -31,7 +31,7 @@ def record(
 
 
 def add_hosts(db: Database, commit: Commit) -> None:
-    urls.add_hosts(db, {link.host: link.host_name for link in commit.found})
+    urls.add_hosts(db, {link.host: link.host_name for links in (commit.found, commit.needs) for link in links})
 
 
 def record_frontier(
@@ -40,6 +40,10 @@ def record_frontier(
     judgements = commit.judgements
     urls.settle(db, commit.outcomes)
     problems.record(db, commit.captures)
+    if commit.rereads:
+        from softstep.store.captures.renderings import record_rereads
+
+        record_rereads(db, commit.rereads)
     save_robots(db, commit.robots, now)
     # Links come after outcomes. A link can undo a skip or a parking of this same batch, which an outcome that was
     # written later would put back.
@@ -47,6 +51,7 @@ def record_frontier(
     # These change URLs that the links may only just have added.
     delivery.send(Kind.LABEL, commit.labels)
     delivery.send_raises(commit.raises)
+    delivery.send(Kind.NEED, commit.needs)
     # These queue some URLs again, because the verdict or the alias that held them back has changed.
     traps.apply(db, judgements)
     delivery.send(Kind.PAGES_FOLDER, [traps.PagesFolder(url.host_id, url.href) for url in judgements.folders_of_pages])

@@ -91,6 +91,7 @@ class LeasedHost:
         )
         self._rest_until, self._trouble = now + record.rest_s, record.trouble
         self._pages, self._pages_in_flight = record.pages, 0
+        self._renderings, self._samples = 0, record.samples
         self._held_up = False
         self._awaited_robots: str | None = None
         self._wanted_issuer: str | None = None
@@ -126,8 +127,8 @@ class LeasedHost:
 
     @property
     def is_idle(self) -> bool:
-        """No request and no look-up is under way."""
-        return self._lookup is _Lookup.NONE and not self.in_flight
+        """No request, look-up or rendering is under way."""
+        return self._lookup is _Lookup.NONE and not (self.in_flight or self._renderings)
 
     @property
     def is_starving(self) -> bool:
@@ -135,7 +136,7 @@ class LeasedHost:
         queue = self.queue
         if not queue.is_low() or self._lookup is _Lookup.AWAITED:
             return False
-        return queue.was_full or not self.lane or queue.uncommitted > self.lane.in_flight
+        return queue.was_full or not self.lane or queue.uncommitted > self.lane.in_flight + self._renderings
 
     def leave(self) -> None:
         self._leaving = True
@@ -193,6 +194,31 @@ class LeasedHost:
 
     def count_page(self) -> None:
         self._pages += 1
+
+    # Its renderings
+
+    @property
+    def renderings(self) -> int:
+        return self._renderings
+
+    def rendering_begun(self, task: Task) -> None:
+        self._renderings += 1
+        self.queue.sent(task)
+
+    def rendering_ended(self) -> None:
+        self._renderings -= 1
+        self._changed = True
+
+    def reserve_pages(self, count: int) -> None:
+        """For routes that are being drawn."""
+        self._pages_in_flight += count
+
+    @property
+    def samples(self) -> str | None:
+        return self._samples
+
+    def note_samples(self, samples: str) -> None:
+        self._samples = samples
 
     # Its rests
 
@@ -298,4 +324,5 @@ class LeasedHost:
             health=self.health.state.value,
             failing=" ".join(map(str, self.health.failing)),
             control=self.health.control,
+            samples=self._samples,
         )

@@ -15,6 +15,8 @@ class HostQueue:
     def __init__(self, *, by_priority: bool = True) -> None:
         self._by_priority = by_priority
         self._tasks: deque[Task] = deque()
+        self.stored: deque[Task] = deque()
+        """Those that need no request. They are no part of its length."""
         self._uncommitted: set[int] = set()
         self._more_in_store = True
         self._slice = self._low_water = 0
@@ -43,7 +45,7 @@ class HostQueue:
     @property
     def is_exhausted(self) -> bool:
         """The store has no more either."""
-        return not (self._tasks or self._more_in_store)
+        return not (self._tasks or self.stored or self._more_in_store)
 
     @property
     def was_full(self) -> bool:
@@ -52,7 +54,7 @@ class HostQueue:
 
     def is_low(self, least: int = 0) -> bool:
         """It is down to a quarter of its last refill, or to `least`, and the store may have more."""
-        return self._more_in_store and len(self._tasks) <= max(self._low_water, least)
+        return self._more_in_store and len(self._tasks) + len(self.stored) <= max(self._low_water, least)
 
     def refill(self, tasks: list[Task], asked: int, pages_begun: int) -> None:
         full = len(tasks) >= asked
@@ -62,7 +64,7 @@ class HostQueue:
 
     def move_up(self, raised: list[Task], pages_begun: int) -> None:
         """These have better bands now, whether or not the queue has them."""
-        tasks = {task.id: task for task in self._tasks}
+        tasks = {task.id: task for task in (*self.stored, *self._tasks)}
         for task in raised:
             if task.id in tasks or len(tasks) < 2 * self._slice:
                 tasks[task.id] = task
@@ -71,7 +73,11 @@ class HostQueue:
     def _arrange(self, tasks: list[Task], pages_begun: int) -> None:
         # Retries go last, which spaces them out.
         tasks.sort(key=lambda task: (task.tries, task.band, task.depth, task.id))
-        self._tasks = queue = deque(task for task in tasks if task.id not in self._uncommitted)
+        queue = self._tasks = deque()
+        self.stored.clear()
+        for task in tasks:
+            if task.id not in self._uncommitted:
+                (self.stored if task.needs_no_request else queue).append(task)
         if not self._by_priority:
             return
         # So that low bands do not starve, every LOW_TURN_EVERY-th place goes to the worst page in the queue.

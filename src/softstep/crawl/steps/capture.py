@@ -37,10 +37,10 @@ def bare_capture(reply: Reply, selection: Selection) -> Capture:
     )
     if task and kind is not Kind.ROBOTS:
         capture.page, capture.previous = task.id, task.previous
-        capture.basis = task.earlier.capture if task.earlier else None
+        capture.basis = task.earlier.standing if task.earlier else None
     if head := reply.head:
         capture.status = head.status
-        capture.server = _tidy(head.first("server"))
+        capture.server = tidy(head.first("server"))
         capture.etag, capture.last_modified = head.first("etag"), head.first("last-modified")
         capture.sets_cookie = "set-cookie" in head.headers
     return capture
@@ -125,7 +125,13 @@ def _decode(reply: Reply, capture: Capture, spool: str, *, keep: bool) -> Body:
         capture.note = capture.note or "its certificate was not checked (--insecure)"
     reply.at = capture.at
     if not capture.stored:
-        capture.records = warc.exchange(reply, capture.payload_digest, spool, is_repeat=bool(capture.previous))
+        capture.records = warc.exchange(
+            reply,
+            capture.payload_digest,
+            spool,
+            is_repeat=bool(capture.previous),
+            is_resource=capture.kind is Kind.RESOURCE,
+        )
     return Body(b"".join(kept), media_type, charset)
 
 
@@ -138,13 +144,19 @@ def _compare(earlier: Earlier, reply: Reply, capture: Capture, body: Body) -> No
         )
     whole = capture.status == earlier.status == 200 and not (capture.truncated or capture.error)
     capture.same = whole and capture.digest == earlier.digest
-    if whole and len(body.data) == capture.size and not capture.same:
-        from softstep.parse.change_digest import gist_of
+    if capture.same or capture.revalidated:
+        capture.basis = earlier.capture
+    elif whole and len(body.data) == capture.size and capture.kind is not Kind.RESOURCE:
+        note_gist(capture, body)
 
-        capture.gist = gist_of(body.data, body.media_type, body.charset, capture.url, capture.at)
+
+def note_gist(capture: Capture, body: Body) -> None:
+    from softstep.parse.change_digest import gist_of
+
+    capture.gist = gist_of(body.data, body.media_type, body.charset, capture.url, capture.at)
 
 
-def _tidy(header: str | None) -> str | None:
+def tidy(header: str | None) -> str | None:
     if header and not header.isascii():
         header = header.encode("latin-1").decode("utf-8", "replace")
     return header[:200] if header else None

@@ -15,6 +15,7 @@ from softstep.settings.table import Settings
 
 class Diagnoser:
     def __init__(self, settings: Settings, scope: Scope) -> None:
+        self._renders = settings.render != "off"
         self._scope, self._follows_links = (
             scope,
             settings.scope != "seeds" and settings.max_depth != 0 and settings.follow == "links",
@@ -22,14 +23,14 @@ class Diagnoser:
 
     def diagnose(self, page: Fetched, extracted: Extracted) -> None:
         if page.capture.kind is Kind.PAGE and page.head.status < 400:
-            page.capture.findings = (*self._of_content(page, extracted), *self._of_links(page, extracted))
+            page.capture.findings += (*self._of_content(page, extracted), *self._of_links(page, extracted))
 
     def _of_content(self, page: Fetched, extracted: Extracted) -> Iterator[Finding]:
         task, url, _, body, _ = page
         markup, target = extracted.markup, extracted.redirect or extracted.refresh
         if target and shell.is_login_path(target.path) and not shell.is_login_path(url.path):
             yield Finding(Problem.NEEDS_LOGIN, "redirect", target.href)
-        elif markup and shell.needs_script(markup, body.data, body.charset):
+        elif markup and not self._renders and shell.needs_script(markup, body.data, body.charset):
             yield Finding(Problem.NEEDS_BROWSER, "script")
         elif markup and task.flags & Flag.SEED:
             is_told = task.hops and shell.is_login_path(url.path)  # by the redirect that led here

@@ -118,6 +118,13 @@ class Listed(NamedTuple):
     """The pages that it gives an unusual priority, each with how many bands better that is."""
 
 
+class Sought(NamedTuple):
+    """What a browser has seen a page ask for, beyond what its tags name."""
+
+    links: tuple[str, ...] = ()
+    assets: tuple[str, ...] = ()
+
+
 @dataclass(slots=True)
 class Extracted:
     """Where an answer leads."""

@@ -6,8 +6,8 @@ It may be a redirect, a sitemap or a feed, a stylesheet, or a page.
 from collections import defaultdict
 from functools import partial
 
-from softstep.crawl.steps.exchange import Base, Extracted, Fetched, Listed
-from softstep.crawl.steps.resolve import LinkResolver
+from softstep.crawl.steps.exchange import Base, Extracted, Fetched, Listed, Sought
+from softstep.crawl.steps.resolve import LinkResolver, routes_in
 from softstep.model import media
 from softstep.model.capture import Capture
 from softstep.model.commit import Commit
@@ -31,7 +31,7 @@ class Extractor:
         self._settings, self._token, self._scope, self._recrawling = settings, settings.token, scope, recrawling
         self._resolve = LinkResolver().resolve
 
-    def extract(self, page: Fetched, draft: Commit) -> Extracted:
+    def extract(self, page: Fetched, draft: Commit, sought: Sought | None = None) -> Extracted:
         if (location := headers.location(page.head)) is not None:
             return self._redirect(page, location, draft)
         if page.task.kind == Kind.CHECK:
@@ -39,7 +39,12 @@ class Extractor:
         if listing := self._listing(page, draft):
             return listing
         self._tell_if_astray(page.task, page.url, draft)
-        return self._page(page)
+        extracted = self._page(page)
+        if sought and extracted.links is not None and (base := extracted.base):
+            extracted.links += self._resolve(sought.links, base) + routes_in(sought.links, base)
+        if sought and self._settings.assets and extracted.base:
+            extracted.assets += self._resolve(sought.assets, extracted.base)
+        return extracted
 
     def _page(self, page: Fetched) -> Extracted:
         task, url, head, body, capture = page
@@ -52,7 +57,7 @@ class Extractor:
             return Extracted(assets=resolve(css_references(body.data, body.charset), Base(url.href)))
         if assets and body.media_type == "image/svg+xml":
             return Extracted(assets=resolve(Markup(body.data, body.charset, assets=True).assets, Base(url.href)))
-        if task.kind != Kind.PAGE and not self._scope.would_queue(url):
+        if task.kind != Kind.PAGE and (task.kind == Kind.RESOURCE or not self._scope.would_queue(url)):
             return Extracted()
         # An index has named a page, or a missing sitemap has sent us on to one.
         if task.kind == Kind.SITEMAP and (task.hops or task.depth) and markup:
@@ -72,6 +77,8 @@ class Extractor:
             extracted.nofollow = bool(markup and markup.hrefs)
             return extracted
         extracted.links = resolve(markup.hrefs, base) if markup else []
+        if markup and self._settings.render != "off":
+            extracted.links += routes_in(markup.hrefs, base, body.data)
         if markup:
             extracted.unendorsed = partial(self._unendorsed, markup, base)
         if markup and markup.canonical:
@@ -150,6 +157,8 @@ class Extractor:
             page.capture.error = "it redirects to something that is no http or https URL"
             return Extracted()
         page.capture.redirect_to = target.href
+        if page.task.kind == Kind.RESOURCE:  # the browser asks for the next hop itself
+            return Extracted()
         if page.task.flags & Flag.SEED and is_directory_redirect(url, target):
             if self._settings.scope == "prefix":
                 words = describe("prefix", url, 0, is_folder=True)
@@ -168,6 +177,7 @@ def _root_move(seed: Url, directory: str) -> tuple[int, int]:
 
 
 def _base(url: Url, markup: Markup | None, capture: Capture) -> Base:
+    url = url.document
     if markup is None:
         return Base(url.href)
     declared = parse_url(markup.base, url.href, markup.encoding) if markup.base else None

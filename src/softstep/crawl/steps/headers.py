@@ -67,7 +67,7 @@ class Identity:
         secure = url.href[4] == "s"
         if self._referer == "parent":
             if parent and (secure or parent[4] != "s"):  # RFC 9110, 10.1.3
-                headers.append(f"Referer: {parent}")
+                headers.append(f"Referer: {parent.partition('#')[0]}")
         elif self._referer != "none":
             headers.append(f"Referer: {self._referer}")
         if seed_scheme is None or not (self._own_names or self.logins):

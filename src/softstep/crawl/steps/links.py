@@ -10,7 +10,7 @@ from typing import NamedTuple
 from softstep.crawl.steps.exchange import Extracted, Fetched, Listed, Targets
 from softstep.model.capture import Capture, pack
 from softstep.model.commit import Commit
-from softstep.model.frontier import LAST_BAND, USUAL_BAND, Found, Raise, Task, new_found
+from softstep.model.frontier import BANDS, LAST_BAND, USUAL_BAND, Found, Raise, Task, new_found
 from softstep.model.states import Flag, Kind, State
 from softstep.model.url import Url, stored_url
 from softstep.policy.priority import DEEP, FROM_NOISE, INLINK_BANDS, band_of
@@ -227,7 +227,7 @@ class LinkFilter:
         found = self.offer(target, Kind(task.kind), depth=task.depth, source=task.id, hops=task.hops + 1, flags=flags)
         if target.host_id == task.host:
             found = found._replace(family=task.family, doubtful=task.doubtful, fresh=target.fp not in self._seen)
-        return found._replace(band=task.band if found.kind == task.kind else found.band)
+        return found._replace(band=task.band % BANDS if found.kind == task.kind else found.band)
 
     def offer(
         self, url: Url, kind: Kind, *, depth: int, source: int | None, hops: int = 0, flags: int = 0, penalty: int = 0

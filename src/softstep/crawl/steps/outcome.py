@@ -6,8 +6,9 @@ from softstep.crawl.hosts.host import LeasedHost
 from softstep.crawl.hosts.robots import FRESH_S
 from softstep.crawl.steps.exchange import Exchange, jars_for
 from softstep.crawl.steps.triage import problem_of
+from softstep.model.capture import Capture
 from softstep.model.commit import Commit
-from softstep.model.frontier import Task
+from softstep.model.frontier import BANDS, RENDER_AHEAD, Task
 from softstep.model.http import Cut, Fault, Reply
 from softstep.model.lease import REFUSED, RobotsFile
 from softstep.model.states import REST_S, Flag, Kind, State
@@ -43,6 +44,24 @@ class OutcomeRecorder:
         if selection.task and host.poison_check.careful:
             host.end_careful_try(selection.task)
 
+    def record_stored(
+        self, host: LeasedHost, task: Task, draft: Commit, state: State, capture: Capture | None, now: float
+    ) -> None:
+        """As `record`, for a page that needed no request. `capture` is its rendering, or its failure."""
+        batch = self._batch
+        batch.commit.absorb(draft)
+        if not task.flags & Flag.COUNTED:
+            self._count_page(host)
+            batch.charge(1)
+        if capture:
+            batch.add_capture(capture, now)
+        is_seen = bool(task.label and (capture or draft.rereads))
+        batch.settle(host, task, state, now, flags=Flag.COUNTED | Flag.LABELLED * is_seen, tries=0)
+
+    def _count_page(self, host: LeasedHost) -> None:
+        host.count_page()
+        self._batch.commit.pages += 1
+
     def host_gap(self, exchange: Exchange) -> Gap:
         """How long the host is to be left alone after this reply."""
         host, reply = exchange.host, exchange.reply
@@ -63,11 +82,13 @@ class OutcomeRecorder:
         counts = capture.kind.is_page and not task.flags & Flag.COUNTED
         batch.charge(counts - exchange.selection.new_page)
         if counts:
-            host.count_page()
-            batch.commit.pages += 1
+            self._count_page(host)
         if capture.retried:
             tries = task.tries + (exchange.blamed is not Blame.OURS)
             batch.settle(host, task, State.QUEUED, now, problem_of(capture), flags=Flag.COUNTED, tries=tries)
+        elif capture.awaits_rendering:
+            flags = Flag.COUNTED | Flag.RENDER | Flag.UNREAD | Flag.LOGGED_IN * exchange.offers_logout
+            batch.settle(host, task, State.QUEUED, now, flags=flags, tries=0, band=task.band % BANDS - RENDER_AHEAD)
         else:
             state = State.FAILED if capture.status is None else State.FETCHED
             flags = Flag.COUNTED | Flag.LABELLED * bool(task.label) | Flag.LOGGED_IN * exchange.offers_logout

@@ -47,9 +47,9 @@ class TextReader:
         task, path, capture = page.task, page.url.path, page.capture
         if (shown := content_of(markup)) is None:  # no generator bothers to make pages so large
             return Reading(Novelty(Shown.NEW, DEBT_LIMIT), Overlap(fresh=capture.size))
-        digest = capture.digest or ""
+        digest, has_script = capture.digest or "", shown.has_script and not capture.served
         novelty = self._memory.measure(
-            PageText(task.host, path, task.depth, digest, shown.blocks, shown.pictures, shown.has_script, family)
+            PageText(task.host, path, task.depth, digest, shown.blocks, shown.pictures, has_script, family)
         )
         if not in_full:
             return Reading(novelty, Overlap(fresh=novelty.amount))

@@ -2,6 +2,7 @@
 
 import sys
 from functools import partial
+from typing import TYPE_CHECKING
 
 from softstep.crawl.hosts import cookies
 from softstep.crawl.hosts.dns import UNSEEN
@@ -16,6 +17,9 @@ from softstep.net.proxy import Proxies
 from softstep.parse import robots
 from softstep.settings.table import Settings
 
+if TYPE_CHECKING:
+    from softstep.crawl.steps.session.keeper import SessionKeeper
+
 SMALL_BYTES = 65536
 """An unwanted body up to this size is cheaper for both sides to finish than to cut off."""
 
@@ -27,8 +31,10 @@ def downloaded_types(settings: Settings) -> tuple[str, ...]:
 
 
 class RequestBuilder:
-    def __init__(self, settings: Settings, identity: Identity, proxies: Proxies) -> None:
-        self._identity, self._proxies = identity, proxies
+    def __init__(
+        self, settings: Settings, identity: Identity, proxies: Proxies, session: "SessionKeeper | None" = None
+    ) -> None:
+        self._identity, self._proxies, self._session = identity, proxies, session
         self._max_bytes = settings.max_size or sys.maxsize
         self._insecure = frozenset(settings.insecure)
         types = downloaded_types(settings)
@@ -43,6 +49,15 @@ class RequestBuilder:
         )
         if login:
             _add_login(request, login)
+        if task and task.headers:
+            from softstep.crawl.steps import script_headers
+
+            is_trusted = (
+                self._session and self._session.covers(url.host) and (url.href[4] == "s" or host.seed_scheme != "https")
+            )
+            script_headers.add_to(
+                request, task.headers, self._session.secrets() if self._session and is_trusted else []
+            )
         if url.host in self._insecure:
             request.insecure = url.origin.startswith("https:")
         if proxy := self._proxies.of(url.origin, url.host):

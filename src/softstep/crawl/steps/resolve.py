@@ -3,11 +3,12 @@
 Most links on a page were on the page before it too, so a bounded cache keeps them from being parsed again.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from softstep.crawl.steps.exchange import Base, Targets
-from softstep.model.url import Url, parse_url, plain_url
+from softstep.model.url import Url, parse_link, parse_url, plain_url
 from softstep.policy.scope import MAX_URL_CHARS
 
 _PARSED_LINKS, _PER_ORIGIN, _MOST_LINKS = 30_000, 150, 300_000
@@ -15,6 +16,16 @@ _PARSED_LINKS, _PER_ORIGIN, _MOST_LINKS = 30_000, 150, 300_000
 _CACHED_CHARS = 500
 _CHARS_PER_PAGE = 8_000_000
 """A long base makes every short link long."""
+_DOCSIFY_ANCHOR = re.compile(r"\?id=[^&#]*$")
+
+
+def routes_in(hrefs: Iterable[str], base: Base, page: bytes = b"") -> Targets:
+    """The hash routes among a page's links. docsify spells an anchor as a parameter of its route."""
+    named = [href for href in hrefs if ("#/" in href or "#!" in href) and len(href) <= MAX_URL_CHARS]
+    if named and b"docsify" in page:
+        named = [_DOCSIFY_ANCHOR.sub("", href) for href in named]
+    urls = ((parse_link(href, *base), times) for href, times in Counter(named).items())
+    return [(url, times) for url, times in urls if url and url.route]
 
 
 class LinkResolver:

@@ -44,6 +44,7 @@ def _page(fetched: Fetched, record_id: str) -> Page:
         digest=f"sha256:{capture.digest}",
         record_id=record_id,
         truncated=bool(capture.truncated) or len(body.data) < capture.size,
+        rendered=capture.served is not None,
     )
 
 
@@ -120,7 +121,7 @@ class HookRunner:
 async def tell(hooks: Hooks, commit: Commit, notices: list[str], at_s: float) -> None:
     """Give `on_event` hooks what has just been committed."""
     now = show_time(at_s)
-    captures = {capture.page: capture for capture in commit.captures}
+    captures = {capture.page: capture for capture in (*(each.capture for each in commit.rereads), *commit.captures)}
     events = []
     for outcome in commit.outcomes:
         task, state, capture = outcome.task, outcome.state, captures.get(outcome.task.id)

@@ -4,6 +4,7 @@ A skip that is decided this late, such as by robots.txt or a host's limit, is in
 from the link alone is in policy/scope.py.
 """
 
+import time
 from typing import TYPE_CHECKING
 
 from softstep.crawl.batch import Batch
@@ -90,6 +91,24 @@ class Selector:
                 return None
             return Selection(url, Kind(task.kind), queue.pop(), is_new_page(task))
         return None
+
+    def select_stored(self, host: LeasedHost, now: float) -> Task | None:
+        """The host's next page that needs no request, if the limits allow one."""
+        stored, has_room = host.queue.stored, self.has_room(host)
+        for task in list(stored):
+            if self._settled(host, task, now):
+                stored.remove(task)
+            elif has_room or not is_new_page(task):
+                stored.remove(task)
+                return task
+        return None
+
+    def has_room(self, host: LeasedHost) -> bool:
+        """Whether the limits allow it another page just now."""
+        return self._batch.has_allowance and (self._host_limit is None or host.pages_begun < self._host_limit)
+
+    def settle_stored(self, host: LeasedHost, task: Task) -> bool:
+        return self._settled(host, task, time.monotonic())
 
     def _login(self, host: LeasedHost, session: "SessionKeeper", step: LoginStep, now: float) -> Selection | None:
         rules = host.robots.rules(step.url.origin, now)
@@ -180,7 +199,7 @@ class Selector:
             return True
         rules = host.robots.rules(href[:slash], now)
         if isinstance(rules, Robots):
-            if rules.allows(href[slash:]):
+            if rules.allows(href[slash:].partition("#")[0]):
                 return False
             settle(host, task, State.ROBOTS, now)
             self._trap_detector.steer(task, [])

@@ -16,7 +16,7 @@ def note_terms(page: Fetched, robots: RobotsCache, token: str) -> None:
     if (rules := robots.last_rules(url.origin)) is None:  # in a repair, if the file is on another host
         said |= usage.Source.ROBOTS_TXT.saying(usage.UNREAD)
     elif rules.terms:
-        said |= rules.terms.usage(url.target)
+        said |= rules.terms.usage(url.document.target)
     if task.earlier and (capture.same or capture.revalidated):
         said = usage.revisited(said, task.earlier.usage, not_modified=capture.revalidated)
     capture.usage = said

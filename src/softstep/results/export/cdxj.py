@@ -73,11 +73,11 @@ def write_cdxj(folder: Folder, file: IO[bytes], progress: Progress | None) -> in
 
 
 def write_index(records: Iterable[Indexed], file: IO[bytes]) -> int:
-    """In place of what the file held."""
+    """In place of what the file held. A replay runs a page's scripts itself, so renderings are left out."""
     file.seek(0)
     file.truncate()
     count = 0
-    for line in in_order(map(_line, records)):
+    for line in in_order(_line(record) for record in records if not record.rendering):
         file.write(line)
         count += 1
     return count

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from turbohtml import TokenType
 
 from softstep.model import media
-from softstep.model.url import parse_url
+from softstep.model.url import parse_link, parse_url
 from softstep.parse.html import Markup, decode, token_slices
 from softstep.parse.text import anchors_with_rel
 from softstep.results.export.fields import OF_CONTENT, Row
@@ -42,13 +42,14 @@ def extract(job: Job) -> Row:
     return row
 
 
-def links(job: Job) -> list[Row]:
+def links(job: Job, *, routes: bool = False) -> list[Row]:
     html, start = decode(job.body, job.charset)
     base = _base(job, Markup(job.body, job.charset))
     return [
         {"source": job.url, "target": target.href, "text": text, "rel": " ".join(rel.lower().split()) or None}
         for href, text, rel in anchors_with_rel(html)
-        if not href.startswith("#") and (target := parse_url(href, base, start.encoding))
+        if (target := (parse_link if routes else parse_url)(href, base, start.encoding))
+        and (target.route or not href.startswith("#"))
     ]
 
 

@@ -26,7 +26,7 @@ _PAGE = _columns(
 )
 ON_REQUEST = _columns(
     "text markdown content_stemmed:words language description h1 canonical robots inlinks:int rank:float "
-    "last_good_at:time usage:json"
+    "last_good_at:time usage:json rendered:bool"
 )
 OF_CONTENT = frozenset({"text", "markdown", "content_stemmed", "language"})
 OF_VERSIONS = _columns("part diff")

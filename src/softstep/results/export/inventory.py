@@ -85,7 +85,7 @@ class Inventory:
                 progress(done, len(warcs))
 
     def records(self) -> Iterator[Indexed]:
-        """The responses and revisits that can be replayed. The others go into `losses`."""
+        """The responses, revisits and renderings that are sound. The others go into `losses`."""
         for record in export_queries.indexed(self._db, self._last):
             own = self._loss(record.url, record.file, record.offset)
             if loss := own or self._loss(record.url, record.payload_file, record.payload_offset):

@@ -31,7 +31,11 @@ def page_rows(
         ranks = PageRanks(db)
     with Choosing(folder, db, chosen, dropped) as choosing:
         for capture, marks, usage, content in choosing.pages(progress):
-            row: Row = page_row(capture, marks) | {"canonical": capture.canonical, "usage": usage}
+            row: Row = page_row(capture, marks) | {
+                "canonical": capture.canonical,
+                "usage": usage,
+                "rendered": bool(capture.served),
+            }
             if _needs_body(capture, fields):
                 if body := choosing.bodies.read(capture):
                     row |= extraction.extract(_job(capture, body, token, fields))
@@ -68,7 +72,7 @@ def link_rows(folder: Folder, db: Database, chosen: Selection, progress: Progres
         for capture, *_ in choosing.pages(progress):
             has_links = 200 <= (capture.status or 0) < 300 and has_content(capture)
             if has_links and (body := choosing.bodies.read(capture)):
-                yield from extraction.links(_job(capture, body, "", frozenset()))
+                yield from extraction.links(_job(capture, body, "", frozenset()), routes=bool(capture.served))
 
 
 def _last_good_at(db: Database, capture: CaptureRow) -> str | None:

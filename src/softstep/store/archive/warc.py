@@ -25,6 +25,7 @@ _MAX_HEAD_BYTES = 1 << 21
 _HTTP_RESPONSE = "Content-Type: application/http; msgtype=response\r\n"
 _NOT_MODIFIED = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
 _IDENTICAL = "http://netpreserve.org/warc/1.1/revisit/identical-payload-digest"
+HTML_IN_UTF_8 = "text/html; charset=utf-8"
 
 
 class DamagedRecordError(Exception):
@@ -77,7 +78,9 @@ def warcinfo(name: str, at: float, about: Iterable[tuple[str, str]]) -> bytes:
     return _small_record("warcinfo", _record_id(), fields, "".join(f"{k}: {v}\r\n" for k, v in lines).encode())
 
 
-def exchange(reply: Reply, payload_digest: str, spool: str, *, is_repeat: bool = False) -> Records:
+def exchange(
+    reply: Reply, payload_digest: str, spool: str, *, is_repeat: bool = False, is_resource: bool = False
+) -> Records:
     assert reply.head is not None
     request, payload, record_id = reply.request, reply.payload, _record_id()
     url = request.url
@@ -89,6 +92,8 @@ def exchange(reply: Reply, payload_digest: str, spool: str, *, is_repeat: bool =
     shared += f"Softstep-Seconds: {reply.elapsed_s:.4f}\r\n"
     if is_repeat:
         shared += "Softstep-Visit: repeated\r\n"
+    if is_resource:
+        shared += "Softstep-For: rendering\r\n"
     if reply.head.lines[0].startswith(b"HTTP/2"):
         shared += "WARC-Protocol: h2\r\n"
     lines = [f"GET {url.target} HTTP/1.1", f"Host: {url.authority}", *request.headers]
@@ -137,6 +142,21 @@ def not_modified(
     return _small_record("revisit", records.record_id, fields, b"")
 
 
+def lone_record(kind: str, fields: str, block: bytes) -> Records:
+    """One that no request goes with."""
+    record_id = _record_id()
+    whole = isal_zlib.compress(_opening(kind, record_id, fields, len(block)) + block + _END, _LEVEL, _GZIP)
+    return Records(Payload(whole), b"", record_id, "", b"")
+
+
+def head_of_rendering(lines: list[str]) -> Head:
+    return read_head("\r\n".join(["HTTP/1.1 200 OK", f"Content-Type: {HTML_IN_UTF_8}", *lines]).encode("latin-1"))
+
+
+def is_conversion(fields: Head) -> bool:
+    return fields.first("warc-type") == "conversion"
+
+
 def _stored_head(head: Head, size: int) -> bytes:
     """The head as it came, but with CRLF, with a status line that replay tools read, and framed by Content-Length."""
     status, *lines = head.lines
@@ -172,7 +192,9 @@ def read_record(file: IO[bytes]) -> Record:
 
 
 def read_http(record: Record) -> tuple[Head, Iterator[bytes]]:
-    """A response or revisit record's head and payload."""
+    """A response or revisit record's head and payload. A rendering's head is made from its WARC header."""
+    if is_conversion(record.fields):
+        return head_of_rendering(record.fields.headers.get("softstep-header", "").splitlines()), record.block
     head, payload = _split(record.block)
     return read_head(head), payload
 

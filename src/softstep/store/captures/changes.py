@@ -18,9 +18,7 @@ from softstep.store.captures.lost import NOTHING_LOST, LostBytes
 from softstep.store.db.protocol import Database, Rows, batch_of, value
 from softstep.store.queries import last_good
 
-_INHERITED = (
-    "size, links, crawlable, noindex, note, noise, content_type, title, canonical, inner_links, outer_links, gist"
-)
+_INHERITED = "size, links, crawlable, noindex, noise, content_type, title, canonical, inner_links, outer_links, gist"
 
 GistReader = Callable[[Head, Iterator[bytes], "Basis"], str]
 
@@ -44,17 +42,17 @@ def with_earlier(
     rows = db.all(
         f"""SELECT batch.id, c.id, c.status, CASE WHEN c.truncated IS NULL AND c.error IS NULL THEN c.digest END,
             c.etag, c.last_modified, body.at, body.warc, body.warc_offset + body.warc_length,
-            coalesce(c.content_type, ''), c.usage
-        FROM batch CROSS JOIN capture AS c CROSS JOIN capture AS body
-        WHERE c.id = {last_good.standing("batch.id")} AND c.kind <> {Kind.CHECK} AND {last_good.is_good("c")}
-        AND c.warc IS NOT NULL AND body.id = coalesce(c.original, c.id)""",
+            coalesce(c.content_type, ''), c.usage, nullif(page.id, c.id), page.digest
+        FROM batch CROSS JOIN capture AS page CROSS JOIN capture AS c CROSS JOIN capture AS body
+        WHERE page.id = {last_good.standing("batch.id")} AND page.kind <> {Kind.CHECK} AND {last_good.is_good("page")}
+        AND c.id = coalesce(page.served, page.id) AND c.warc IS NOT NULL AND body.id = coalesce(c.original, c.id)""",
         batch=batch_of("id", {task.previous for task in tasks if task.previous}),
     )
     earlier = {}
-    for latest, capture, status, digest, etag, last_modified, body_at, file, end, media_type, usage in rows:
+    for latest, capture, status, digest, etag, last_modified, body_at, file, end, *rest in rows:
         can_confirm = body_at >= expired_before and not lost.include(file, end)
         etag, last_modified = (etag, last_modified) if can_confirm else (None, None)
-        earlier[latest] = Earlier(capture, status, digest, etag, last_modified, media_type, usage)
+        earlier[latest] = Earlier(capture, status, digest, etag, last_modified, *rest)
     return [task._replace(earlier=earlier.get(task.previous or 0)) for task in tasks] if earlier else tasks
 
 
@@ -71,6 +69,8 @@ def compare(
     for capture in captures:
         if capture.same or capture.retried or capture.kind >= Kind.CHECK or not capture.is_telling:
             continue
+        if capture.last_rendering or (capture.served and not capture.basis and capture.previous):
+            continue  # a rendering is compared only with a rendering
         basis, gone = bases.get(capture.basis or 0), capture.status in GONE
         if basis is None or basis.status in GONE:
             capture.change = Change.NEW if not gone and (basis or recrawling) else None
@@ -101,7 +101,8 @@ def inherit(db: Database, pairs: list[tuple[int, int]]) -> None:
     """An unchanged page is not parsed again. Its capture takes what was read from its basis."""
     changes = ", ".join(f"{name} = basis.{name}" for name in _INHERITED.split(", "))
     db.run(
-        f"""UPDATE capture SET {changes}, server = coalesce(capture.server, basis.server)
+        f"""UPDATE capture SET {changes}, server = coalesce(capture.server, basis.server),
+            note = CASE WHEN capture.served IS NULL THEN basis.note ELSE capture.note END
         FROM batch CROSS JOIN capture AS basis WHERE capture.id = batch.id AND basis.id = batch.basis""",
         batch=Rows("id, basis", pairs),
     )
@@ -120,7 +121,12 @@ def version_at(db: Database, latest: int, at: float) -> int | None:
 
 def version_before(db: Database, capture: int) -> int | None:
     """The capture that stood for the page until this one came."""
-    previous = value(db, "SELECT previous FROM capture WHERE id = ?", capture)
+    previous = value(
+        db,
+        """SELECT CASE WHEN c.served = c.previous THEN (SELECT previous FROM capture WHERE id = c.served)
+        ELSE c.previous END FROM capture AS c WHERE c.id = ?""",
+        capture,
+    )
     return last_good.as_of(db, previous) if previous else None
 
 

@@ -15,7 +15,7 @@ from softstep.store.db.protocol import Database, Rows, batch_of
 from softstep.store.frontier import redirect_loops
 from softstep.store.frontier.redirect_loops import LOOP, Looping
 
-_OF_THE_FETCH = (Problem.ERRORS, Problem.TRUNCATED, Problem.BLOCKED)
+_OF_THE_FETCH = (Problem.ERRORS, Problem.TRUNCATED, Problem.BLOCKED, Problem.RENDER_CUT, Problem.RENDER_REFUSED)
 """The others are found in a page's content, and stay while that does."""
 _CAUSES = (*(fault.value for fault in Fault), "unknown host", LOOP)
 _UNAUTHORIZED, _WALL = "401", "wall"
@@ -32,7 +32,7 @@ class _Row(NamedTuple):
 def record(db: Database, captures: Sequence[Capture]) -> None:
     latest = {c.page: c for c in captures if c.page and not c.retried and c.kind < Kind.SITEMAP}
     findings = {page: found for page, c in latest.items() if (found := (*_of_fetch(c), *c.findings))}
-    keeps_content = {page for page, c in latest.items() if c.same or not c.is_telling}
+    keeps_content = {page for page, c in latest.items() if c.same or c.last_rendering or not c.is_telling}
     before = _rows_of(db, [page for page, c in latest.items() if c.previous])
     _remove(db, [row for row in before if row.url not in keeps_content or _is_of_the_fetch(row)])
     add(db, findings)

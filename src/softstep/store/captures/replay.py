@@ -43,21 +43,23 @@ class Answered(NamedTuple):
     size: int
     digest: str
     truncated: str | None
+    served: int | None
 
 
 def answered_pages(db: Database, only: Sequence[int] | None = None) -> Iterator[Answered]:
     """Pages whose latest word is a 2xx in the archive. Read in steps, so the caller may write in between."""
-    found = f"""SELECT c.id, c.at, coalesce(c.content_type, ''), c.size, c.digest, c.truncated, {TASK_COLUMNS}
+    found = f"""SELECT c.id, c.at, coalesce(c.content_type, ''), c.size, c.digest, c.truncated, c.served,
+            {TASK_COLUMNS}
         FROM batch CROSS JOIN url CROSS JOIN capture AS latest CROSS JOIN capture AS c
         LEFT JOIN url AS parent ON parent.id = url.source
         WHERE url.id = batch.id AND url.kind < {Kind.CHECK} AND latest.id = url.capture
         AND c.id = {last_good.standing("latest.id")}
         AND c.status >= 200 AND c.status < 300 AND c.warc IS NOT NULL"""
     for pages in _latest_pages(db) if only is None else [only]:
-        for capture, at, media_type, size, digest, truncated, *task in sorted(
+        for capture, at, media_type, size, digest, truncated, served, *task in sorted(
             db.all(found, batch=batch_of("id", pages))
         ):
-            yield Answered(Task(*task), capture, at, media_type, size, digest, truncated)
+            yield Answered(Task(*task), capture, at, media_type, size, digest, truncated, served)
 
 
 def _latest_pages(db: Database) -> Iterator[list[int]]:

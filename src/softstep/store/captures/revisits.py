@@ -1,13 +1,14 @@
 """Which pages are due for another visit?
 
-The schedule is worked out from the captures, and only by a recrawl, so a first crawl pays nothing for it.
+The schedule is worked out from the captures, and only by a recrawl, so a first crawl pays nothing for it. A
+resource has none: it is asked for again when a new rendering needs it.
 """
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from softstep.model.capture import is_telling
-from softstep.model.frontier import URGENT_BAND, Modified, PageKey
+from softstep.model.frontier import LAST_BAND, URGENT_BAND, Modified, PageKey
 from softstep.model.recrawl import History, Planner
 from softstep.model.states import Flag, Kind, State
 from softstep.store.db import meta
@@ -32,20 +33,25 @@ def catch_up(db: Database, plan: Planner) -> bool:
     if until == after:
         return False
     rows = db.all(
-        f"""SELECT capture.id, page, at, status, truncated, change, band, depth, last_at, {_HISTORY}
+        f"""SELECT capture.id, page, at, status, truncated, basis, change, band & {LAST_BAND}, depth, last_at,
+            {_HISTORY}
         FROM capture CROSS JOIN url LEFT JOIN visit ON visit.url = url.id
-        WHERE capture.id > ? AND capture.id <= ? AND retried = 0 AND url.id = capture.page""",
+        WHERE capture.id > ? AND capture.id <= ? AND retried = 0 AND url.id = capture.page
+        AND url.kind <> {Kind.RESOURCE}""",
         after,
         until,
     )
     known: dict[int, _Visit] = {}
-    for _, page, at, status, cut, change, band, depth, last_at, *fields in sorted(rows):
+    for _, page, at, status, cut, basis, change, band, depth, last_at, *fields in sorted(rows):
         _, last_at, history = known.get(page) or (0, last_at, History() if last_at is None else History(*fields))
-        if last_at is not None and is_telling(status, cut):
+        if at == last_at:  # a rendering of the visit that has just been counted
+            continue
+        tells = is_telling(status, cut) and basis is None
+        if last_at is not None and tells:
             history = history.after(max(at - last_at, 0), changed=change is not None)
         known[page] = _Visit(
             at + plan(history, band, depth),
-            at if last_at is None or is_telling(status, cut) else last_at,
+            at if last_at is None or tells else last_at,
             history,
         )
     db.run(
@@ -64,7 +70,7 @@ def replan(db: Database, plan: Planner) -> None:
     """The bounds on intervals have changed."""
     after = 0
     while rows := db.all(
-        f"""SELECT visit.url, last_at, band, depth, {_HISTORY} FROM visit CROSS JOIN url
+        f"""SELECT visit.url, last_at, band & {LAST_BAND}, depth, {_HISTORY} FROM visit CROSS JOIN url
         WHERE visit.url > ? AND url.id = visit.url ORDER BY visit.url LIMIT {_STEP_ROWS}""",
         after,
     ):
@@ -94,11 +100,14 @@ def bring_forward(db: Database, modified: Sequence[Modified], by: float) -> None
 def take_due(db: Database, by: float, *, again_at: float) -> tuple[list[PageKey], bool]:
     """Some of the pages due `by` then, for `queue`, and whether there may be more.
 
-    One that then gets no answer is due `again_at`.
+    One that then gets no answer is due `again_at`. One that waits to be rendered stays due.
     """
-    pages = batch_of(
-        "id", [url for (url,) in db.all("SELECT url FROM visit WHERE due <= ? ORDER BY due LIMIT ?", by, _STEP_ROWS)]
+    due = db.all(
+        f"""SELECT url, (SELECT state = {State.QUEUED} AND flags & {Flag.RENDER} <> 0 FROM url WHERE id = visit.url)
+        FROM visit WHERE due <= ? ORDER BY due LIMIT ?""",
+        *(by, _STEP_ROWS),
     )
+    pages = batch_of("id", [url for url, is_waiting in due if not is_waiting])
     db.run("UPDATE visit SET due = ? WHERE url IN (SELECT id FROM batch)", again_at, batch=pages)
     rows = db.all(f"SELECT host, id FROM url WHERE id IN (SELECT id FROM batch) AND {_DONE}", batch=pages)
     return list(map(PageKey._make, rows)), len(pages.rows) == _STEP_ROWS

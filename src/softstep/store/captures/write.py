@@ -20,7 +20,7 @@ from softstep.store.db.protocol import Database, Rows, batch_of
 _AS_CAPTURED = (
     "page, host, at, elapsed_s, status, size, links, crawlable, url, address, error, note, noise, content_type, "
     "server, title, digest, truncated, redirect_to, canonical, inner_links, outer_links, etag, last_modified, "
-    "previous, gist, usage"
+    "previous, gist, usage, served"
 )
 """The columns that hold a `Capture`'s field of the same name as it is."""
 
@@ -64,7 +64,8 @@ class _Original(NamedTuple):
     url: str
     at: float
     digest: str
-    payload_digest: str
+    payload_digest: str | None
+    """None for a rendering, which no revisit record may name."""
 
 
 @dataclass(slots=True)
@@ -95,7 +96,7 @@ class CaptureWriter:
             if capture.revalidated and capture.basis in confirmed:
                 placement.duplicate_of, held = confirmed[capture.basis]
                 placement.original, capture.payload_digest = held.id, held.payload_digest
-                record = warc.not_modified(records, held.url, held.at, held.payload_digest, capture.usage)
+                record = warc.not_modified(records, held.url, held.at, held.payload_digest or "", capture.usage)
                 placement.place = writer.append([record], records.request)
                 continue
             if capture.revalidated:  # pruned since the request was made, so the next visit asks for it whole
@@ -138,7 +139,7 @@ class CaptureWriter:
         firsts = _originals(db, {key for key, _ in self._new_content}, self._lost)
         for capture, placement in zip(self._captures, self._placements, strict=True) if firsts else ():
             first = firsts.get(keys.body) if (keys := _keys(capture)) and not capture.revalidated else None
-            if first and _is_content(capture) and first.digest == capture.digest and first.page != capture.page:
+            if first and _is_copy(capture, first):
                 placement.duplicate_of = first.page
 
     def _match(
@@ -147,17 +148,16 @@ class CaptureWriter:
         """Mark the capture if it is a copy, and give the capture that already holds its payload."""
         capture = self._captures[index]
         first, holder = known.get(keys.body), known.get(keys.payload)
-        if first and _is_content(capture) and first.digest == capture.digest and first.page != capture.page:
+        if first and _is_copy(capture, first):
             self._placements[index].duplicate_of = first.page
-        if holder and holder.payload_digest == capture.payload_digest:
+        if holder and holder.payload_digest == capture.payload_digest and not capture.served:
             return holder
         assert capture.digest and capture.payload_digest
         for key in keys if holds_payload else ():
             if key not in known:
                 self._new_content.append((key, index))
-                known[key] = _Original(
-                    -1 - index, capture.page, capture.url, capture.at, capture.digest, capture.payload_digest
-                )
+                payload = None if capture.served else capture.payload_digest
+                known[key] = _Original(-1 - index, capture.page, capture.url, capture.at, capture.digest, payload)
         return None
 
     def record(self, db: Database) -> dict[int, int]:
@@ -173,7 +173,7 @@ class CaptureWriter:
             rows.append(_as_captured(c) + _converted(c, number, placement, original))
             if c.page and not c.retried:
                 latest[c.page] = number
-                size += c.size if c.kind.is_page else 0
+                size += c.size if c.is_download else 0
                 copies += placement.duplicate_of is not None
         db.run(f"INSERT INTO capture ({_COLUMNS}) SELECT * FROM batch", batch=Rows(_COLUMNS, rows))
         db.run(
@@ -188,7 +188,11 @@ class CaptureWriter:
                 batch=batch_of("id", [c.previous for c in self._captures if c.previous and not c.retried]),
             )
         )
-        fetches = sum(c.kind.is_page and c.status is not None and not c.retried for c in self._captures)
+        if own := [(number, c) for number, c in pairs if c.supersedes]:
+            from softstep.store.captures.renderings import supersede
+
+            supersede(db, own)
+        fetches = sum(c.is_fetch_of_page and c.status is not None for c in self._captures)
         meta.add(db, {"bytes": size, "duplicates": copies, "fetches": fetches})
         return latest
 
@@ -209,7 +213,7 @@ def _converted(capture: Capture, number: int, placement: _Placement, original: i
         original=original,
         duplicate_of=placement.duplicate_of,
         payload_digest=None if capture.payload_digest == capture.digest else capture.payload_digest,
-        basis=None if capture.is_telling else capture.basis,
+        basis=capture.last_rendering if capture.is_telling else capture.basis,
         change=capture.change and capture.change.value,
     )
 
@@ -217,7 +221,7 @@ def _converted(capture: Capture, number: int, placement: _Placement, original: i
 def _originals(db: Database, keys: set[int], lost: LostBytes) -> dict[int, _Original]:
     rows = db.all(
         """SELECT content.key, warc, warc_offset + warc_length,
-            capture.id, page, url, at, digest, coalesce(payload_digest, digest)
+            capture.id, page, url, at, digest, CASE WHEN served IS NULL THEN coalesce(payload_digest, digest) END
         FROM batch CROSS JOIN content CROSS JOIN capture
         WHERE content.key = batch.key AND capture.id = content.capture""",
         batch=batch_of("key", keys),
@@ -239,6 +243,12 @@ def _confirmed(db: Database, captures: list[Capture]) -> dict[int | None, tuple[
 
 def _is_content(capture: Capture) -> bool:
     return capture.status == 200 and capture.kind.is_page
+
+
+def _is_copy(capture: Capture, first: _Original) -> bool:
+    """Pages that are served alike may be drawn quite differently."""
+    is_same = first.digest == capture.digest and first.page != capture.page
+    return is_same and _is_content(capture) and not capture.awaits_rendering
 
 
 def _keys(capture: Capture) -> _Keys | None:

@@ -13,7 +13,7 @@ from softstep.model.states import Flag, Kind, Problem, State
 from softstep.store.db.protocol import Database, value
 
 ERRAND = 100
-"""Added to the state in `census` and `total` for what is no page: sitemaps and robots.txt hops."""
+"""Added to the state in `census` and `total` for what is no page: sitemaps, robots.txt hops and resources."""
 PRESSING = 1 << 40
 """The rank in `inbox` of what must not wait for a sweep."""
 
@@ -137,7 +137,7 @@ CREATE TABLE capture (
     etag TEXT,
     last_modified TEXT,
     previous BIGINT,  -- the page's capture before this one
-    basis BIGINT,  -- only on an error: the page's last capture that was none
+    basis BIGINT,  -- only on an error or a shell: the capture that goes on standing for the page
     revalidated INTEGER NOT NULL,  -- a 304. The other columns describe the page that it confirmed
     gist TEXT,
     change TEXT,
@@ -307,11 +307,20 @@ CREATE INDEX inbox_host ON inbox (host, rank);
 CREATE INDEX inbox_pressing ON inbox (host) WHERE rank = {PRESSING}
 """
 
+_RENDERING = """
+-- Only of a rendering: the capture that it was drawn from.
+ALTER TABLE capture ADD COLUMN served BIGINT;
+-- While it is queued for a script: that script's headers, as JSON.
+ALTER TABLE url ADD COLUMN headers TEXT;
+ALTER TABLE host ADD COLUMN samples TEXT
+"""
+
 STEPS: list[list[str]] = [
     [*_TABLES.split(";\n"), *_TRIGGERS],
     _MANY_WORKERS.split(";\n"),
     [*_HEALTH_AND_PROBLEMS.split(";\n"), *_TRIGGERS_ANEW],
     _CONCURRENT_WRITERS.split(";\n"),
+    _RENDERING.split(";\n"),
 ]
 VERSION = len(STEPS)
 TABLES = re.findall(r"CREATE TABLE (\w+)", " ".join(statement for step in STEPS for statement in step))
@@ -324,7 +333,6 @@ _STAND_INS = {
         f"CREATE TEMP VIEW problem_total AS {PROBLEM_TOTALS}",
         "CREATE TEMP TABLE gap (warc, start, until)",
         "CREATE TEMP VIEW host AS SELECT *, 'well' AS health FROM main.host",
-        "CREATE TEMP VIEW capture AS SELECT *, NULL AS usage FROM main.capture",
     ],
     4: [
         "CREATE TEMP TABLE pending_part (name, start, bytes)",
@@ -332,11 +340,14 @@ _STAND_INS = {
     ],
 }
 """By format: what its step adds that readers need."""
+_CAPTURE_COLUMNS = {"usage": 3, "served": 5}
 
 
 def stand_ins(version: int) -> list[str]:
     """What lets readers use an older crawl that cannot be upgraded."""
-    return [statement for added_in, statements in _STAND_INS.items() if added_in > version for statement in statements]
+    lacking = ", ".join(f"NULL AS {name}" for name, added_in in _CAPTURE_COLUMNS.items() if added_in > version)
+    view = [f"CREATE TEMP VIEW capture AS SELECT *, {lacking} FROM main.capture"] * bool(lacking)
+    return view + [each for added_in, statements in _STAND_INS.items() if added_in > version for each in statements]
 
 
 def version_of(db: Database, place: object) -> int:

@@ -95,7 +95,7 @@ def flatten(db: Database) -> None:
         with db.transaction():
             db.run(
                 f"""UPDATE url SET band = {USUAL_BAND} WHERE id > ? AND id <= ? AND kind = {Kind.PAGE}
-                AND state <> {State.FETCHED} AND tries = 0 AND band NOT IN ({URGENT_BAND}, {USUAL_BAND})""",
+                AND state <> {State.FETCHED} AND tries = 0 AND band > {URGENT_BAND} AND band <> {USUAL_BAND}""",
                 start,
                 start + _STEP_ROWS,
             )

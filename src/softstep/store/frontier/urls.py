@@ -13,7 +13,7 @@ from softstep.model.frontier import LAST_BAND, Found, Outcome
 from softstep.model.states import FIRST_LATE_SKIP, FIRST_SKIP, Flag, Kind, State
 from softstep.model.traps import MIRROR
 from softstep.store.db import meta
-from softstep.store.db.protocol import Database, Rows, batch_of
+from softstep.store.db.protocol import Database, Rows, batch_of, value
 from softstep.store.db.schema import ERRAND
 
 MAX_SKIPPED_PER_HOST = 200_000
@@ -21,12 +21,16 @@ MAX_SITEMAPS_PER_HOST = 2000
 
 TASK_COLUMNS = (
     "url.id, url.host, url.url, url.kind, url.flags, url.band, url.depth, url.hops, url.tries, parent.url, url.fp, "
-    "url.family, url.doubtful, url.capture, url.label"
+    "url.family, url.doubtful, url.capture, url.label, url.headers"
 )
 
 _SKIP_UNDONE = f"""(url.state >= {FIRST_SKIP} AND url.state < {FIRST_LATE_SKIP}
     AND excluded.state IN ({State.QUEUED}, {State.DEPTH}) AND excluded.state <> url.state)"""
-_TAKES_OVER = f"({_SKIP_UNDONE} OR url.kind = {Kind.CHECK} AND excluded.kind <> url.kind AND excluded.state = 0)"
+_IS_PAGE_TOO = f"(url.kind = {Kind.RESOURCE} AND excluded.kind = {Kind.PAGE} AND excluded.state = 0)"
+"""A script has asked for it first. It now counts as a page, and what was fetched is read from the archive."""
+_TAKES_OVER = f"""({_SKIP_UNDONE} OR url.kind = {Kind.CHECK} AND excluded.kind <> url.kind AND excluded.state = 0
+    OR {_IS_PAGE_TOO})"""
+_TO_BE_READ = Flag.RENDER | Flag.UNREAD
 _WAITING = f"url.state IN ({State.QUEUED}, {State.PARKED})"
 _PROBED = f"excluded.flags & {Flag.PROBE} <> 0"
 _VOUCHED = f"(excluded.doubtful = 0 AND url.family <> coalesce(excluded.family, -1) AND url.family < {MIRROR})"
@@ -47,7 +51,8 @@ ON CONFLICT (host, fp) DO UPDATE SET
     source = CASE WHEN excluded.depth < url.depth THEN excluded.source ELSE url.source END,
     depth = least(url.depth, excluded.depth),
     band = least(url.band, excluded.band),
-    flags = url.flags | excluded.flags
+    flags = excluded.flags
+        | CASE WHEN {_IS_PAGE_TOO} THEN url.flags & ~{Flag.COUNTED} | {_TO_BE_READ} ELSE url.flags END
 WHERE excluded.depth < url.depth OR excluded.flags & ~url.flags <> 0
     OR {_WAITING} AND (excluded.band < url.band OR {_CLEARED}) OR {_TAKES_OVER}
 """
@@ -113,7 +118,9 @@ def within_caps(db: Database, found: Sequence[Found], max_queued: int) -> Sequen
             rooms[host].queued -= n
     tight = {host for host, n in offered.items() if n > min(rooms[host].queued, rooms[host].skipped)}
     sitemaps = Counter(each.host for each in found if each.kind == Kind.SITEMAP)
-    tight.update(host for host, n in sitemaps.items() if n > rooms[host].sitemaps)
+    for host in [host for host, n in sitemaps.items() if n > rooms[host].sitemaps]:
+        tight.add(host)
+        rooms[host].sitemaps += value(db, f"SELECT count(*) FROM url WHERE host = ? AND kind = {Kind.RESOURCE}", host)
     if not tight:
         return found
     known = {
@@ -176,12 +183,15 @@ def settle(db: Database, outcomes: list[Outcome]) -> None:
         )
         for each in outcomes
     ]
+    is_done = f"url.kind = batch.kind AND batch.state IN ({State.FETCHED}, {State.FAILED})"
     db.run(
         f"""UPDATE url SET
             state = CASE WHEN url.kind = batch.kind THEN batch.state ELSE {State.QUEUED} END,
-            band = CASE WHEN batch.state = {State.QUEUED} THEN batch.band ELSE url.band END,
+            band = CASE WHEN batch.state = {State.QUEUED} THEN batch.band
+                WHEN {is_done} THEN url.band & {LAST_BAND} ELSE url.band END,
             kind = CASE WHEN url.kind = batch.kind THEN batch.becomes ELSE url.kind END,
-            flags = url.flags | batch.flags, tries = batch.tries, detail = batch.detail,
+            flags = CASE WHEN {is_done} THEN url.flags & ~{_TO_BE_READ} ELSE url.flags END | batch.flags,
+            headers = CASE WHEN {is_done} THEN NULL ELSE url.headers END, tries = batch.tries, detail = batch.detail,
             family = coalesce(batch.family, url.family)
         FROM batch WHERE url.id = batch.id""",
         batch=Rows(", ".join(_Settled._fields), sorted(rows, key=lambda row: row.id)),
@@ -223,7 +233,8 @@ def reopen(db: Database, pages: Sequence[int]) -> list[int]:
 
 def requeue(db: Database, hosts: Sequence[int], state: State) -> None:
     db.run(
-        f"""UPDATE url SET state = {State.QUEUED}, band = CASE WHEN tries > 0 THEN {LAST_BAND} ELSE band END
+        f"""UPDATE url SET state = {State.QUEUED},
+            band = CASE WHEN tries > 0 AND band >= 0 THEN {LAST_BAND} ELSE band END
         WHERE host IN (SELECT batch.id FROM batch CROSS JOIN census
                        WHERE census.host = batch.id AND census.state % 100 = ? AND n > 0)
         AND state = ?""",

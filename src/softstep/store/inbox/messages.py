@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from softstep.model.frontier import Found, Label, PageKey, Raise
+from softstep.model.frontier import Found, Label, Need, PageKey, Raise
 from softstep.settings.table import Settings
 from softstep.store.captures import hook_rows, problems, revisits
 from softstep.store.db.protocol import Database
@@ -31,6 +31,7 @@ class Kind(IntEnum):
     SECOND_TRY = 7
     LOOP = 8
     REVISIT = 9
+    NEED = 10
 
 
 NEED_LINKS = (Kind.LABEL, Kind.SHORTCUT, Kind.PAGES_FOLDER)
@@ -44,6 +45,12 @@ class Handling(NamedTuple):
 
 def _merge_links(db: Database, links: Sequence[Found], settings: Settings) -> None:
     urls.insert(db, urls.within_caps(db, links, settings.max_queue_per_host or 1 << 62))
+
+
+def _queue_needs(db: Database, wanted: Sequence[Need], _: Settings) -> None:
+    from softstep.store.captures import needs
+
+    needs.queue(db, wanted)
 
 
 HANDLING = {
@@ -60,4 +67,5 @@ HANDLING = {
     Kind.REVISIT: Handling(
         PageKey, lambda db, pages, settings: revisits.queue(db, pages, urgent=settings.max_pages is not None)
     ),
+    Kind.NEED: Handling(Need, _queue_needs),
 }

@@ -45,7 +45,7 @@ _HOSTS = f"""FROM census WHERE state <= {State.PARKED} AND n > 0
 def latest_requests(db: Database, limit: int) -> list[Sent]:
     rows = db.all(
         f"""SELECT at, elapsed_s, status,
-            kind < {Kind.SITEMAP} AND status IS NOT NULL AND retried = 0 AND previous IS NULL
+            (kind < {Kind.SITEMAP} OR kind = {Kind.SHELL}) AND status IS NOT NULL AND retried = 0 AND previous IS NULL
         FROM capture WHERE id > (SELECT max(id) FROM capture) - ? AND sent = 1""",
         limit,
     )

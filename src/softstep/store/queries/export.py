@@ -75,7 +75,7 @@ class Changed(NamedTuple):
 
 
 class Indexed(NamedTuple):
-    """A response or revisit record."""
+    """A response, a revisit or a rendering."""
 
     id: int
     url: str
@@ -93,6 +93,7 @@ class Indexed(NamedTuple):
     payload_file: str | None
     """With `payload_offset`, where the record with its payload is. None for a revisit whose original is forgotten."""
     payload_offset: int | None
+    rendering: int
 
 
 class _Answers(NamedTuple):
@@ -223,7 +224,9 @@ def captures(db: Database, last: int, which: Which, since: float = 0.0) -> Itera
     """The fetches of pages, in order, as they were when capture `last` was the newest."""
     latest = _latest_up_to(last)
     chosen = {Which.ALL: "true", Which.LATEST: f"c.id = {latest}", Which.STANDING: last_good.stands("c", latest)}[which]
-    sql = f"{CAPTURE} WHERE c.id > ? AND c.id <= ? AND c.kind < {Kind.SITEMAP} AND c.at >= ? AND {chosen} ORDER BY c.id"
+    # A shell is chosen only if its rendering has come since.
+    is_page = f"(c.kind < {Kind.SITEMAP} OR c.kind = {Kind.SHELL} AND c.id = {latest})"
+    sql = f"{CAPTURE} WHERE c.id > ? AND c.id <= ? AND {is_page} AND c.at >= ? AND {chosen} ORDER BY c.id"
     for after, end in steps(last):
         yield from list(map(CaptureRow._make, db.stream(sql, after, end, since)))
 
@@ -251,7 +254,7 @@ def indexed(db: Database, last: int) -> Iterator[Indexed]:
     """Those up to capture `last`. A prune moves records, and says so in the tally `rewrites`."""
     sql = f"""SELECT c.id, c.url, c.at, c.status, c.content_type, c.title, c.size, c.kind < {Kind.SITEMAP},
             coalesce(c.payload_digest, c.digest), c.original IS NOT NULL, warc.name, c.warc_offset, c.warc_length,
-            (SELECT name FROM warc WHERE warc.id = holder.warc), holder.warc_offset
+            (SELECT name FROM warc WHERE warc.id = holder.warc), holder.warc_offset, c.served IS NOT NULL
         FROM capture AS c CROSS JOIN warc LEFT JOIN capture AS holder ON holder.id = coalesce(c.original, c.id)
         WHERE c.id > ? AND c.id <= ? AND warc.id = c.warc ORDER BY c.id"""
     for step in steps(last):

@@ -1,6 +1,7 @@
 """Which capture stands for a page? Its last good one, or its latest if none was good.
 
-A capture is good if it tells what the page is, or that it is gone. An error, a block or a body that broke off does not.
+A capture is good if it tells what the page is, or that it is gone. An error, a block or a body that broke off does not,
+nor does the shell of a page that has been rendered before.
 This goes by each capture's own columns, since released versions took a body that broke off for a good one.
 """
 
@@ -13,8 +14,8 @@ BROKEN_OFF = (Cut.TIME, Cut.DISCONNECT)
 def is_good(capture: str) -> str:
     """SQL, never NULL, of the capture with this alias."""
     cuts = ", ".join(f"'{cut}'" for cut in BROKEN_OFF)
-    return f"""coalesce({capture}.status IN (404, 410)
-        OR {capture}.status < 400 AND coalesce({capture}.truncated, '') NOT IN ({cuts}), false)"""
+    return f"""coalesce({capture}.status IN (404, 410) OR {capture}.status < 400 AND {capture}.basis IS NULL
+        AND coalesce({capture}.truncated, '') NOT IN ({cuts}), false)"""
 
 
 def standing(latest: str) -> str:

@@ -22,6 +22,7 @@ class UrlRow(NamedTuple):
     detail: str | None
     capture: int | None
     found_on: str | None
+    flags: int
 
 
 class CaptureRow(NamedTuple):
@@ -49,6 +50,8 @@ class CaptureRow(NamedTuple):
     archived: int
     usage: int | None = None
     """Packed. `Terms`, in results/usage.py, reads it."""
+    served: int | None = None
+    """Only of a rendering: the capture that it was drawn from."""
 
 
 class HostRow(NamedTuple):
@@ -67,24 +70,25 @@ class Stored(NamedTuple):
     offset: int
     payload_digest: str
     original: int | None
+    served: int | None
 
 
 CAPTURE = f"""
 SELECT c.id, c.url, c.status, c.error, c.note, c.content_type, c.title, page.depth, parent.url, c.at, c.elapsed_s,
     c.size, c.server, c.address, c.digest, c.redirect_to, c.truncated, first.url, c.canonical, c.page, c.noise,
-    c.warc IS NOT NULL, c.usage
+    c.warc IS NOT NULL, c.usage, c.served
 FROM capture AS c LEFT JOIN url AS page ON page.id = c.page LEFT JOIN url AS parent ON parent.id = page.source
 LEFT JOIN url AS first ON first.id = c.duplicate_of
     -- unless that page has changed since
     AND c.digest = (SELECT digest FROM capture WHERE id = {last_good.standing("first.capture")})
 """
-_STORED = """SELECT url, warc.name, warc_offset, coalesce(payload_digest, digest), original
+_STORED = """SELECT url, warc.name, warc_offset, coalesce(payload_digest, digest), original, served
 FROM capture CROSS JOIN warc WHERE warc.id = capture.warc"""
 
 
 def url_row(db: Database, url: Url) -> UrlRow | None:
     row = db.one(
-        """SELECT url.url, url.state, url.kind, url.depth, url.tries, url.detail, url.capture, parent.url
+        """SELECT url.url, url.state, url.kind, url.depth, url.tries, url.detail, url.capture, parent.url, url.flags
         FROM url LEFT JOIN url AS parent ON parent.id = url.source WHERE url.host = ? AND url.fp = ?""",
         url.host_id,
         url.fp,

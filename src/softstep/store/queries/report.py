@@ -188,12 +188,12 @@ class Requests:
         return int(value(self._db, "SELECT count(*) FROM request WHERE sent"))
 
     def asked_again(self) -> dict[str, int]:
-        """Requests for pages, as `first`, `retry`, `revisit` or `repeat`."""
+        """Requests for pages and what they need, as `first`, `retry`, `revisit` or `repeat`."""
         rows = self._db.stream(
             f"""SELECT CASE WHEN before THEN 'retry' WHEN revisit THEN 'revisit' WHEN before IS NULL THEN 'first'
                 ELSE 'repeat' END, count(*) FROM (
-                SELECT revisit, lag(retried) OVER (PARTITION BY url, kind ORDER BY id) AS before
-                FROM request WHERE sent AND kind < {Kind.SITEMAP}) GROUP BY 1"""
+                SELECT revisit, lag(retried) OVER (PARTITION BY url, kind = {Kind.CHECK} ORDER BY id) AS before
+                FROM request WHERE sent AND kind NOT IN ({Kind.SITEMAP}, {Kind.ROBOTS})) GROUP BY 1"""
         )
         return dict(rows)
 

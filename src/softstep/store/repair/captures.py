@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from softstep.model.capture import is_telling
 from softstep.model.states import Flag, Kind, State
-from softstep.store.captures import problems
+from softstep.store.captures import problems, renderings
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database, Rows, batch_of, value
 from softstep.store.queries import last_good
@@ -28,6 +28,7 @@ class _Version(NamedTuple):
     previous: int | None
     status: int | None
     truncated: str | None
+    basis: int | None
 
 
 def compare(db: Database, records: Records) -> Iterator[int]:
@@ -35,19 +36,22 @@ def compare(db: Database, records: Records) -> Iterator[int]:
     for after in range(0, value(db, "SELECT coalesce(max(id), 0) FROM capture"), _STEP_ROWS):
         rows = db.all(
             f"""SELECT c.id, c.url, c.at, coalesce(c.payload_digest, c.digest), file.name, c.warc_offset,
-                c.original, o.url, other.name, o.warc_offset,
+                c.served, c.original, o.url, other.name, o.warc_offset,
                 url.id IS NOT NULL AND {last_good.stands("c", "url.capture")}
             FROM capture AS c LEFT JOIN warc AS file ON file.id = c.warc LEFT JOIN url ON url.id = c.page
             LEFT JOIN capture AS o ON o.id = c.original LEFT JOIN warc AS other ON other.id = o.warc
             WHERE c.id > ? AND c.id <= ? AND c.warc IS NOT NULL""",
             *(after, after + _STEP_ROWS),
         )
-        for capture, url, at, digest, file, offset, original, its_url, its_file, its_offset, stands in rows:
+        for capture, url, at, digest, file, offset, served, original, its_url, its_file, its_offset, stands in sorted(
+            rows
+        ):
             has_payload = original is None or records.has(its_file, its_offset, its_url, digest, is_revisit=False)
+            has_payload = has_payload and not (served and records.is_lost(served))
             if has_payload and records.has(file, offset, url, digest, is_revisit=original is not None):
                 records.own(file, offset)
             else:
-                records.lose(capture, (url, at) if stands else None)
+                records.lose(capture, (url, at) if stands and not served else None)
         yield after
 
 
@@ -75,7 +79,10 @@ def queue_again(db: Database, pages: Sequence[int]) -> None:
 
 
 def forget(db: Database, captures: Sequence[int]) -> None:
-    """A page that loses the capture that stands for it falls back on an earlier one, and is queued."""
+    """A page that loses the capture that stands for it falls back on an earlier one, and is queued.
+
+    One that loses only its rendering is drawn again.
+    """
     ids = batch_of("id", captures)
     rows = db.all(
         f"""SELECT c.id, c.page, c.digest, coalesce(c.payload_digest, c.digest),
@@ -91,6 +98,7 @@ def forget(db: Database, captures: Sequence[int]) -> None:
             stood |= {page} if stands else set()
     for page, its_captures in going.items():
         relink(db, page, going=its_captures)
+    renderings.restore_shells(db, sorted(stood), captures)
     queue_again(db, sorted(stood))
     db.run("DELETE FROM content WHERE (key, capture) IN (SELECT * FROM batch)", batch=Rows("key, capture", keys))
     db.run("DELETE FROM capture WHERE id IN (SELECT id FROM batch)", batch=ids)
@@ -105,7 +113,8 @@ def relink(db: Database, page: int, *, going: Collection[int] = (), coming: int 
     rows: list[tuple[int, int | None, int | None]] = []
     previous = basis = None
     for version in sorted(each for each in history if each.id not in going):
-        tells = is_telling(version.status, version.truncated)
+        is_shell = version.basis is not None and version.basis == basis
+        tells = is_telling(version.status, version.truncated) and not is_shell
         rows.append((version.id, previous, None if tells else basis))
         previous, basis = version.id, version.id if tells else basis
     db.run(
@@ -116,7 +125,7 @@ def relink(db: Database, page: int, *, going: Collection[int] = (), coming: int 
 
 
 def _history(db: Database, capture: int | None) -> Iterator[_Version]:
-    while row := db.one("SELECT at, id, previous, status, truncated FROM capture WHERE id = ?", capture):
+    while row := db.one("SELECT at, id, previous, status, truncated, basis FROM capture WHERE id = ?", capture):
         yield (version := _Version(*row))
         capture = version.previous
 
@@ -134,6 +143,7 @@ def recount(db: Database) -> None:
     """And have readers work out afresh what they derive from the captures."""
     sql = "SELECT count(*) FROM url CROSS JOIN capture AS c WHERE c.id = url.capture AND c.duplicate_of IS NOT NULL"
     copies = value(db, sql) - meta.tally(db, "duplicates")
-    sql = f"SELECT coalesce(sum(size), 0) FROM capture WHERE kind < {Kind.SITEMAP} AND retried + revalidated = 0"
+    sql = f"""SELECT coalesce(sum(size), 0) FROM capture
+        WHERE kind NOT IN ({Kind.SITEMAP}, {Kind.ROBOTS}) AND served IS NULL AND retried + revalidated = 0"""
     size = int(value(db, sql)) - meta.tally(db, "bytes")
     meta.add(db, {"bytes": size, "duplicates": copies, "expired_pages": 1, "rewrites": 1})

@@ -3,12 +3,12 @@
 import math
 
 from softstep.model.commit import Grant
-from softstep.model.frontier import Found, Task
+from softstep.model.frontier import Found, Need, Task
 from softstep.model.lease import RobotsFile
 from softstep.model.traps import Survey
 from softstep.model.url import Url
 from softstep.settings.table import Settings
-from softstep.store.captures import changes
+from softstep.store.captures import changes, needs
 from softstep.store.db.protocol import Database, batch_of
 from softstep.store.frontier import aliases, traps, urls
 from softstep.store.leases.hosts import load_hosts
@@ -28,6 +28,12 @@ def task_of(db: Database, url: Url) -> Task | None:
 def add(db: Database, found: Found) -> None:
     with db.transaction():
         urls.offer(db, [found])
+
+
+def add_need(db: Database, need: Need) -> None:
+    with db.transaction():
+        urls.add_hosts(db, {need.host: need.host_name})
+        needs.queue(db, [need])
 
 
 def is_robots_target(db: Database, href: str) -> bool:

@@ -1,7 +1,7 @@
 """What does the archive hold? Every sound record, in a temporary database, so that memory stays bounded.
 
 A record is *owned* if a capture of the crawl's database stands for it. One that is not is a *stray*, to be taken in.
-A stray is of no use if it repeats another record, or if it is a revisit of a payload that is gone.
+A stray is of no use if it repeats another record, or if it is a revisit or a rendering of a record that is gone.
 """
 
 import sqlite3
@@ -20,7 +20,7 @@ _OWNED, _STRAY, _USELESS = 0, 1, 2
 _TABLES = f"""
 CREATE TABLE record (
     file TEXT, offset INTEGER, length INTEGER, url TEXT, at REAL, digest TEXT, record_id TEXT, address TEXT,
-    refers_url TEXT, refers_at REAL, referer TEXT, for_page INTEGER,
+    refers_url TEXT, refers_at REAL, served_id TEXT, referer TEXT, for_page INTEGER,
     use INTEGER DEFAULT {_STRAY}, payload_file TEXT, payload_offset INTEGER, turn REAL, PRIMARY KEY (file, offset)
 ) WITHOUT ROWID;
 CREATE TABLE damage (file TEXT, start INTEGER, until INTEGER);
@@ -53,6 +53,9 @@ class Stray(NamedTuple):
     payload_file: str
     payload_offset: int
     asked: Asked
+    served_file: str | None
+    """With `served_offset`, the record that a rendering was drawn from."""
+    served_offset: int | None
 
     @property
     def is_revisit(self) -> bool:
@@ -109,11 +112,12 @@ class Records:
         field = record.fields.first
         refers_at = field("warc-refers-to-date")
         self._run(
-            """INSERT INTO record (file, offset, length, url, at, digest, record_id, address, refers_url, refers_at)
-            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+            """INSERT INTO record (file, offset, length, url, at, digest, record_id, address, refers_url, refers_at,
+                served_id) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
             *(name, record.offset, record.end - record.offset, _url(record), warc.read_date(field("warc-date"))),
             *((field("warc-payload-digest") or "").removeprefix("sha256:"), field("warc-record-id")),
             *(field("warc-ip-address"), field("warc-refers-to-target-uri"), refers_at and warc.read_date(refers_at)),
+            field("warc-refers-to"),
         )
 
     def _add_request(self, name: str, record: Sound, answer: Sound | None) -> None:
@@ -134,6 +138,9 @@ class Records:
 
     def own(self, file: str, offset: int) -> None:
         self._run(f"UPDATE record SET use = {_OWNED} WHERE file = ? AND offset = ?", file, offset)
+
+    def is_lost(self, capture: int) -> bool:
+        return self._run("SELECT 1 FROM lost_capture WHERE id = ?", capture).fetchone() is not None
 
     def lose(self, capture: int, page: tuple[str, float] | None) -> None:
         """`page` is its URL and its time, if it stands for a page."""
@@ -164,6 +171,10 @@ class Records:
         orphaned = f"use = {_STRAY} AND payload_file IS NULL"
         self._run(f"INSERT INTO loss SELECT file, url, at, referer, for_page FROM record WHERE {orphaned}")
         self._run(f"UPDATE record SET use = {_USELESS} WHERE {orphaned}")
+        self._run(
+            f"""UPDATE record SET use = {_USELESS} WHERE use = {_STRAY} AND served_id IS NOT NULL AND NOT EXISTS (
+                SELECT 1 FROM record AS served WHERE served.record_id = record.served_id AND use <> {_USELESS})"""
+        )
         self._run(
             f"""DELETE FROM loss WHERE url LIKE '%/robots.txt'
             OR EXISTS (SELECT 1 FROM record WHERE url = loss.url AND at >= loss.at AND use <> {_USELESS})"""
@@ -200,12 +211,15 @@ class Records:
         return [(start, until) for start, until in rows]
 
     def strays(self) -> Iterator[Stray]:
-        """In the order of their requests, but a revisit after its payload."""
+        """In the order of their requests, but a revisit after its payload, and a rendering after its shell."""
         rows = self._run(
-            f"""SELECT referer, for_page, file, offset, length, url, at, payload_file, payload_offset FROM record
-            WHERE use = {_STRAY} ORDER BY turn, refers_url IS NOT NULL, at, file, offset"""
+            f"""SELECT r.file, r.offset, r.length, r.url, r.at, r.payload_file, r.payload_offset, r.referer, r.for_page,
+                served.file, served.offset
+            FROM record AS r LEFT JOIN record AS served ON served.record_id = r.served_id AND served.use <> {_USELESS}
+            WHERE r.use = {_STRAY} ORDER BY max(r.turn, coalesce(served.turn, 0)), r.served_id IS NOT NULL,
+                r.refers_url IS NOT NULL, r.at, r.file, r.offset"""
         )
-        return (Stray._make((*place, Asked(referer, for_page))) for referer, for_page, *place in rows)
+        return (Stray._make((*row[:7], Asked(*row[7:9]), *row[9:])) for row in rows)
 
     def lost_captures(self) -> Iterator[int]:
         """The latest first, so that a revisit goes before its original."""

@@ -147,7 +147,7 @@ class Rewrite:
         rows = self._db.stream(
             f"""SELECT c.warc_offset, c.warc_length, c.id, c.url, c.at, c.at < ?1 AND NOT {self._cutoff.needed},
                 c.original, o.at < ?1, c.digest, coalesce(c.payload_digest, c.digest),
-                c.status = 200 AND c.kind < {Kind.SITEMAP}
+                c.status = 200 AND (c.kind < {Kind.SITEMAP} OR c.kind = {Kind.SHELL})
             FROM capture AS c LEFT JOIN capture AS o ON o.id = c.original
             WHERE c.warc = ?2 AND c.warc_offset >= ?3 ORDER BY c.warc_offset LIMIT ?4""",
             *(self._cutoff.before, self._file.id, offset, _STEP_ROWS + 1),
@@ -163,7 +163,7 @@ class Rewrite:
             original,
         ) or self._db.one(
             """SELECT c.id, c.url, c.at FROM content CROSS JOIN capture AS c WHERE key = ? AND c.id = content.capture
-            AND c.at >= ? AND c.original IS NULL AND coalesce(c.payload_digest, c.digest) = ?""",
+            AND c.at >= ? AND c.original IS NULL AND c.served IS NULL AND coalesce(c.payload_digest, c.digest) = ?""",
             *(held.key(held.payload_digest), self._cutoff.before, held.payload_digest),
         )
         return _Heir(*row) if row else None

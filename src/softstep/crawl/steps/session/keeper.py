@@ -11,7 +11,7 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from softstep.crawl.hosts.cookies import Cookies, Jar
+from softstep.crawl.hosts.cookies import Cookies, Jar, lines_in
 from softstep.crawl.hosts.host import LeasedHost
 from softstep.crawl.steps.exchange import Exchange, LoginStep
 from softstep.crawl.steps.headers import Identity
@@ -23,6 +23,7 @@ from softstep.model.frontier import Task
 from softstep.model.http import Cookie
 from softstep.model.noise import Noise
 from softstep.model.states import REST_S, Kind
+from softstep.model.url import Url
 from softstep.policy import actions
 from softstep.policy.health import FEW
 from softstep.policy.scope import Scope
@@ -57,6 +58,9 @@ class SessionKeeper:
         self._cookies = Cookies(private=True)
         self._cookies.restore(map(Cookie.from_line, identity.credentials.cookies))
         self._login = Login(settings, identity.credentials, self._cookies) if settings.login else None
+        self._tokens = [
+            pair for _, name, value in identity.credentials.storage for pair in redaction.pairs_in(name, value)
+        ]
         self._spotter = WallSpotter(self._login)
         self._standings = defaultdict[int, _Standing](_Standing)
         self._closed_pages = self._guesses = 0
@@ -89,14 +93,34 @@ class SessionKeeper:
         self._login.refuse(cause or "")
         host.rest(REST_S, self._login.refusal or "", time.monotonic())
 
+    # What a browser is given
+
+    def cookies_for(self, host: str) -> list[str]:
+        return lines_in(self.jars_of(host)) if self.covers(host) else []
+
+    def storage_for(self, url: Url) -> tuple[tuple[str, str], ...]:
+        items = self._identity.credentials.storage if self.covers(url.host) else ()
+        return tuple((name, value) for origin, name, value in items if origin == url.origin)
+
+    def secrets(self) -> list[str]:
+        """In each spelling that a script might pass on, the longest first."""
+        return [each.decode("latin-1") for each in self._spellings(self._cookies.values())]
+
+    def without_secrets(self, page: bytes) -> bytes:
+        return redaction.without(page, self._spellings(self._cookies.values()))
+
     # What comes back
 
     def redact(self, exchange: Exchange) -> None:
         reply = exchange.reply
         if self.covers(exchange.host.name) and not exchange.capture.stored:
-            pairs = ["=".join(line.split("\t")[5:]) for line in (*reply.request.cookies, *(reply.cookies or ()))]
-            pairs += self._identity.own_cookies
-            redaction.redact(reply, redaction.spellings(self._identity.credentials.password, pairs))
+            redaction.redact(reply, self._spellings([*reply.request.cookies, *(reply.cookies or ())]))
+
+    def _spellings(self, cookies: list[str]) -> list[bytes]:
+        pairs = ["=".join(line.split("\t")[5:]) for line in cookies]
+        return redaction.spellings(
+            self._identity.credentials.password, [*pairs, *self._identity.own_cookies, *self._tokens]
+        )
 
     def advance(self, exchange: Exchange) -> None:
         """Take in the reply to a step of the login."""
@@ -108,7 +132,7 @@ class SessionKeeper:
     def judge(self, exchange: Exchange, now: float) -> Wall | None:
         """None if the reply is the page's."""
         host, task, status = exchange.host, exchange.task, exchange.reply.status
-        if exchange.selection.login or exchange.selection.kind not in (Kind.PAGE, Kind.ASSET):
+        if exchange.selection.login or exchange.selection.kind not in (Kind.PAGE, Kind.ASSET, Kind.RESOURCE):
             return None
         if not (status and self._identity.has_session and self.covers(host.name)):
             return None

@@ -18,6 +18,7 @@ _SECRET_COOKIE = re.compile(
     re.IGNORECASE,
 )
 """By its name, or as it looks random. Others hold a name, a language or a path, which pages and links need."""
+_JSON_FIELD = re.compile(r'([\w.-]{1,100})\\*"\s*:\s*[\\"]+([^\\"\s]+)\\*"')
 _COOKIE_VALUE = re.compile(rb"(?is)\A(set-cookie2?\s*:[^=;]*=)[^;]*")
 
 
@@ -38,14 +39,19 @@ def spellings(password: str, cookies: Iterable[str]) -> list[bytes]:
     return sorted(found, key=len, reverse=True)
 
 
+def pairs_in(name: str, value: str) -> list[str]:
+    """An item of local storage as cookies would spell it. It is often JSON, with a token among its fields."""
+    return [f"{key}={text}" for key, text in _JSON_FIELD.findall(value)] or [f"{name}={value}"]
+
+
 def redact(reply: Reply, secrets: list[bytes]) -> None:
     """A body that repeats a secret is stored without it, and so without its Content-Encoding."""
     if (head := reply.head) is None:
         return
-    lines = [_without(_COOKIE_VALUE.sub(rb"\1" + REDACTED, line), secrets) for line in head.lines]
+    lines = [without(_COOKIE_VALUE.sub(rb"\1" + REDACTED, line), secrets) for line in head.lines]
     if secrets and _is_text(head) and reply.payload.size <= MAX_PARSED_BYTES:
         body = b"".join(Decoding(reply.payload.chunks(), head.joined("content-encoding"), reply.request.max_bytes))
-        if (clean := _without(body, secrets)) != body:
+        if (clean := without(body, secrets)) != body:
             reply.payload.close()
             reply.payload = Payload(clean)
             lines = [b"X-Archive-Orig-" * line.lower().startswith(b"content-encoding") + line for line in lines]
@@ -57,7 +63,7 @@ def _is_text(head: Head) -> bool:
     return not kind or kind.startswith("text/") or kind.endswith(("xml", "json", "javascript"))
 
 
-def _without(data: bytes, secrets: list[bytes]) -> bytes:
+def without(data: bytes, secrets: list[bytes]) -> bytes:
     for secret in secrets:
         data = data.replace(secret, REDACTED)
     return data

@@ -357,11 +357,18 @@ _COUNTING_APART = [
     _counting_apart("update", f"{_ADDED} UNION ALL {_REMOVED}"),
 ]
 
+_RENDERING = """
+ALTER TABLE capture ADD COLUMN served BIGINT;
+ALTER TABLE url ADD COLUMN headers TEXT COLLATE "C";
+ALTER TABLE host ADD COLUMN samples TEXT COLLATE "C"
+"""
+
 _OWN_STEPS = {
     1: [*_TABLES.split(";\n"), *_TRIGGERS_AND_TUNING],
     2: _MANY_WORKERS.split(";\n"),
     3: _HEALTH_AND_PROBLEMS.split(";\n"),
     4: [*_CONCURRENT_WRITERS.split(";\n"), *_COUNTING_APART],
+    5: _RENDERING.split(";\n"),
 }
 """By the format that they lead to."""
 
