@@ -9,6 +9,7 @@ VENV ?= .venv
 PEERS_VENV ?= .venv-bench
 REPLAY_VENV ?= .venv-replay
 SITES_VENV ?= .venv-sites
+APPS ?= .apps
 # Tests mostly wait on polite gaps, so more workers than cores pay off.
 WORKERS ?= 5
 ARGS ?=
@@ -31,9 +32,9 @@ demo: $(VENV)/.installed
 	$(BIN)/softstep demo $(ARGS)
 
 # With CI=true, a skipped test is a failure (tests/no_skips.py).
-test: $(VENV)/.installed-test $(REPLAY_VENV)/.installed $(if $(ALL),$(SITES_VENV)/.installed)
+test: $(VENV)/.installed-test $(REPLAY_VENV)/.installed $(if $(ALL),$(SITES_VENV)/.installed $(APPS)/.built)
 	$(BIN)/python -m compileall -q src  # tests start the command hundreds of times
-	REPLAY_VENV=$(abspath $(REPLAY_VENV)) SITES_VENV=$(abspath $(SITES_VENV)) \
+	REPLAY_VENV=$(abspath $(REPLAY_VENV)) SITES_VENV=$(abspath $(SITES_VENV)) APPS=$(abspath $(APPS)) \
 		$(BIN)/python -m pytest -p no_skips -n $(WORKERS) --dist worksteal $(if $(ALL),,-m 'not slow') $(ARGS)
 
 lint: $(VENV)/.installed-lint
@@ -43,7 +44,7 @@ lint: $(VENV)/.installed-lint
 	$(BIN)/lint-imports
 
 # pip byte-compiles the peers but not an editable install, and start-up is part of what is timed.
-bench: $(VENV)/.installed-bench $(PEERS_VENV)/.installed $(SITES_VENV)/.installed
+bench: $(VENV)/.installed-bench $(PEERS_VENV)/.installed $(SITES_VENV)/.installed $(APPS)/.built
 	$(BIN)/python -m compileall -q src
 	$(BIN)/python -m bench --peers $(PEERS_VENV)/bin/python $(ARGS)
 
@@ -66,6 +67,10 @@ $(PEERS_VENV)/.installed: bench/requirements.txt | $(PEERS_VENV)/bin/pip
 
 $(SITES_VENV)/.installed: tests/requirements-sites.txt | $(SITES_VENV)/bin/pip
 	$(SITES_VENV)/bin/python $(INSTALL) -r $<
+	@touch $@
+
+$(APPS)/.built: $(shell find tests/applications/scripted -type f -not -name '*.pyc')
+	PYTHON=$(PYTHON) bash tests/applications/scripted/build.sh $(APPS)
 	@touch $@
 
 # pywb lags behind new Pythons, which must not keep the other tests from running.

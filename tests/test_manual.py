@@ -22,6 +22,7 @@ from urllib.request import urlopen
 import pyarrow.parquet
 import pytest
 from members import PASSWORD, Members, notes, posts
+from scripted import data, scripted
 from web import Answer, page, plain
 
 from softstep.cli.main import COMMANDS
@@ -207,6 +208,14 @@ def test_crawling_behind_a_login(reader, monkeypatch):
     reader.follow("docs/guides/login.md")
     assert (reader.site.targets().count("/note/0"), len(posts(reader.site))) == (3, 2)
     assert '"action"' in reader.said["export"] and "/logout" not in reader.site.targets()
+
+
+@pytest.mark.slow
+@pytest.mark.isolated
+def test_crawling_a_site_that_scripts_draw(reader):
+    reader.site.routes |= {"127.0.0.1/": scripted("get('/words').then(put)"), "/words": data(NEWS)}
+    reader.follow("docs/guides/scripts.md")
+    assert [(row["rendered"], row["text"]) for row in reader.table("pages.jsonl")] == [(True, NEWS)]
 
 
 def test_writing_a_plug_in(reader):
