@@ -92,9 +92,9 @@ def spare_port() -> int:
         return int(spare.getsockname()[1])
 
 
-def serve(root: Path) -> AbstractContextManager[Site]:
+def serve(root: Path, directives: str = "") -> AbstractContextManager[Site]:
     port = spare_port()
-    return _run(Site(f"http://127.0.0.1:{port}/"), f'server {{ listen 127.0.0.1:{port}; root "{root}"; }}')
+    return _run(Site(f"http://127.0.0.1:{port}/"), f'server {{ listen 127.0.0.1:{port}; root "{root}"; {directives} }}')
 
 
 def serve_web(root: Path, port: int, servers: Sequence[Server]) -> AbstractContextManager[Site]:
