@@ -228,3 +228,21 @@ def test_chunks_lose_nothing_and_never_cut_code_or_a_row(size):
     for row in rows:
         (holder,) = [chunk for chunk in chunks if row in chunk.split("\n")]
         assert size < 100 or "| n | w |" in holder
+
+
+def test_the_entries_of_a_list_that_folds_are_content():
+    entry = "<button aria-expanded=false><span>GET</span><div>/pets</div><div>List the pets</div></button>"
+    html = f"<main><h1>Zoo</h1>{entry}<button aria-expanded=false>Menu</button><button>Try it out now</button></main>"
+    assert content(html).text.split() == ["Zoo", "GET", "/pets", "List", "the", "pets"]
+
+
+def test_a_link_on_a_route_replaces_the_route():
+    written = extract(tree("<main><p>See <a href='#/b'>this</a></main>"), "http://a.test/docs/#/a").markdown
+    assert written == "See [this](http://a.test/docs/#/b)"
+
+
+def test_a_manual_on_one_page_keeps_its_headings():
+    part = "<div><div><h2><a href=#{0}></a>Operation {0}</h2><div><p>{1}</p></div></div><div>{2}</div></div>"
+    fields = "<div><span>limit</span> <span>integer</span> <a href=#x>more</a></div>" * 8
+    html = "".join(part.format(n, prose(n, 40), fields) for n in range(6))
+    assert content(f"<div class=menu-content>{html}</div>").markdown.count("## Operation") == 6

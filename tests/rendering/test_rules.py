@@ -229,6 +229,27 @@ def test_a_page_with_words_of_its_own_does_not_wait_for_another_sites_script(ser
 
 
 @slow
+def test_missing_data_is_warned_of_only_if_a_page_got_no_other(serve, softstep):
+    routes = {
+        "/": scripted("fetch('/maybe.json'); fetch('/', {method: 'OPTIONS'}); get('/a.json').then(put); link('/b')"),
+        "/b": scripted("get('/gone.json').then(put, () => put('Sorry'))"),
+        "/a.json": data("heron"),
+    }
+    site = serve(routes)
+    softstep.crawl(site.url(), *AUTO)
+    warning = warnings(softstep)["render_refused"]
+    assert (warning["count"], warning["example"]) == (1, site.url("/b")) and "/gone.json" in warning["message"]
+    assert "/maybe.json" in softstep.json("why", site.url())["detail"]
+
+
+@slow
+def test_an_anchor_in_a_route_is_no_page(serve, softstep):
+    site = serve({"/": scripted("put('at ' + location.hash); link('#/a#one'); link('#/a#two')")})
+    softstep.crawl(site.url(), *AUTO)
+    assert texts(softstep, site).keys() == {"/", "/#/a"}
+
+
+@slow
 def test_data_that_failed_is_warned_of_and_a_retry_renders_the_page_again(serve, softstep):
     routes = {
         "/": scripted("get('/a.json').then(put, () => put('Sorry')); get('/b.json').then(put)"),

@@ -197,7 +197,7 @@ class Tab:
     def _paused(self, paused: Message) -> None:
         number, kind, asked = paused["requestId"], paused["resourceType"], paused["request"]
         headers = {name.lower(): value for name, value in asked["headers"].items()}
-        request = BrowserRequest(asked["url"], asked["method"], headers, kind == "Document")
+        request = BrowserRequest(asked["url"], asked["method"], headers, kind == "Document", kind in ("XHR", "Fetch"))
         is_framed = request.is_navigation and paused["frameId"] != self._frame  # a frame's page is a link
         if kind in ("Image", "Font") and len(self._assets) < _MOST_ASSETS:
             self._assets[request.href] = None

@@ -38,6 +38,7 @@ class Refusal(StrEnum):
     METHOD = "method"
     ROBOTS = "robots"
     RULE = "rule"
+    MISSING = "missing"
 
 
 REASONS = {
@@ -45,6 +46,7 @@ REASONS = {
     Refusal.METHOD: "by POST or the like, which a crawl never sends",
     Refusal.ROBOTS: "that robots.txt disallows",
     Refusal.RULE: "that the crawl's rules leave out",
+    Refusal.MISSING: "for data that the site does not have",
 }
 
 
@@ -67,6 +69,7 @@ class BrowserRequest(NamedTuple):
     """By lower-case name."""
     is_navigation: bool
     """The tab is to show it, in place of the page."""
+    is_for_data: bool = False
 
 
 class BrowserAnswer(NamedTuple):

@@ -111,8 +111,8 @@ def parse_url(text: str, base: str | None = None, encoding: str = "utf-8") -> Ur
 
 
 def parse_link(text: str, base: str | None = None, encoding: str = "utf-8") -> Url | None:
-    """As `parse_url`, but a fragment that names a route stays."""
-    url, route = parse_url(text, base, encoding), _SURROGATE.sub("\ufffd", text.partition("#")[2])
+    """As `parse_url`, but a fragment that names a route stays, without an anchor of its own."""
+    url, route = parse_url(text, base, encoding), _SURROGATE.sub("\ufffd", text.partition("#")[2].partition("#")[0])
     if url is None or not _ROUTE.match(route):
         return url
     fragment = can_ada.parse(f"{url.origin}/#{route}").hash

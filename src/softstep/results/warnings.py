@@ -181,10 +181,10 @@ def _render_refused(pages: str, tallies: list[Tally], example: Example) -> str:
     from softstep.model.rendering import REASONS, Refusal
 
     causes = _causes(tallies)
-    named = "; ".join(f"on {n:,}, requests {REASONS[Refusal(cause)]}" for cause, n in causes.most_common())
+    named = "; ".join(f"{n:,} made requests {REASONS[Refusal(cause)]}" for cause, n in causes.most_common())
     return (
-        f"Scripts on {pages} did not get all that they asked for, so content may be missing: {named}. The example "
-        f"asked for {example.detail}. softstep why counts a page's{f'; {_AGAIN}' * (Refusal.FAILED in causes)}"
+        f"Content may be missing on {pages} whose scripts did not get all that they asked for: {named}. The example "
+        f"asked for {example.detail}. softstep why tells this for each page{f'; {_AGAIN}' * (Refusal.FAILED in causes)}"
     )
 
 

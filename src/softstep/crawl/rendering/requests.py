@@ -13,7 +13,7 @@ from softstep.crawl.rendering.resources import Freshness, Resources, has_answer
 from softstep.crawl.steps import script_headers
 from softstep.crawl.steps.parts import Parts
 from softstep.model import media
-from softstep.model.capture import Finding
+from softstep.model.capture import GONE, Finding
 from softstep.model.credentials import bare
 from softstep.model.domains import registered_domain
 from softstep.model.frontier import Need, Task
@@ -67,7 +67,7 @@ class PageRequests:
         self._refused, self._examples = Counter[Refusal](), dict[Refusal, str]()
         self.used: dict[str, float] = {}
         """The URLs that have answered it, each with the time of its capture."""
-        self.is_over_limit = False
+        self._has_data = self.is_over_limit = False
         self.deferred: str | None = None
         """In words, something on another site that the page had to do without for now."""
 
@@ -90,6 +90,9 @@ class PageRequests:
         if found is None:
             return None
         head, body = found
+        self._has_data |= request.is_for_data and head.status < 300
+        if request.is_for_data and head.status in GONE:
+            self._refuse(Refusal.MISSING, url.href)
         is_page = media.declared_type(head.joined("content-type"))[0] in media.HTML and head.status < 300
         if request.is_navigation and not (is_page or 300 <= head.status < 400):
             return None
@@ -102,7 +105,7 @@ class PageRequests:
             if url.href == task.url.partition("#")[0] or not (is_seeds_own or links.scope.would_queue(url)):
                 return False
         found = links.offer(url, Kind.RESOURCE, depth=task.depth + 1, source=task.id)
-        if found.state == State.NOISE:  # nobody misses an advert or a tracker
+        if found.state == State.NOISE or request.method == "OPTIONS":  # an advert, a tracker or a probe has no content
             return False
         if request.method not in ("GET", "HEAD"):
             self._refuse(Refusal.METHOD, f"{request.method} {bare(url.href)}")
@@ -179,8 +182,9 @@ class PageRequests:
         self._examples.setdefault(refusal, example[:300])
 
     def findings(self) -> Iterator[Finding]:
-        """The gravest refusal, if there was any."""
-        if gravest := next((each for each in Refusal if self._refused[each]), None):
+        """The gravest refusal, if there was any. Many pages look for optional data, so some may be missing."""
+        gravest = next((each for each in Refusal if self._refused[each]), None)
+        if gravest and not (gravest is Refusal.MISSING and self._has_data):
             yield Finding(Problem.RENDER_REFUSED, gravest.value, self._examples[gravest])
 
     def notes(self) -> Iterator[str]:

@@ -12,7 +12,7 @@ from softstep.parse.content.convert import without_controls
 from softstep.parse.content.landmarks import size_of, unlinked_size
 
 _MAX_CHARS, _MAX_TAGS = 2_000_000, 30_000
-_LEAST_CHARS = 250
+_LEAST_CHARS, _LEAST_SECTIONS = 250, 3
 _SPARED_SHARE = 0.9
 """If the extractor would keep this much of the text anyway, the page's own markup is the better version."""
 _CAPTIONS_SHARE = 0.15
@@ -49,15 +49,25 @@ def may_be_article(root: Element, claim: Claim) -> bool:
     return root.select_one("pre, math, .math") is None and unlinked_size(root) >= _LEAST_CHARS
 
 
-def article_of(html: str, root: Element) -> Element | None:
+def article_of(html: str, root: Element, claim: Claim) -> Element | None:
     """`html` is the whole page. None if `root` will do as well."""
     if len(html) > _MAX_CHARS or html.count("<") > _MAX_TAGS:
         return None
     article = _extracted(html := without_controls(html), with_pictures=False)
     if not (article and _LEAST_CHARS <= (size := size_of(article)) < _SPARED_SHARE * size_of(root)):
         return None
+    if claim is Claim.NOTHING and _loses_sections(root, article):
+        return None
     illustrated = _extracted(html, with_pictures=True) if root.select_one("img") else None
     return illustrated if illustrated and size <= size_of(illustrated) <= (1 + _CAPTIONS_SHARE) * size else article
+
+
+def _loses_sections(root: Element, article: Element) -> bool:
+    """As it does of a manual on one page. A teaser's heading is a link, and does not count."""
+    headings = [each for each in root.select("h1, h2, h3") if not each.closest("a") and unlinked_size(each)]
+    text = " ".join(article.text.split())
+    kept = sum(" ".join(each.text.split()) in text for each in headings)
+    return len(headings) >= _LEAST_SECTIONS and kept < len(headings) / _LEAST_SECTIONS
 
 
 def _extracted(html: str, *, with_pictures: bool) -> Element | None:

@@ -14,7 +14,7 @@ _EDIT = (
     ".viewcode-link, .srclink, .hideme, .mw-cite-backlink, .sr-only, .visually-hidden, .screen-reader-text"
 )
 _EDITS = re.compile(r"(?:action|do)=edit|/edit(?:/|$)")
-_PAGER_CHARS = 60
+_PAGER_CHARS, _ENTRY_WORDS = 60, 3
 _WORD = re.compile(r"[^\W_]")
 _HEADING = "h1, h2, h3, h4, h5, h6"
 _TABS = {"[role=tab]": "[role=tabpanel]", ".tabbed-labels > label": ".tabbed-content > .tabbed-block"}
@@ -26,6 +26,9 @@ def tidy(root: Element) -> None:
     for button in root.select(f":is({_HEADING}) button"):
         if (heading := button.closest(_HEADING)) and heading.text.strip() == button.text.strip():
             button.tag = "span"  # it folds its section
+    for button in root.select("button[aria-expanded]:not([aria-haspopup])"):
+        if len(" ".join(button.stripped_strings).split()) >= _ENTRY_WORDS:  # an entry of a list that folds
+            button.tag = "div"
     for diagram in root.select("svg:has(text, foreignObject)"):
         labels = " ".join(each.text for each in diagram.select("text, foreignObject"))
         diagram.replace_with(Text(f" {labels} "))

@@ -46,7 +46,7 @@ def _base(tree: Document, url: str) -> str:
     element = tree.select_one("base[href]")
     href = element and element.attr("href")
     named = href and len(href) <= _MAX_BASE_CHARS and parse_url(href, url, tree.encoding or "utf-8")
-    return named.href if named else url
+    return named.href if named else url.partition("#")[0]
 
 
 def _selected(tree: Document, selector: str) -> Element:
@@ -70,7 +70,7 @@ def _found(tree: Document, learned: Template | None) -> Element:
     if learned is None or root.tag == "body":
         landmarks.drop_menus(root, outermost_only=learned is not None)
     if whole and article.may_be_article(root, claim):
-        return article.article_of(whole, root) or root
+        return article.article_of(whole, root, claim) or root
     return root
 
 

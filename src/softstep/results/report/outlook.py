@@ -46,6 +46,8 @@ def limit(requests: Requests, settings: Settings, growth: Growth) -> Limit | Non
     most_s = _MOST * growth.points[-1].at_s
     if least[0] >= most_s:
         return Limit("politeness", least[1])
+    if growth.paused_s >= most_s and settings.render != "off":
+        return Limit("machine", "most of the time went on rendering or on pauses, with no request in flight")
     if growth.paused_s >= most_s:
         return Limit("politeness", "most of the time went on pauses between requests, with none in flight")
     return Limit("machine", "no delay or rate accounts for most of the time, so the processor, disk or network did")
