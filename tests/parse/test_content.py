@@ -246,3 +246,8 @@ def test_a_manual_on_one_page_keeps_its_headings():
     fields = "<div><span>limit</span> <span>integer</span> <a href=#x>more</a></div>" * 8
     html = "".join(part.format(n, prose(n, 40), fields) for n in range(6))
     assert content(f"<div class=menu-content>{html}</div>").markdown.count("## Operation") == 6
+
+
+def test_a_heading_above_main_brings_its_lead():
+    banner = "<div><p>Skip to content</p><div><h1>Zoo</h1></div><p>For keepers.</p><nav><p>Home</p></nav></div>"
+    assert content(f"{banner}<main><p>Pets</p></main>").markdown == "# Zoo\n\nFor keepers.\n\nPets"

@@ -62,11 +62,16 @@ def main_part(body: Element) -> Element:
 
 
 def _bring_title(body: Element, main: Element) -> None:
-    """Some sites put the page's heading in a banner above `main`. One that links elsewhere is the site's name."""
+    """Some sites put the page's heading above `main`, with a lead. One that links is the site's name."""
     if main.select_one("h1") is None:
         above = [each for each in body.select("h1")[:5] if not (each.closest("a, nav, aside") or each.select_one("a"))]
         if len(above) == 1 and not above[0].closest("header, [role=banner], footer"):
-            main.insert(0, above[0].extract())
+            around = set(main.ancestors)
+            banner = [each for each in (above[0], *above[0].ancestors) if each not in around][-1]
+            parts = banner.select("h1, p:not(nav p, form p, aside p)") if isinstance(banner, Element) else []
+            lead = parts[parts.index(above[0]) + 1 :] if above[0] in parts else []
+            for at, part in enumerate([above[0], *lead]):
+                main.insert(at, part.extract())
 
 
 def _holds_content(part: Element) -> bool:

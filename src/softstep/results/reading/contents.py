@@ -147,9 +147,7 @@ class Contents:
     def _batches(self, pages: Iterable[tuple[CaptureRow, Body]]) -> Iterator[list[_Unread]]:
         batch, size = list[_Unread](), 0
         for capture, body in pages:
-            # Routes may all repeat the page before their #, which must keep that for its own.
-            url = stored_url(capture.url)
-            layout = fingerprint(f"{url.authority} {layout_of(body.data)}{'#' * bool(url.route)}")
+            layout = fingerprint(f"{stored_url(capture.url).authority} {layout_of(body.data)}")
             batch.append(_Unread(capture, body, layout))
             if (size := size + len(body.data)) > _BATCH_BYTES:
                 yield batch
