@@ -15,17 +15,21 @@ if TYPE_CHECKING:
     from softstep.api.repair import Repaired, repair
     from softstep.hooks.page import Event, Follow, Headers, Link, Page, Skip
     from softstep.model.errors import LoginError, SoftstepError, StorageError, UsageError
+    from softstep.model.faults import Finding, Unchecked
     from softstep.model.progress import Ending, Progress, Start, Summary, Watcher
     from softstep.model.results import CrawlWarning, Hit, Hits, HostNote, Status, Trap, Verification, Why
+    from softstep.results.check.site import Check
     from softstep.results.crawl import Crawl, open_crawl
     from softstep.results.report.figures import Report
 
 __all__ = [
+    "Check",
     "Crawl",
     "CrawlWarning",
     "Crawler",
     "Ending",
     "Event",
+    "Finding",
     "Follow",
     "Headers",
     "Hit",
@@ -46,6 +50,7 @@ __all__ = [
     "StorageError",
     "Summary",
     "Trap",
+    "Unchecked",
     "UsageError",
     "Verification",
     "Watcher",
@@ -64,8 +69,10 @@ _HOMES = {
     "api.prune": ("Pruned", "prune"),
     "api.repair": ("Repaired", "repair"),
     "model.errors": ("LoginError", "SoftstepError", "StorageError", "UsageError"),
+    "model.faults": ("Finding", "Unchecked"),
     "model.progress": ("Ending", "Progress", "Start", "Summary", "Watcher"),
     "model.results": ("CrawlWarning", "Hit", "Hits", "HostNote", "Status", "Trap", "Verification", "Why"),
+    "results.check.site": ("Check",),
     "results.crawl": ("Crawl", "open_crawl"),
     "results.report.figures": ("Report",),
 }

@@ -9,7 +9,7 @@ from softstep.api.run import Runner
 from softstep.hooks.registry import SCRIPT, Hook, Hooks, stop_wanted
 from softstep.inputs.seeds import list_name, open_list
 from softstep.model import media
-from softstep.model.errors import UsageError
+from softstep.model.errors import SoftstepError, UsageError
 from softstep.model.log import warn
 from softstep.model.patterns import compile_patterns
 from softstep.model.progress import Summary, Watcher
@@ -17,12 +17,14 @@ from softstep.model.recrawl import Recrawl
 from softstep.model.seed import Seed, read_seed, without_login
 from softstep.model.units import parse_age
 from softstep.settings import values
-from softstep.settings.table import Settings, read_settings
+from softstep.settings.table import DEFAULTS, Settings, read_settings
 from softstep.startup.intake import Intake
+from softstep.store.folder import Folder
 
 if TYPE_CHECKING:
     from softstep.api.repair import Repaired
     from softstep.hooks.page import Event, Link, Page
+    from softstep.results.check.site import Check
 
 PageHook = TypeVar("PageHook", bound="Callable[[Page], Any]")
 LinkHook = TypeVar("LinkHook", bound="Callable[[Link], Any]")
@@ -133,6 +135,40 @@ class Crawler:
         self, *, all: bool = False, watch: bool = False, keep: str | None = None, watcher: Watcher | None = None
     ) -> Summary:
         return await self._runner.arun(self._intake(watcher, recrawl=_recrawl(all, watch, keep)))
+
+    def check(
+        self,
+        *seeds: Names,
+        ignore: Names = (),
+        watcher: Watcher | None = None,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> "Check":
+        """Crawl a site afresh, asking about all that it refers to, and give what `Crawl.check` finds.
+
+        `delay` holds for the site alone. Without a folder, the crawl is deleted afterwards.
+        Raises SoftstepError if no seed could be fetched.
+        """
+        from tempfile import TemporaryDirectory
+
+        from softstep.model.faults import read_kinds
+        from softstep.results.crawl import open_crawl
+        from softstep.results.warnings import no_seed_message
+
+        ignored, given = read_kinds(ignore, "--ignore"), {"check_links": True, "try_sitemaps": True, **self._given}
+        if "delay" in given and "site_delay" not in given:
+            given |= {"site_delay": given["delay"], "delay": DEFAULTS["delay"]}
+        is_known = self.folder is not None and Folder(self.folder).holds_crawl()
+        kept = self.folder, self._runner
+        with TemporaryDirectory(prefix="softstep-") as scratch:
+            self._runner = Runner(self.folder or Path(scratch, "check.crawl"), given, _hooks_in_worker)
+            try:
+                again = _recrawl(True, False, None) if is_known else None
+                summary = self._runner.run(self._intake(watcher, seeds, recrawl=again))
+            finally:
+                self.folder, self._runner = kept
+            if summary.failure:
+                raise SoftstepError(no_seed_message(summary.failure))
+            return open_crawl(summary.folder).check(ignore=ignored, progress=progress)
 
     def reprocess(self, *, watcher: Watcher | None = None) -> Summary:
         """Run the `on_page` hooks over the stored pages, with no request, and replace their rows."""

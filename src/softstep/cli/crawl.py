@@ -17,8 +17,7 @@ from softstep.model.errors import UsageError
 from softstep.model.progress import Ending, Summary
 from softstep.model.results import Status
 from softstep.model.units import show_count
-from softstep.model.url import stored_url
-from softstep.results.warnings import unknown_host_advice
+from softstep.results.warnings import no_seed_message
 
 _ENDINGS = {
     Ending.FINISHED: "Finished.",
@@ -26,13 +25,6 @@ _ENDINGS = {
     Ending.MAX_PAGES: "Reached --max-pages. To go on: softstep crawl -o {folder} --max-pages none",
     Ending.MAX_TIME: "Reached --max-time. To go on: softstep crawl -o {folder}",
     Ending.STOPPED: "Stopped. Nothing is lost. To go on: softstep crawl -o {folder}",
-}
-_ADVICE = {
-    "bad certificate": "If you trust its issuer, give that certificate with --ca-file, or else --insecure HOST",
-    "challenged": "softstep never takes a challenge. Ask the site's owner to admit it",
-    "robots.txt disallows": "softstep always obeys it",
-    "non-public": "",
-    "": "The same command tries again",
 }
 
 
@@ -67,10 +59,7 @@ def crawl(arguments: Namespace) -> int:
     if asked.json:
         show_json(status)
     if summary.failure:
-        advice = next(text for sign, text in _ADVICE.items() if sign in summary.failure)
-        if "unknown host" in summary.failure:
-            advice = "Next, " + unknown_host_advice(stored_url(summary.failure.partition(": ")[0]).host)
-        say(f"softstep: no seed could be fetched. {summary.failure}. {advice}".rstrip(". "))
+        say(f"softstep: {no_seed_message(summary.failure)}")
         return 1
     close(summary, status)
     return 130 if summary.ending is Ending.STOPPED else 0

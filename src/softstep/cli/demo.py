@@ -11,7 +11,7 @@ from softstep import Crawl, open_crawl
 from softstep.cli.audit import audit_logs
 from softstep.cli.audit_summary import audit_lines
 from softstep.cli.display import Display
-from softstep.cli.report import write_report
+from softstep.cli.html_file import write_html
 from softstep.cli.search import hit_lines
 from softstep.cli.summary import status_lines
 from softstep.cli.terminal import quoted, say, show
@@ -41,7 +41,7 @@ def demo(arguments: Namespace) -> int:
     found = (line for hit in crawl.search(_QUERY, 2).hits for line in hit_lines(hit, styled=False))
     show("", f"A search for {_QUERY}:", *(f"  {line}" for line in found), "")
     sys.stdout.flush()
-    write_report(report := done.folder / "report.html", crawl.report().html())
+    write_html(report := done.folder / "report.html", crawl.report().html())
     say(f"Wrote {quoted(report)}; open it in a browser.")
     if broken := [check.name for check in done.checks if not check.ok]:
         say(f"softstep: the demo's crawl failed these checks: {', '.join(broken)}")

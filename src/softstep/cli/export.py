@@ -60,7 +60,7 @@ def export(arguments: Namespace) -> int:
     sys.stdout.flush()
     if arguments.table == "broken":
         unchecked = crawl.unchecked()
-        advice = "; softstep crawl --check-links asks for those out of scope or of another type" if unchecked else ""
+        advice = "; softstep crawl --check-links asks for pictures, files and other sites" if unchecked else ""
         say(f"{show_count(count, 'broken link')}; {show_count(unchecked, 'target')} went unchecked{advice}")
     elif not to_stdout and sys.stderr.isatty():
         say(f"Wrote {show_count(count, 'page' if arguments.format == 'markdown' else 'record')} to {arguments.output}")

@@ -21,6 +21,7 @@ from softstep.settings.locations import masked
 # Each command's module has `NAME_arguments(parser)` and `NAME(arguments)`, and is imported only when it runs.
 COMMANDS = {
     "crawl": ("crawl", "fetch sites into a WARC archive, or resume doing so"),
+    "check": ("check", "find a site's dead links, pictures and anchors, each with the page to mend"),
     "status": ("inspect", "how far a crawl has come, and what it is waiting for"),
     "why": ("inspect", "what became of a URL"),
     "cat": ("inspect", "write a stored page's body"),

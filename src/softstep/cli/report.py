@@ -1,18 +1,16 @@
 """`report`."""
 
-import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from softstep import open_crawl
 from softstep.cli.flags import add_folder, add_json
+from softstep.cli.html_file import checked_html_path, write_html
 from softstep.cli.progress import progress_bars
 from softstep.cli.summary import warning_lines
 from softstep.cli.terminal import quoted, say, show, show_json
 from softstep.cluster.tuning import tune_reader
-from softstep.model.errors import UsageError, storage_failure
 from softstep.model.units import show_count, show_duration, show_size
-from softstep.results.export.part_files import clear_stale, overwriting
 from softstep.results.report.document import show_gap, show_ms, show_rate, show_share
 from softstep.results.report.figures import Report
 
@@ -27,30 +25,16 @@ def report_arguments(parser: ArgumentParser) -> None:
 def report(arguments: Namespace) -> int:
     tune_reader()
     crawl = open_crawl(arguments.folder)
-    path = (arguments.output or crawl.folder / "report.html").expanduser()
-    if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
-        raise UsageError(f"-o {quoted(path)}: expected the name of a file that ends in .html")
-    if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
-        raise UsageError(f"{quoted(path.parent)} is not a folder that can be written to; choose another with -o")
+    path = checked_html_path(arguments.output or crawl.folder / "report.html", "-o")
     with progress_bars() as progress:
         found = crawl.report(compare=not arguments.quick, progress=progress)
-    write_report(path, found.html())
+    write_html(path, found.html())
     if arguments.json:
         show_json(found)
     else:
         show(*_lines(found))
     say(f"Wrote {quoted(path)}")
     return 0
-
-
-def write_report(path: Path, html: str) -> None:
-    """An earlier report stays until the new one is whole."""
-    clear_stale(path.parent)
-    try:
-        with overwriting(path) as file:
-            file.write(html.encode())
-    except OSError as error:
-        raise storage_failure(path, error) from error
 
 
 def _lines(found: Report) -> list[str]:
@@ -67,7 +51,7 @@ def _lines(found: Report) -> list[str]:
         if seconds is not None:
             rows.append((f"{size} pages", f"{show_duration(seconds)}, {show_size(found.estimate_bytes[size] or 0)}"))
     totals = {
-        "broken": pages.broken_urls,
+        "broken links": pages.broken_links,
         "duplicates": status.duplicates,
         "near copies": pages.near_duplicates or 0,
         "aliases": found.alias_count,
@@ -90,3 +74,6 @@ def _lines(found: Report) -> list[str]:
             counts_shown = f"{s.hosts:,}", show_share(s.share), f"{s.domains:,}"
             lines.append(line.format(s.name, *counts_shown, show_ms(s.mean_ms), show_ms(s.median_ms), f"{s.samples:,}"))
     return lines
+
+
+write_report = write_html

@@ -15,6 +15,7 @@ from softstep.model.traps import OVERGROWN, Ruling
 from softstep.model.url import stored_url
 from softstep.policy.gate import Gate
 from softstep.policy.pace import Gap
+from softstep.policy.scope import Scope
 from softstep.settings.table import Settings
 
 if TYPE_CHECKING:
@@ -29,8 +30,8 @@ LONG_WAIT_S = 5.0
 
 
 class HostTable:
-    def __init__(self, settings: Settings, gate: Gate, session: "SessionKeeper | None" = None) -> None:
-        self._settings, self._gate, self._session = settings, gate, session
+    def __init__(self, settings: Settings, scope: Scope, gate: Gate, session: "SessionKeeper | None" = None) -> None:
+        self._settings, self._scope, self._gate, self._session = settings, scope, gate, session
         self._hosts: dict[int, LeasedHost] = {}
         self._cookies = Cookies()
         self._limit_reached = False
@@ -122,7 +123,7 @@ class HostTable:
 
     def slice_size(self) -> int:
         """How many of a host's URLs to copy from the store at a time: a power of two, smaller with more hosts."""
-        most = 256 if self._settings.delay < 0.05 else 16
+        most = 256 if min(self._settings.delays_s) < 0.05 else 16
         return min(most, 1 << (MAX_TASKS // (len(self) + 64)).bit_length() - 1)
 
     def accept(self, grant: Grant, commit: Commit, ask: Ask, now: float) -> set[int]:
@@ -171,7 +172,7 @@ class HostTable:
         record = lease.record
         if not record.server:
             return LeasedHost(lease, self._settings, None, {}, now)
-        gap = Gap(self._settings.delay, Wait.DELAY)
+        gap = Gap(delay_s := self._scope.delay_for(record.name), Wait.DELAY)
         if record.waiting != Wait.DELAY and record.gap_s > gap.seconds:
             gap = Gap(record.gap_s, Wait(record.waiting))
         lane = self._gate.join(
@@ -181,6 +182,7 @@ class HostTable:
             ready_at=now + record.wait_s,
             server_ready_at=now + lease.server_wait_s,
             domain=registered_domain(record.name, platforms=False),
+            ip_gap_s=self._settings.ip_gap_for(delay_s),
         )
         cookies = self._session if self._session and self._session.covers(record.name) else self._cookies
         return LeasedHost(lease, self._settings, lane, cookies.jars_of(record.name), now)

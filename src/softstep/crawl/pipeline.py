@@ -30,7 +30,7 @@ from softstep.policy.pace import Gap
 
 class Pipeline:
     def __init__(self, run: Run, batch: Batch, parts: Parts) -> None:
-        self._outcomes = OutcomeRecorder(run.settings, batch)
+        self._outcomes = OutcomeRecorder(run.settings, run.scope, batch)
         self._pauses, self._triage = PauseKeeper(run.folder.path, batch), Triage(batch, parts.session)
         self._diagnoser = Diagnoser(run.settings, run.scope)
         self._bodies = BodyReader(str(run.folder.path), keep_all=bool(run.hooks.page))

@@ -82,7 +82,7 @@ class Scheduler:
             delay_s=settings.delay,
             shares_rate=self._shared,
         )
-        self._hosts = HostTable(settings, self._gate, parts.session)
+        self._hosts = HostTable(settings, run.scope, self._gate, parts.session)
         self._fetcher = Fetcher(
             timeout_s=settings.timeout,
             ca_file=settings.ca_file,

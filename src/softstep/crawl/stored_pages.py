@@ -64,7 +64,7 @@ def linking_pages(db: Database, archive: Storage, urls: list[int]) -> list[Fetch
 
 
 def find_assets(db: Database, archive: Storage, settings: Settings, scope: Scope) -> None:
-    """`--assets` has been turned on for a crawl that already has pages."""
+    """`--assets` or `--check-links` has been turned on for a crawl that already has pages."""
     extractor, link_filter = Extractor(settings, scope), LinkFilter(settings, scope)
     for page, _ in stored_pages(db, archive, lambda _, kind: kind in (*media.HTML, "text/css")):
         if assets := link_filter.assets(page.task, extractor.extract(page, Commit()).assets):

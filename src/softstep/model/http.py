@@ -102,6 +102,8 @@ class Fault(StrEnum):
 
 CHALLENGED = "challenged"
 """Starts the error of a request that got a test for browsers in place of its page."""
+UNKNOWN_HOST = "unknown host"
+NO_NETWORK = f"{Fault.CONNECT}: network is unreachable"
 MAX_PARSED_BYTES = 52_428_800
 """As much as a sitemap may hold."""
 REFUSALS = (402, 403, 999)

@@ -40,6 +40,10 @@ _ROUTE = re.compile(r"/|!\S")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
+HIDDEN_EMAIL = "/cdn-cgi/l/email-protection"
+"""Cloudflare puts this path in place of a `mailto:`, and a script puts the address back. It is no link."""
+
+
 class Url(NamedTuple):
     href: str
     origin: str

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 from softstep.model.domains import literal_address, plain_address
+from softstep.model.http import UNKNOWN_HOST
 
 if TYPE_CHECKING:
     from aiodns import DNSResolver
@@ -18,7 +19,6 @@ LEAST_TTL_S = 1.0
 MAX_TTL_S = 86400.0
 FAILURE_TTL_S = 300.0
 TIMEOUT_S = 15.0
-UNKNOWN_HOST = "unknown host"
 
 
 class Answer(NamedTuple):

@@ -10,7 +10,8 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable
 
-from softstep.net.dns import UNKNOWN_HOST, Answer, Resolver
+from softstep.model.http import UNKNOWN_HOST
+from softstep.net.dns import Answer, Resolver
 
 OUTAGE = "DNS look-up failed: names that resolved before do not resolve either, so the fault is probably on our side"
 LEAST_PATIENCE_S, MOST_PATIENCE_S = 45.0, 600.0

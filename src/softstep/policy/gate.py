@@ -58,6 +58,8 @@ class Lane(Claim):
     domain: _Domain
     ready_at: float
     gap: Gap
+    ip_gap_s: float
+    """What its server gets after each of its requests."""
     ended_at: float
     took_s: float = 0.0
     """Its last request."""
@@ -110,7 +112,15 @@ class Gate:
         self._slow_line: deque[Lane] = deque()
 
     def join(
-        self, host: int, server: str, gap: Gap, *, ready_at: float, server_ready_at: float, domain: str = ""
+        self,
+        host: int,
+        server: str,
+        gap: Gap,
+        *,
+        ready_at: float,
+        server_ready_at: float,
+        domain: str = "",
+        ip_gap_s: float | None = None,
     ) -> Lane:
         name = domain or str(host)
         owner = self._domains.setdefault(name, _Domain(name=name))
@@ -118,7 +128,16 @@ class Gate:
         shared = self._servers.setdefault(server, _Server(server, server_ready_at))
         shared.ready_at = max(shared.ready_at, server_ready_at)
         shared.lanes += 1
-        lane = Lane(host=host, server=shared, domain=owner, ready_at=ready_at, gap=gap, ended_at=ready_at - gap.seconds)
+        ip_gap_s = self._ip_gap_s if ip_gap_s is None else ip_gap_s
+        lane = Lane(
+            host=host,
+            server=shared,
+            domain=owner,
+            ready_at=ready_at,
+            gap=gap,
+            ip_gap_s=ip_gap_s,
+            ended_at=ready_at - gap.seconds,
+        )
         lane.slow = gap.reason in (Wait.SLOW, Wait.ERRORS) and gap.seconds > _SLOW_S
         return lane
 
@@ -248,7 +267,7 @@ class Gate:
             lane.domain.pages += 1
             lane.domain.ready_at = now + self._delay_s
         self.in_flight += 1
-        if self._ip_gap_s:
+        if lane.ip_gap_s:
             lane.server.connecting = ticket
         if self._slots is not None:
             self._slots.popleft()
@@ -266,8 +285,8 @@ class Gate:
         server = ticket.lane.server
         if server.connecting is ticket:
             server.connecting, server.latest = None, ticket
-            server.ready_at = now + self._ip_gap_s
-            server.transit_s = min(MAX_TRANSIT_S, self._ip_gap_s)
+            server.ready_at = now + ticket.lane.ip_gap_s
+            server.transit_s = min(MAX_TRANSIT_S, ticket.lane.ip_gap_s)
             for lane in server.blocked:
                 heapq.heappush(self._line, (server.ready_at, next(self._order), lane))
             server.blocked.clear()
@@ -306,8 +325,8 @@ class Gate:
                 return Gap(self._rate_gap_s, Wait.RATE)
             if lane.domain in self._held_back:
                 return Gap(self._delay_s, Wait.DELAY)
-            if self._ip_gap_s:
-                return Gap(self._ip_gap_s, Wait.IP_DELAY)
+            if lane.ip_gap_s:
+                return Gap(lane.ip_gap_s, Wait.IP_DELAY)
         return lane.gap if lane.gap.seconds else Gap(0.0, Wait.ANSWERS)
 
     def _has_room(self, lane: Lane) -> bool:

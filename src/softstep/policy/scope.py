@@ -132,6 +132,10 @@ class Scope:
             return kind, State.TYPE, "text/plain"  # it is fetched for its rules anyway
         if excess := _excess(url):
             return kind, State.URL_LIMIT, excess
+        if kind is Kind.ASSET and settings.check_links and not settings.assets:
+            # The site's stylesheets are read, since they name more. Any file without a telling name may be one.
+            is_read = self.is_own_site(url.host) and type_by_name(path) in (None, "text/css")
+            return (kind, State.QUEUED, None) if is_read else _CHECKED
         if kind is not Kind.PAGE:
             return kind, *self._check_anywhere(kind, depth)
         if outside:
@@ -160,7 +164,8 @@ class Scope:
     def _listed(self, url: Url, kind: Kind) -> str | None:
         """No list takes a seed's own site away, and the built-in one leaves alone what replay needs."""
         users = self.blocklist.users_entry(url)
-        entry = users or (self.blocklist.built_in_entry(url) if kind in (Kind.PAGE, Kind.RESOURCE) else None)
+        is_spared = kind in (Kind.SITEMAP, Kind.ROBOTS) or (kind is Kind.ASSET and self._settings.assets)
+        entry = users or (None if is_spared else self.blocklist.built_in_entry(url))
         if entry is None:
             return None
         site = without_www(url.host)
@@ -192,6 +197,10 @@ class Scope:
     def is_own_site(self, host: str) -> bool:
         """A seed's host or its `www.` twin, or with `--scope domain` any of its domain."""
         return self._has_roots(registered_domain(host) if self._settings.scope == "domain" else without_www(host))
+
+    def delay_for(self, host: str) -> float:
+        settings = self._settings
+        return settings.site_delay if settings.site_delay is not None and self.is_own_site(host) else settings.delay
 
     def wants(self, media_type: str) -> bool:
         return media_type.startswith(self._types)

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from datetime import datetime
 from typing import IO, TYPE_CHECKING
@@ -23,6 +23,7 @@ from softstep.store.folder import Folder
 from softstep.store.queries import last_good, lookup
 
 if TYPE_CHECKING:
+    from softstep.results.check.site import Check
     from softstep.results.report.figures import Report
 
 
@@ -104,15 +105,23 @@ class Crawl:
         return self._table(choose("links", fields, since, clean, use=use))
 
     def broken(self, *, fields: Fields = None, since: Since = None) -> Iterator[Row]:
-        """Links that end in an error. `unchecked` says how many targets it cannot speak for."""
+        """Links, pictures and scripts that end in an error. `unchecked` says how many targets it cannot speak for."""
         return self._table(choose("broken", fields, since))
 
     def unchecked(self) -> int:
-        """How many targets of links were never requested."""
-        from softstep.store.queries.export import unchecked
+        """How many targets of links were never requested, or turned the crawl away."""
+        from softstep.results.check.fates import count_unchecked
 
         with self._database() as db:
-            return unchecked(db)
+            return count_unchecked(db)
+
+    def check(self, *, ignore: str | Iterable[str] = (), progress: Callable[[int, int], None] | None = None) -> "Check":
+        """What is wrong with the site as it is stored, without the kinds of finding in `ignore`."""
+        from softstep.model.faults import read_kinds
+        from softstep.results.check.site import check
+
+        with self._database() as db:
+            return check(self._folder, db, read_kinds(ignore, "--ignore"), progress)
 
     def hosts(self, *, fields: Fields = None) -> Iterator[Row]:
         return self._table(choose("hosts", fields))

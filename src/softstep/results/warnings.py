@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from softstep.model.credentials import LOGIN_WALL
-from softstep.model.http import REFUSALS, Cut, Fault
+from softstep.model.http import REFUSALS, UNKNOWN_HOST, Cut, Fault
 from softstep.model.results import CrawlWarning
 from softstep.model.states import Health, Problem, State
 from softstep.model.units import show_count
@@ -27,13 +27,19 @@ _IF_COMMON = (Problem.NEEDS_BROWSER, Problem.NEEDS_LOGIN, Problem.NOFOLLOW, Prob
 _NEEDS_REPAIR = "needs_repair"
 _NEVER_RARE = ("401", "wall", "hook", "stylesheet")
 _CAUSES_SHOWN = 4
-_UNKNOWN_HOST = "unknown host"
 _AGAIN = "softstep crawl --retry-failed asks again"
 _RESUME = "softstep crawl -o CRAWL"
 _BLOCKED = (
     "softstep never evades a block or takes a challenge. Ask the site's owner to admit it, or wait and use a longer "
     "--delay"
 )
+_SEED_ADVICE = {
+    "bad certificate": "If you trust its issuer, give that certificate with --ca-file, or else --insecure HOST",
+    "challenged": "softstep never takes a challenge. Ask the site's owner to admit it",
+    "robots.txt disallows": "softstep always obeys it",
+    "non-public": "",
+    "": "The same command tries again",
+}
 
 
 def warnings(db: Database, found_in_archive: Survey | None = None) -> list[CrawlWarning]:
@@ -140,11 +146,18 @@ def _errors(pages: str, tallies: list[Tally], example: Example) -> str:
         steps.append(f"{_AGAIN} for those whose error may pass")
     if Fault.CERTIFICATE in causes:
         steps.append("--ca-file or --insecure HOST accepts a certificate")
-    if tallies[0].seed and tallies[0].cause == _UNKNOWN_HOST:
+    if tallies[0].seed and tallies[0].cause == UNKNOWN_HOST:
         steps.append(unknown_host_advice(stored_url(example.url).host))
     return (
         f"{pages} ended in an error: {', '.join(named)}{', and more' * (len(causes) > len(named))}. {'; '.join(steps)}"
     )
+
+
+def no_seed_message(failure: str) -> str:
+    advice = next(text for sign, text in _SEED_ADVICE.items() if sign in failure)
+    if UNKNOWN_HOST in failure:
+        advice = "Next, " + unknown_host_advice(stored_url(failure.partition(": ")[0]).host)
+    return f"no seed could be fetched. {failure}. {advice}".rstrip(". ")
 
 
 def unknown_host_advice(host: str) -> str:

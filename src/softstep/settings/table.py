@@ -70,7 +70,7 @@ class Settings:
         "beside HTML: pdf, image, video, audio, document, a media type or all",
     )
     assets: bool = _option(_WHAT, False, None, values.switch, "also the stylesheets, scripts, images and fonts")
-    check_links: bool = _option(_WHAT, False, None, values.switch, "ask whether the links not followed work")
+    check_links: bool = _option(_WHAT, False, None, values.switch, "ask whether other links, pictures and scripts work")
     no_sitemaps: bool = _option(_WHAT, False, None, values.switch, "ignore the sitemaps that robots.txt names")
     follow: str = _option(
         _WHAT, "links", "WHAT", values.choice("links", "hooks"), "links, or hooks to queue only what hooks yield"
@@ -169,6 +169,11 @@ class Settings:
         _SCRIPTS, 15.0, "TIME", values.positive_duration, "one page in the browser, without its waits for answers"
     )
 
+    site_delay: float | None = _option(
+        _MANNERS, None, "TIME", values.duration, "in place of --delay, for the seeds' own hosts"
+    )
+    try_sitemaps: bool = _option(_WHAT, False, None, values.switch, "also look for a sitemap.xml beside each seed")
+
     def __post_init__(self) -> None:
         if self.workers > MAX_WORKERS:
             raise UsageError(f"--workers: at most {MAX_WORKERS:,}; one for each core is enough")
@@ -176,12 +181,25 @@ class Settings:
             raise UsageError(f"--lease: at least {LEAST_LEASE_S:g}s, or healthy workers would lose their hosts")
         if self.min_interval > self.max_interval:
             raise UsageError("--min-interval is longer than --max-interval")
-        if self.per_host > 1 and self.delay > 0:
+        if self.per_host > 1 and min(self.delays_s) > 0:
             raise UsageError("--per-host above 1 needs --delay 0, which is for servers of your own")
 
     @property
     def ip_gap_s(self) -> float:
-        return self.delay / 4 if self.ip_delay is None else self.ip_delay
+        return self.ip_gap_for(self.delay)
+
+    def ip_gap_for(self, delay_s: float) -> float:
+        """After a request to a host that has this delay."""
+        return delay_s / 4 if self.ip_delay is None else self.ip_delay
+
+    @property
+    def own_delay_s(self) -> float:
+        """For the seeds' own hosts."""
+        return self.delay if self.site_delay is None else self.site_delay
+
+    @property
+    def delays_s(self) -> tuple[float, float]:
+        return self.delay, self.own_delay_s
 
     @property
     def host_limit(self) -> int | None:

@@ -97,10 +97,10 @@ def complete(
         meta.remember(db, "unfinished_list", None)
     if not (intake.list_name and intake.stopped()):
         saved.check_logins(identity.logins)
-    if meta.recall(db, "has_assets") != settings.assets:
-        if settings.assets:
+    if meta.recall(db, "has_assets") != (assets := settings.assets or (settings.check_links and "checked")):
+        if assets:
             find_assets(db, folder.storage, settings, scope)
-        meta.remember(db, "has_assets", settings.assets)
+        meta.remember(db, "has_assets", assets)
     if bool(meta.recall(db, "ignores_nofollow")) != settings.ignore_nofollow:
         if settings.ignore_nofollow:
             find_links_behind_nofollow(db, folder.storage, settings, scope, identity)

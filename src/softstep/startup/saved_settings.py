@@ -41,7 +41,7 @@ class SavedSettings:
         ):
             given = {**given, "min_interval": given["max_interval"]}
         self._values = {name: value for name, value in {**remembered, **given}.items() if value != DEFAULTS[name]}
-        if given.get("delay") and "per_host" not in given:
+        if (given.get("delay") or given.get("site_delay")) and "per_host" not in given:
             self._values.pop("per_host", None)  # it only ever went with --delay 0
         self.settings = Settings(**self._values)
         if not offline:

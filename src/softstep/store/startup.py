@@ -189,7 +189,7 @@ def requeue_stopped_downloads(db: Database, types: tuple[str, ...]) -> None:
 
 def change_gaps(db: Database, earlier: Settings, settings: Settings) -> None:
     """A new delay also applies after the last requests of the run before. What a site asked for stays."""
-    more_s, now = settings.delay - earlier.delay, db.now()
+    more_s, now = max(settings.delay - earlier.delay, settings.own_delay_s - earlier.own_delay_s), db.now()
     with db.transaction():
         if more_s > 0:
             db.run("UPDATE host SET ready_at = ready_at + ? WHERE ready_at + ? > ?", more_s, more_s, now)

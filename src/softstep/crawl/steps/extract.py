@@ -29,7 +29,7 @@ _MOST_UNENDORSED = 0.9
 class Extractor:
     def __init__(self, settings: Settings, scope: Scope, *, recrawling: bool = False) -> None:
         self._settings, self._token, self._scope, self._recrawling = settings, settings.token, scope, recrawling
-        self._resolve = LinkResolver().resolve
+        self._resolve, self._finds_assets = LinkResolver().resolve, settings.assets or settings.check_links
 
     def extract(self, page: Fetched, draft: Commit, sought: Sought | None = None) -> Extracted:
         if (location := headers.location(page.head)) is not None:
@@ -48,7 +48,7 @@ class Extractor:
 
     def _page(self, page: Fetched) -> Extracted:
         task, url, head, body, capture = page
-        markup, assets, resolve = self._parse(page), self._settings.assets, self._resolve
+        markup, assets, resolve = self._parse(page), self._finds_assets, self._resolve
         if not 200 <= head.status < 300:
             return Extracted()
         if assets and body.media_type == "text/css":
@@ -104,7 +104,7 @@ class Extractor:
                 stopped = "not downloaded" if capture.truncated else "not parsed"
                 capture.note = capture.note or f"{stopped}: it is {body.media_type}, not HTML nor among --types"
             return None
-        markup = Markup(body.data, body.charset, self._token, assets=self._settings.assets)
+        markup = Markup(body.data, body.charset, self._token, assets=self._finds_assets)
         capture.title, capture.usage = markup.title, usage.in_meta(markup.directives, markup.reservations)
         if head.status == 200 and task.kind == Kind.PAGE and not (capture.truncated or capture.error):
             noise = glance(markup, body.data, body.charset, url)

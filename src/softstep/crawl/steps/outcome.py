@@ -18,12 +18,13 @@ from softstep.parse import headers, robots
 from softstep.policy import pace
 from softstep.policy.blame import Blame
 from softstep.policy.pace import Gap, Signs
+from softstep.policy.scope import Scope
 from softstep.settings.table import Settings
 
 
 class OutcomeRecorder:
-    def __init__(self, settings: Settings, batch: Batch) -> None:
-        self._retries, self._delay_s, self._batch = settings.retries, settings.delay, batch
+    def __init__(self, settings: Settings, scope: Scope, batch: Batch) -> None:
+        self._retries, self._scope, self._batch = settings.retries, scope, batch
 
     def record(self, exchange: Exchange, draft: Commit, now: float) -> None:
         """Put the capture, the URL's new state and the draft in the batch, all at once, and tell the host."""
@@ -74,7 +75,7 @@ class OutcomeRecorder:
             failures=0 if passed_over else host.health.doublings(exchange.blamed),
             elapsed_s=max(reply.elapsed_s - exchange.stalled_s, 0.0) if reply.sent else 0.0,
         )
-        return pace.host_gap(self._delay_s, signs)
+        return pace.host_gap(self._scope.delay_for(host.name), signs)
 
     def _record_page(self, exchange: Exchange, task: Task, now: float) -> None:
         host, capture, batch = exchange.host, exchange.capture, self._batch

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from softstep.crawl.steps.exchange import Base, Targets
-from softstep.model.url import Url, parse_link, parse_url, plain_url
+from softstep.model.url import HIDDEN_EMAIL, Url, parse_link, parse_url, plain_url
 from softstep.policy.scope import MAX_URL_CHARS
 
 _PARSED_LINKS, _PER_ORIGIN, _MOST_LINKS = 30_000, 150, 300_000
@@ -48,7 +48,7 @@ class LinkResolver:
         for href, times in counts.items():
             url = nearby.get(href) or on_origin.get(href)
             if url is None:
-                if len(href) > 4 * MAX_URL_CHARS:
+                if len(href) > 4 * MAX_URL_CHARS or href.endswith(HIDDEN_EMAIL):
                     continue
                 if (url := plain_url(href, origin, directory) or parse_url(href, *base)) is None:
                     continue

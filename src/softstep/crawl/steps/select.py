@@ -17,11 +17,10 @@ from softstep.crawl.steps.parts import Parts
 from softstep.crawl.steps.resolve import LinkResolver
 from softstep.model.capture import Capture
 from softstep.model.frontier import Task
-from softstep.model.http import CHALLENGED, Fault
+from softstep.model.http import CHALLENGED, NO_NETWORK, UNKNOWN_HOST
 from softstep.model.lease import RobotsFile
 from softstep.model.states import REST_S, Flag, Kind, State
 from softstep.model.url import Url, stored_url
-from softstep.net.dns import UNKNOWN_HOST
 from softstep.net.proxy import Proxies
 from softstep.parse.robots import Robots
 from softstep.policy.health import FEW
@@ -29,7 +28,7 @@ from softstep.settings.table import Settings
 
 if TYPE_CHECKING:
     from softstep.crawl.steps.session.keeper import SessionKeeper
-_NOT_DEAD = ("answered", CHALLENGED, f"{Fault.CONNECT}: network is unreachable")
+_NOT_DEAD = ("answered", CHALLENGED, NO_NETWORK)
 """Of the reasons why a robots.txt cannot be had, those that do not show its site to be gone."""
 
 
@@ -87,6 +86,8 @@ class Selector:
                 return control
             if isinstance(rules, Robots) and rules.sitemaps and task.kind == Kind.PAGE:
                 self.offer_sitemaps(rules, url, now)
+            if task.flags & Flag.SEED and self._settings.try_sitemaps:
+                self._offer_sitemaps_at(["/sitemap.xml", "sitemap.xml"], url.href, url, now)
             if check.careful and not self._is_counted(host, task, now):
                 return None
             return Selection(url, Kind(task.kind), queue.pop(), is_new_page(task))
@@ -135,12 +136,17 @@ class Selector:
         return False
 
     def offer_sitemaps(self, rules: Robots, page: Url, now: float) -> None:
-        """Once for each reading of the rules, and only for a site whose pages we are crawling."""
-        if self._settings.scope == "seeds" or self._link_filter.scope.contains(page):
-            sitemaps = LinkResolver().resolve(rules.sitemaps, Base(f"{page.origin}/robots.txt"))
+        """Once for each reading of the rules."""
+        if self._offer_sitemaps_at(rules.sitemaps, f"{page.origin}/robots.txt", page, now):
+            rules.sitemaps.clear()
+
+    def _offer_sitemaps_at(self, hrefs: list[str], base: str, page: Url, now: float) -> bool:
+        """Only for a site whose pages we are crawling. Returns whether it is one."""
+        if is_ours := self._settings.scope == "seeds" or self._link_filter.scope.contains(page):
+            sitemaps = LinkResolver().resolve(hrefs, Base(base))
             self._batch.commit.found += self._link_filter.sitemaps((url for url, _ in sitemaps), None)
             self._batch.touch(now)
-            rules.sitemaps.clear()
+        return is_ours
 
     def _file_first(self, host: LeasedHost, missing: Missing) -> Selection | None:
         """The host cannot go on without this robots.txt or certificate."""

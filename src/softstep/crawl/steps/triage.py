@@ -9,15 +9,17 @@ from softstep.model import media
 from softstep.model.capture import Capture
 from softstep.model.credentials import LOGIN_WALL, Wall, bare
 from softstep.model.frontier import Task
-from softstep.model.http import CHALLENGED, Cut
+from softstep.model.http import CHALLENGED, Cut, Reply
 from softstep.model.states import REST_S, Health, Kind
+from softstep.model.url import parse_url
+from softstep.parse import headers
 from softstep.parse.challenge import challenger
 from softstep.policy.blame import Blame, blame, is_ours
 from softstep.policy.health import Attempt
 
 if TYPE_CHECKING:
     from softstep.crawl.steps.session.keeper import SessionKeeper
-_HEAD_REFUSED = (405, 501)
+_DOUBTED_IN_HEAD = (Blame.NOTHING, Blame.PAGE, Blame.FORBIDDEN)
 _CONTROL_BYTES = 500_000
 
 
@@ -75,12 +77,12 @@ class Triage:
             return True
         if exchange.selection.kind is Kind.ROBOTS:  # a 403 is an answer there (RFC 9309, 2.3.1.3)
             return blamed not in (Blame.NOTHING, Blame.FORBIDDEN) or reply.cut is Cut.TIME
-        head_refused = reply.request.method == "HEAD" and reply.status in _HEAD_REFUSED
-        if blamed is Blame.NOTHING or (head_refused and blamed is Blame.PAGE):
+        needs_get = blamed in _DOUBTED_IN_HEAD and _needs_get(reply)
+        if blamed is Blame.NOTHING or needs_get:
             health.answered_well(
                 sent_at, exchange.capture.url if task and _would_be_control(exchange.capture) else None
             )
-            return task is None or head_refused
+            return task is None or needs_get
         if task is None:
             health.control_failed(blamed, sent_at, now)
             return True
@@ -93,6 +95,15 @@ class Triage:
             failures = "refusals" if health.state is Health.REFUSING else "failures"
             trouble = f"gave up after {health.failures} {failures} in a row: {problem_of(exchange.capture)}"
             host.rest(REST_S, trouble, now)
+
+
+def _needs_get(reply: Reply) -> bool:
+    """Many servers answer HEAD with an error, or a redirect to one, where GET works. A plain move is believed."""
+    if reply.request.method != "HEAD" or not reply.head or reply.head.status < 300:
+        return False
+    url, location = reply.request.url, headers.location(reply.head)
+    target = parse_url(location, url.href) if location is not None else None
+    return target is None or target.path.rstrip("/") != url.path.rstrip("/")
 
 
 def _take_as_wall(exchange: Exchange, wall: Wall) -> None:

@@ -130,7 +130,8 @@ def known_columns(table: str) -> Columns:
     if table == "chunks":
         whole = ("text", "content_stemmed")
         return {name: kind for name, kind in (TABLES[table] | _PAGE | ON_REQUEST).items() if name not in whole}
-    return TABLES[table] | (ON_REQUEST if TABLES[table] is _PAGE else OF_VERSIONS if table == "changes" else {})
+    more = {"pages": ON_REQUEST, "captures": ON_REQUEST, "changes": OF_VERSIONS, "broken": _columns("kind")}
+    return TABLES[table] | more.get(table, {})
 
 
 def check(what: str, name: str, known: Iterable[str]) -> str:

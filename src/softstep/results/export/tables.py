@@ -7,6 +7,7 @@ from itertools import islice
 
 from softstep.model.errors import UsageError
 from softstep.model.units import show_time
+from softstep.results.check.broken import broken
 from softstep.results.export.choosing import Dropped, Progress
 from softstep.results.export.fields import (
     OF_CONTENT,
@@ -67,7 +68,7 @@ def _whole_rows(folder: Folder, db: Database, chosen: Selection, progress: Progr
         case "hosts":
             return (host._asdict() for host in export_queries.hosts(db))
         case "broken":
-            return (link._asdict() for link in export_queries.broken(db, chosen.since))
+            return (link._asdict() for link in broken(folder, db, chosen.since))
         case "skipped":
             return (url._asdict() for url in export_queries.skipped(db))
         case "changes":

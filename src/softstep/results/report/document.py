@@ -1,19 +1,17 @@
 """How does a report become one HTML file? Everything from the web is escaped, and the file may load and run nothing."""
 
-from base64 import b64encode
-from hashlib import sha256
 from http import HTTPStatus
+from itertools import groupby
 
 from markupsafe import Markup
 
 from softstep.model import units
 from softstep.model.states import SKIPS
-from softstep.model.version import __version__
 from softstep.results import charts
 from softstep.results.charts import Bar
 from softstep.results.report.findings import Findings
 from softstep.results.report.growth import Point
-from softstep.results.templating import templates_of, visible
+from softstep.results.templating import standalone, templates_of, visible
 
 _TONES = {"2": "good", "3": "quiet", "4": "warn", "5": "bad"}
 _PHRASES = {str(each.value): each.phrase for each in HTTPStatus}
@@ -22,12 +20,12 @@ _PHRASES = {str(each.value): each.phrase for each in HTTPStatus}
 def document(report: object, growth: list[Point], findings: Findings) -> str:
     """The template reads the `Report`. Its growth and its findings are also drawn as charts."""
     templates = templates_of("softstep.results.report")
-    templates.filters.update(
-        n="{:,}".format, duration=units.show_duration, size=units.show_size, counted=units.show_count, gap=show_gap
-    )
+    templates.filters.update(duration=units.show_duration, size=units.show_size, gap=show_gap)
     templates.filters.update(ms=show_ms, percent=show_share, rate=show_rate, bars=_bars)
-    style = charts.stylesheet() + templates.get_template("report.css").render()
-    return templates.get_template("report.html").render(
+    return standalone(
+        templates,
+        "report",
+        broken=[list(links) for _, links in groupby(findings.broken, lambda link: link.url)],
         r=report,
         charts=charts,
         curve=lambda name: [(point.at_s, getattr(point, name)) for point in growth],
@@ -36,9 +34,6 @@ def document(report: object, growth: list[Point], findings: Findings) -> str:
             for code, count in findings.statuses.items()
         ],
         skips={state.label: text for state, text in SKIPS.items()},
-        style=Markup(style),
-        style_hash=b64encode(sha256(style.encode()).digest()).decode(),
-        version=__version__,
     )
 
 

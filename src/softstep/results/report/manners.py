@@ -39,8 +39,8 @@ def manners(requests: Requests, settings: Settings) -> Manners:
         repeats=again.get("repeat", 0),
         retries=again.get("retry", 0),
         revisits=again.get("revisit", 0),
-        delay_s=settings.delay,
-        ip_delay_s=settings.ip_gap_s,
+        delay_s=min(settings.delays_s),
+        ip_delay_s=settings.ip_gap_for(min(settings.delays_s)),
         hosts=list(map(_rounded, requests.host_gaps(MOST_LISTED))),
         addresses=list(map(_rounded, requests.address_gaps(MOST_LISTED))),
     )

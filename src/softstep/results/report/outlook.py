@@ -30,17 +30,18 @@ def scaled(amount: float, pages: int) -> dict[str, int | None]:
 def limit(requests: Requests, settings: Settings, growth: Growth) -> Limit | None:
     if requests.sent() < 2:
         return None
-    least = (0.0, "")
-    for load in requests.loads(settings.delay, SLOW_FACTOR if settings.delay else 0, MAX_SLOW_GAP_S):
-        wait, gap_s = Wait.SLOW if load.rest_s > 1.5 * settings.delay else Wait.DELAY, load.rest_s
+    least, delay_s = (0.0, ""), min(settings.delays_s)
+    for load in requests.loads(delay_s, SLOW_FACTOR if delay_s else 0, MAX_SLOW_GAP_S):
+        wait, gap_s = Wait.SLOW if load.rest_s > 1.5 * delay_s else Wait.DELAY, load.rest_s
         if load.waiting == Wait.CRAWL_DELAY and load.gap_s > gap_s:
             wait, gap_s = Wait.CRAWL_DELAY, load.gap_s
         at_once = f"{load.host} gets requests {settings.per_host} at a time; --per-host changes that"
         reason = explain_wait(wait, load.host, gap_s) if gap_s else at_once
         least = max(least, (load.busy_s / settings.per_host + (load.requests - 1) * gap_s, reason))
     address, count = requests.busiest_address()
-    shared = f"the hosts at {address} together get a request every {settings.ip_gap_s:g} s; --ip-delay changes that"
-    least = max(least, ((count - 1) * settings.ip_gap_s, shared))
+    ip_gap_s = settings.ip_gap_for(delay_s)
+    shared = f"the hosts at {address} together get a request every {ip_gap_s:g} s; --ip-delay changes that"
+    least = max(least, ((count - 1) * ip_gap_s, shared))
     if settings.rate:
         least = max(least, ((requests.sent() - 1) / settings.rate, explain_wait(Wait.RATE, "", 1 / settings.rate)))
     most_s = _MOST * growth.points[-1].at_s

@@ -57,11 +57,11 @@ def evict(db: Database, worker: int, settings: Settings, *, silent_since: float,
     db.run(
         """UPDATE host SET owner = NULL, ready_at = greatest(ready_at, ? + greatest(gap_s, ?)),
             careful = greatest(careful, ?) WHERE owner = ?""",
-        *(silent_since, settings.delay, CAREFUL_URLS * lost, worker),
+        *(silent_since, max(settings.delays_s), CAREFUL_URLS * lost, worker),
     )
     db.run(
         "UPDATE server SET owner = NULL, ready_at = greatest(ready_at, ?) WHERE owner = ?",
-        silent_since + settings.ip_gap_s,
+        silent_since + settings.ip_gap_for(max(settings.delays_s)),
         worker,
     )
     db.run("DELETE FROM worker WHERE id = ?", worker)

@@ -5,11 +5,9 @@ All are streamed, in short steps, so that a slow reader holds no snapshot open b
 
 from collections.abc import Iterator
 from enum import Enum, auto
-from functools import lru_cache, partial
 from typing import NamedTuple
 
-from softstep.model.capture import unpack_links
-from softstep.model.states import FIRST_SKIP, Kind, State, Wait
+from softstep.model.states import FIRST_SKIP, Kind, State
 from softstep.model.traps import ALIAS_SAMPLES
 from softstep.model.url import stored_url
 from softstep.store.db.protocol import Database, batch_of, value
@@ -17,12 +15,6 @@ from softstep.store.queries import last_good
 from softstep.store.queries.lookup import CAPTURE, CaptureRow, last_capture, steps
 
 _STEP = 256
-_VERDICTS_KEPT = 50_000
-_MOST_HOPS = 40
-_UNREACHED = f"""(url.state = {State.DEFERRED} AND (
-    EXISTS (SELECT 1 FROM robots WHERE robots.host = url.host AND robots.error IS NOT NULL)
-    OR EXISTS (SELECT 1 FROM host WHERE host.id = url.host
-        AND (dns_error IS NOT NULL OR failures > 0 AND waiting <> '{Wait.RETRY_AFTER}'))))"""
 
 
 class Which(Enum):
@@ -51,14 +43,6 @@ class Host(NamedTuple):
     ready_at: float
     trouble: str | None
     """Why it cannot be reached, if so."""
-
-
-class Broken(NamedTuple):
-    source: str
-    target: str
-    status: int | None
-    """At the end of the target's redirects."""
-    error: str | None
 
 
 class Skipped(NamedTuple):
@@ -151,62 +135,6 @@ def hosts(db: Database) -> Iterator[Host]:
                     ready_at=ready_at,
                     trouble=trouble,
                 )
-
-
-def broken(db: Database, since: float = 0.0) -> Iterator[Broken]:
-    """The links of each page's last good capture that end in an error, each target once for a page."""
-    verdict = lru_cache(_VERDICTS_KEPT)(partial(_failure, db))
-    for after, end in steps(last_capture(db)):
-        for source, host, inner, outer in db.all(
-            f"""SELECT capture.url, url.host, hex(inner_links), hex(outer_links) FROM capture CROSS JOIN url
-            WHERE capture.id > ? AND capture.id <= ? AND url.id = capture.page AND capture.kind < {Kind.SITEMAP}
-            AND redirect_to IS NULL AND at >= ? AND {last_good.stands("capture", "url.capture")} ORDER BY capture.id""",
-            after,
-            end,
-            since,
-        ):
-            for target in unpack_links(host, bytes.fromhex(inner), bytes.fromhex(outer)):
-                if failure := verdict(*target):
-                    yield Broken(source, *failure)
-
-
-def _failure(db: Database, host: int, fp: int) -> tuple[str, int | None, str | None] | None:
-    target = None
-    for _ in range(_MOST_HOPS):
-        row = db.one(
-            f"""SELECT url.url, state, detail, {_UNREACHED}, capture.id, status, error, redirect_to
-            FROM url LEFT JOIN capture ON capture.id = url.capture AND retried = 0 WHERE url.host = ? AND fp = ?""",
-            host,
-            fp,
-        )
-        if row is None:
-            return None
-        href, state, detail, unreached, capture, status, error, onward = row
-        target = target or href
-        if state == State.ALIAS:
-            onward = detail
-        elif state == State.REDIRECT_LIMIT:
-            break
-        elif unreached or (state == State.FAILED and capture is None):
-            return target, None, detail
-        elif capture is None:
-            return None
-        elif status is None or status >= 400 or (status >= 300 and error):
-            return target, status, error
-        if not onward:
-            return None
-        url = stored_url(onward)
-        host, fp = url.host_id, url.fp
-    return str(target), None, "too many redirects"
-
-
-def unchecked(db: Database) -> int:
-    """How many URLs that pages link or redirect to were never asked for."""
-    sql = f"""SELECT count(*) FROM url CROSS JOIN url AS parent WHERE url.id > ? AND url.id <= ?
-        AND parent.id = url.source AND parent.kind < {Kind.SITEMAP} AND url.kind < {Kind.SITEMAP}
-        AND url.capture IS NULL AND url.state NOT IN ({State.ALIAS}, {State.REDIRECT_LIMIT}, {State.FAILED})
-        AND NOT {_UNREACHED}"""
-    return sum(value(db, sql, *step) for step in steps(value(db, "SELECT max(id) FROM url") or 0, 40 * _STEP))
 
 
 def skipped(db: Database) -> Iterator[Skipped]:

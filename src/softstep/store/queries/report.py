@@ -1,26 +1,26 @@
-"""The report's queries: what the stored requests add up to, and how large the crawl is.
+"""The report's queries: what the stored requests add up to, and how large the crawl is."""
 
-The requests are copied to a scratch database on disk and sorted there, because the crawl's own connection sorts in
-memory.
-"""
-
-import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from itertools import islice
-from pathlib import Path
 from typing import NamedTuple
 
 from softstep.model.states import Kind, State
 from softstep.model.url import fingerprint
 from softstep.store.db.protocol import Database, Rows, value
-from softstep.store.db.sqlite import Sqlite
+from softstep.store.db.scratch import open_scratch
 from softstep.store.queries import last_good
 from softstep.store.queries.lookup import last_capture, steps
 
 _STEP = 1000
 _REQUEST = "id, page, host, kind, at, elapsed_s, sent, retried, revisit, status, timed, counted, links, crawlable"
 _REQUEST += ", address, url, product, header"
+_TABLES = (
+    f"request ({_REQUEST.replace('id', 'id INTEGER PRIMARY KEY', 1)})",
+    "host (id INTEGER PRIMARY KEY, name, domain, waiting, gap_s)",
+    "gain (capture INTEGER PRIMARY KEY, keywords)",
+    "label (product TEXT PRIMARY KEY, name)",
+)
 _ANSWERED = "status IS NOT NULL"
 
 
@@ -58,22 +58,9 @@ class Share(NamedTuple):
     domains: int
 
 
-class _Scratch(Sqlite):
-    def _prepare(self, writable: bool) -> None:
-        for pragma in ("journal_mode = OFF", "synchronous = OFF", "temp_store = FILE"):
-            self.run(f"PRAGMA {pragma}")
-        self.run(f"CREATE TABLE request ({_REQUEST.replace('id', 'id INTEGER PRIMARY KEY', 1)})")
-        self.run("CREATE TABLE host (id INTEGER PRIMARY KEY, name, domain, waiting, gap_s)")
-        self.run("CREATE TABLE gain (capture INTEGER PRIMARY KEY, keywords)")
-        self.run("CREATE TABLE label (product TEXT PRIMARY KEY, name)")
-
-
 @contextmanager
 def open_requests() -> Iterator["Requests"]:
-    with (
-        tempfile.TemporaryDirectory(prefix="softstep-") as folder,
-        closing(_Scratch(Path(folder, "requests.db"), writable=True)) as db,
-    ):
+    with open_scratch(_TABLES) as db:
         yield Requests(db)
 
 

@@ -67,6 +67,6 @@ def rest_all(db: Database, settings: Settings) -> None:
     db.run(
         "UPDATE host SET ready_at = ?1 + greatest(gap_s, ?2) WHERE ready_at < ?1 + ?2 AND answered > 0",
         now,
-        settings.delay,
+        max(settings.delays_s),
     )
-    db.run("UPDATE server SET ready_at = greatest(ready_at, ?)", now + settings.ip_gap_s)
+    db.run("UPDATE server SET ready_at = greatest(ready_at, ?)", now + settings.ip_gap_for(max(settings.delays_s)))
