@@ -21,7 +21,7 @@ from softstep.model.http import CHUNK_BYTES
 from softstep.model.log import warn
 from softstep.model.units import show_count, show_time
 from softstep.model.version import __version__
-from softstep.results.export.cdxj import write_index
+from softstep.results.export.cdxj import write_blocks, write_index
 from softstep.results.export.choosing import Progress
 from softstep.results.export.fields import Row
 from softstep.results.export.formats import write_jsonl
@@ -32,6 +32,9 @@ from softstep.store.queries.export import Indexed
 
 # ReplayWeb.page does not decode zstd and deflate, nor pywb zstd and br.
 _NOT_REPLAYED = ("zstd", "br", "deflate")
+MOST_PLAIN_RECORDS = 2_000
+"""A small WACZ has a plain index, which programs may read by its name. A larger one cannot keep it beside the blocks,
+since ReplayWeb.page loads all of any plain index before it shows a page."""
 
 
 class _Listed(NamedTuple):
@@ -48,11 +51,8 @@ def write_wacz(folder: Folder, file: IO[bytes], progress: Progress | None) -> in
                 db, folder, partial(_list, index, pages), lambda done, total: tell(done, 2 * total), _NOT_REPLAYED
             )
         with ZipFile(file, "w") as package:
-            resources, files = [], inventory.files
-            for path, spool in (("indexes/index.cdx", index), ("pages/pages.jsonl", pages)):
-                size = spool.tell()
-                spool.seek(0)
-                resources.append(_add(package, path, iter(partial(spool.read, CHUNK_BYTES), b""), size))
+            files = inventory.files
+            resources = [*_add_index(package, index, listed.records), _add_spool(package, "pages/pages.jsonl", pages)]
             for done, (name, sound) in enumerate(files.items(), 1):
                 if sound.stretches:
                     chunks = _bytes_of(inventory.archive, name, sound.stretches)
@@ -90,6 +90,22 @@ def _list(index: IO[bytes], pages: IO[bytes], inventory: Inventory) -> _Listed:
     return _Listed(write_index(map(packed, inventory.records()), index), not_replayed)
 
 
+def _add_index(package: ZipFile, index: IO[bytes], records: int) -> list[Row]:
+    if records <= MOST_PLAIN_RECORDS:
+        return [_add_spool(package, "indexes/index.cdx", index)]
+    with TemporaryFile() as blocks, TemporaryFile() as starts:
+        index.seek(0)
+        write_blocks(index, blocks, starts, "index.cdx.gz")
+        return [_add_spool(package, "indexes/index.cdx.gz", blocks), _add_spool(package, "indexes/index.idx", starts)]
+
+
+def _add_spool(package: ZipFile, path: str, spool: IO[bytes]) -> Row:
+    """All that was just written to it."""
+    size = spool.tell()
+    spool.seek(0)
+    return _add(package, path, iter(partial(spool.read, CHUNK_BYTES), b""), size)
+
+
 def _bytes_of(storage: Storage, name: str, stretches: list[Stretch]) -> Iterator[bytes]:
     try:
         with storage.open(name) as file:
@@ -117,10 +133,10 @@ def _describe(package: ZipFile, resources: list[Row]) -> None:
 
 
 def _add(package: ZipFile, path: str, chunks: Iterable[bytes], size: int) -> Row:
-    """WARC files are not compressed again, so that a reader can seek in them."""
+    """WARC files and the index's blocks are not compressed again, so that a reader can seek in them."""
     entry, digest = ZipInfo(path, time.gmtime()[:6]), sha256()
     entry.file_size, entry.external_attr = size, 0o644 << 16
-    entry.compress_type = ZIP_STORED if path.startswith("archive/") else ZIP_DEFLATED
+    entry.compress_type = ZIP_STORED if path.startswith("archive/") or path.endswith(".gz") else ZIP_DEFLATED
     with package.open(entry, "w") as member:
         for chunk in chunks:
             member.write(chunk)
