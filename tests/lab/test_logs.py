@@ -85,6 +85,58 @@ FORMS = [
         {"host": "a.test"},
     ),
 ]
+PROXY = "10.0.0.1 - -"
+TRAEFIK = {
+    "ClientAddr": "192.0.2.1:5000",
+    "ClientHost": "192.0.2.1",
+    "DownstreamStatus": 200,
+    "OriginStatus": 0,
+    "RequestAddr": "a.test:443",
+    "RequestHost": "a.test",
+    "RequestMethod": "GET",
+    "RequestPath": "/a?b=1",
+    "ServiceURL": "http://10.0.0.9",
+    "StartUTC": "2030-01-01T00:00:07.250000000Z",
+    "request_User-Agent": "bot",
+    "time": "2030-01-01T00:00:09Z",
+}
+FORMS += [
+    *(
+        (line(end=end), {})
+        for end in (
+            ' 0.004 "-" "bot"',
+            ' 0.004 - 412 "http://b.test/" "bot" 7',
+            ' rt=0.004 urt="0.003" "-" "bot"',
+            ' "0.004" "-" "bot"',
+            ' "-" 0.004 "bot"',
+            '\t"-"\t"bot"',
+            ' "bot"',
+            ' "spam.test" "bot" "-"',
+            ' "-" "http://b.test/" "bot"',
+            ' referer="-" user_agent="bot"',
+            ' "-" "bot" ua="10.0.0.9:80"',
+        )
+    ),
+    (line(end=" 0.004"), {"agent": "-"}),
+    (line(end=' "http://b.test/"'), {"agent": "-"}),
+    (line(end=' "-" "-" 17 "site@file" "http://10.0.0.9" 3ms'), {"agent": "-"}),
+    (line(end=' "-" "-" "-" "MISS"'), {"agent": "-"}),
+    (line(end=' "-" "bot.test" "-"'), {"agent": "bot.test"}),
+    (line(end=' "-" "-" "Bot/1.0"'), {"agent": "Bot/1.0"}),
+    (line(end=' "Bot/1.0" "http://b.test/"'), {"agent": "Bot/1.0"}),
+    (line(end=' "a.test" "-" "bot"'), {"host": "a.test"}),
+    (line(end=' "-" "bot" host=a.test'), {"host": "a.test"}),
+    (line("192.0.2.1 a.test - -"), {"host": "a.test"}),
+    (line("Jan  1 00:00:07 web nginx: 192.0.2.1 - -"), {}),
+    (line("web-1  | 192.0.2.1 - -"), {}),
+    (line(PROXY, end=' 0.004 "-" "bot" "192.0.2.1:5000"'), {}),
+    (line(PROXY, end=' "192.0.2.1" "-" "bot"'), {}),
+    (line(PROXY, end=' "-" "bot" 0.004 192.0.2.1, 10.0.0.2'), {}),
+    (line(PROXY, end=' "-" "bot" "a.test" "192.0.2.1"'), {"host": "a.test"}),
+    (line(PROXY, end=' "-" "bot" "-" "10.0.0.9" 203.0.113.9:80'), {"address": "10.0.0.1"}),
+    (json.dumps(TRAEFIK), {"host": "a.test", "at": AT + 0.25}),
+    (json.dumps(TRAEFIK | {"ClientHost": "192.0.2.1, 10.0.0.2"}), {"host": "a.test", "at": AT + 0.25}),
+]
 
 
 def test_each_form_of_line(save):
@@ -92,6 +144,54 @@ def test_each_form_of_line(save):
         assert read(save(text))[1] == [USUAL | changes], text
     log, _ = read(save("\n".join(text for text, _ in FORMS)))
     assert (log.requests, log.unparsed) == (len(FORMS), 0)
+
+
+@pytest.mark.parametrize("end", [' "-" "-" "edge"', " - Mozilla/5.0 (X11)", ' "http://b.te'])
+def test_a_line_whose_user_agent_is_in_doubt_is_refused(save, end):
+    log, rows = read(save(line() + line(end=end)))
+    assert rows == [USUAL]
+    assert [(each.line, "User-Agent" in each.text) for each in log.bad_lines] == [(2, True)]
+    with pytest.raises(UsageError, match=r"line 1 .*User-Agent"):
+        read(save(line(end=end)))
+
+
+ROBOT = "Mozilla/5.0 (compatible; Bot/2.1; +http://bot.test/)"
+IIS = """#Software: Microsoft Internet Information Services 10.0
+#Version: 1.0
+#Date: 2030-01-01 00:00:00
+#Fields: date time s-ip cs-method cs-uri-stem cs-uri-query s-port c-ip cs(User-Agent) sc-status sc-substatus
+2030-01-01 00:00:07 10.0.0.9 GET /a b=1 443 192.0.2.1 Mozilla/5.0+(compatible;+Bot/2.1;++http://bot.test/) 200 0
+#Fields: date time c-ip sc-status cs-host cs-uri-stem cs-uri-query cs(User-Agent) X-Forwarded-For
+2030-01-01 00:00:08 10.0.0.1 404 a.test /c++ - Bot+(+http://bot.test/) 192.0.2.1,+10.0.0.2
+"""
+CLOUDFRONT = (
+    "#Version: 1.0\n#Fields: date time x-edge-location c-ip cs-method cs(Host) cs-uri-stem sc-status cs(User-Agent) "
+    "cs-uri-query x-host-header\n"
+    f"2030-01-01\t00:00:07\tAMS1\t192.0.2.1\tGET\td1.test\t/a\t200\t{ROBOT.replace(' ', '%20')}\tb=1\ta.test\n"
+    "2030-01-01\t00:00:08\tAMS1\t192.0.2.1\tGET\td1.test\t/a%2520b\t000\tOld%2520C++\t-\ta.test\n"
+)
+W3C = {
+    "IIS": (IIS, {}, {"status": 404, "target": "/c++", "agent": "Bot (+http://bot.test/)"}),
+    "CloudFront": (CLOUDFRONT, {"host": "a.test"}, {"status": 0, "target": "/a%20b", "agent": "Old C++"}),
+}
+
+
+@pytest.mark.parametrize(("text", "first", "second"), W3C.values(), ids=list(W3C))
+@pytest.mark.parametrize(("encoding", "ending"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", " \r\n")])
+def test_w3c_logs(save, text, first, second, encoding, ending):
+    log, rows = read(save(text.replace("\n", ending).encode(encoding)))
+    assert rows == [USUAL | {"agent": ROBOT} | first, USUAL | {"at": AT + 1, "host": "a.test"} | second]
+    assert log.unparsed == 0
+
+
+def test_w3c_fields_last_to_the_end_of_their_file_and_no_further(save):
+    last = IIS.splitlines(keepends=True)[-1]
+    log, _ = read(save(IIS + last * 5000 + "2030-01-01 00:00:09 10.0.0.1 200\n"))
+    assert (log.requests, [each.line for each in log.bad_lines]) == (5002, [5008])
+    with pytest.raises(UsageError, match="no #Fields line"):
+        read(save(IIS), save(last))
+    with pytest.raises(UsageError, match="without c-ip"):
+        read(save(IIS.replace("c-ip", "c-port")))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -2,6 +2,7 @@ import json
 
 import browser
 import numpy as np
+import pytest
 
 from softstep.lab.audit import plots
 
@@ -46,7 +47,6 @@ def test_a_rude_crawler_beyond_the_top_is_shown_and_its_text_stays_text(softstep
         "Requests a second",
         "Node against time, linear scale",
         "Node against time, log2 scale",
-        "Requests a second",
     ]
 
 
@@ -72,3 +72,38 @@ def test_requests_within_a_millisecond_have_a_rate(softstep, tmp_path):
     log = tmp_path / "access.log"
     log.write_text("".join(line("bot", f"/{n}", 0).replace("00Z", f"00.00000{n}Z") + "\n" for n in (1, 2)))
     assert "2 requests from 1 address, 2,000/s" in softstep("audit", log).stdout
+
+
+def test_polite_is_never_said_alone_while_disallow_is_unchecked(softstep, tmp_path):
+    (tmp_path / "log").write_text("\n".join(line("bot", "/robots.txt" if n == 0 else f"/{n}", 9 * n) for n in range(9)))
+    (tmp_path / "robots").write_text("User-agent: *\nDisallow: /private\n")
+    for flags, checked in ([], False), (["--robots", "robots"], True):
+        printed = softstep("audit", "log", "-o", "audit.html", *flags).stdout
+        found, html = json.loads(softstep.read("audit", "log", "--json", *flags)), (tmp_path / "audit.html").read_text()
+        assert ("Polite: bot" if checked else "Polite (Disallow not checked): bot") in printed
+        assert (found["robots_checked"], found["crawlers"][0]["verdict"]) == (checked, "polite")
+        assert ("--robots" in "".join(found["caveats"])) != checked
+        for each in printed, html, str(found["crawlers"][0]["evidence"]):
+            assert ("not checked" in each) != checked
+        assert (found["start"], found["end"]) == ("2030-01-01T00:00:00.000Z", "2030-01-01T00:01:12.000Z")
+
+
+def test_a_log_without_user_agents_says_so(softstep, tmp_path):
+    (tmp_path / "log").write_text("\n".join(line("", f"/{n}", n) for n in range(9)))
+    assert "no User-Agent for 9 of its 9 requests" in softstep("audit", "log").stdout
+
+
+@pytest.mark.slow
+def test_the_report_has_its_dates_and_a_key_and_counts_no_browser_as_a_crawler(softstep, tmp_path):
+    lines = [line(f"Mozilla/5.0 Firefox/{n}", f"/{page}", 9 * page) for n in range(45) for page in range(1 + n % 9)]
+    lines += [line("Mozilla/5.0 Chrome/1", f"/{n}", n) for n in range(200)]  # too many pages for a person
+    lines += [line("Mozilla/5.0 Chrome/2", f"/{n}", 0) for n in range(40)]  # too fast
+    (tmp_path / "log").write_text("\n".join([*lines, line("x" * 290, "/", 1)]))
+    found = json.loads(softstep.read("audit", "log", "--json", "--max-rate", "3", "-o", "audit.html"))
+    assert [each["requests"] for each in found["crawlers"] if each["is_crawler"]] == [200, 40, 1]
+    text, _, troubles = browser.run(look, tmp_path / "audit.html")
+    assert "3 crawlers (1 careless, 1 rude, 1 unclear)" in text and "45 browsers made 225 requests" in text
+    assert "From 2030-01-01 00:00:00 UTC to 2030-01-01 00:03:19 UTC" in text
+    key = text.rpartition("What the verdicts mean")[2]
+    assert "rude\nIt kept up more than 12 pages a second" in key and "careless\nIt kept up more than 3 pages" in key
+    assert troubles == ([], 1, 0)

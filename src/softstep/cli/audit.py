@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 
 
 def audit_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("logs", nargs="+", metavar="LOG", help="Apache's or nginx's, gzipped or not; - is stdin")
+    parser.add_argument("logs", nargs="+", metavar="LOG", help="combined, JSON or W3C, gzipped or not; - is stdin")
     parser.add_argument("--networks", metavar="FILE", help="lines of 'CIDR name'; each name is one crawler")
-    parser.add_argument("--robots", metavar="FILE", help="the site's robots.txt, to see who obeyed it")
+    parser.add_argument("--robots", metavar="FILE", help="the site's robots.txt, without which Disallow is not checked")
     parser.add_argument("--idle", metavar="TIME", default="30m", help="a pause that ends a series (default: 30m)")
     parser.add_argument(
         "--max-rate", metavar="N", default=MAX_RATE, help=f"pages a second that a host welcomes (default: {MAX_RATE:g})"

@@ -6,11 +6,11 @@ from softstep.lab.audit import wording
 from softstep.lab.audit.figures import Audit, Verdict, Visitor
 from softstep.model.units import show_count
 
-_MARKS = {Verdict.POLITE: "+", Verdict.CARELESS: "!", Verdict.RUDE: "!!"}
+_MARKS = {Verdict.POLITE: "+", Verdict.CARELESS: "!", Verdict.RUDE: "!!", Verdict.UNCLEAR: "?"}
 
 
 def audit_lines(audit: Audit, top: int) -> list[str]:
-    lines = [wording.totals(audit)]
+    lines = [wording.totals(audit), wording.period(audit), *audit.caveats]
     if audit.unparsed:
         first = f"; the first {len(audit.bad_lines)}" * (audit.unparsed > len(audit.bad_lines))
         lines.append(f"{show_count(audit.unparsed, 'line')} could not be read{first}:")
@@ -23,7 +23,8 @@ def audit_lines(audit: Audit, top: int) -> list[str]:
 
 
 def _visitor(visitor: Visitor) -> Iterator[str]:
-    yield f"{visitor.verdict.capitalize()}: {wording.name_of(visitor)}"
+    qualifier = wording.qualifier(visitor)
+    yield f"{visitor.verdict.capitalize()}{f' ({qualifier})' * bool(qualifier)}: {wording.name_of(visitor)}"
     yield from (f"  {_MARKS.get(each.weight, '-'):<2} {wording.short(each.text)}" for each in visitor.evidence)
     yield from (f"  {label:<14} {text}" for label, text in wording.visitor_rows(visitor))
     for name, series, _ in wording.largest_series(visitor):

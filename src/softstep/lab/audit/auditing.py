@@ -1,7 +1,7 @@
 """In what order is a log audited? Read it all, part it by crawler, measure each, and judge the figures."""
 
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -14,9 +14,11 @@ from softstep.lab.audit.log import ASSET, Log, Requests, size_of
 from softstep.lab.audit.networks import Networks
 from softstep.lab.audit.rules import Rules
 from softstep.model.errors import UsageError
+from softstep.model.units import show_count, show_time
 
 IDLE_S = 1800.0
 _SHOWN = 5
+_NAMELESS_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,33 @@ def audit(files: Sequence[str], terms: Terms, progress: Callable[[int, int], Non
         auditor = _Auditor(log, terms, rules or None, terms.nodes or int(max(served)) + 1)
         parts = [series.split(requests, terms.idle_s) for _, requests in crawlers]
         visitors = [auditor.visitor(*crawler, its) for crawler, its in zip(crawlers, parts, strict=True)]
-    return Audited(Audit(log.requests, log.unparsed, log.bad_lines, visitors), parts)
+    found = Audit(
+        log.requests,
+        log.unparsed,
+        log.bad_lines,
+        visitors,
+        start=show_time(min(each.at[0] for _, each in crawlers)),
+        end=show_time(max(each.at[-1] for _, each in crawlers)),
+        robots_checked=bool(rules),
+        max_rate=terms.max_rate,
+        idle_s=terms.idle_s,
+        caveats=list(_caveats(visitors, log.requests, bool(rules))),
+    )
+    return Audited(found, parts)
+
+
+def _caveats(visitors: list[Visitor], requests: int, robots_checked: bool) -> Iterator[str]:
+    if not robots_checked:
+        yield (
+            "Disallow and Crawl-delay were not checked, so a polite crawler may still have broken your robots.txt. "
+            "To check them, run softstep audit with --robots robots.txt."
+        )
+    nameless = sum(each.requests for each in visitors if each.name in verdict.NO_AGENT)
+    if nameless >= _NAMELESS_SHARE * requests:
+        yield (
+            f"The log has no User-Agent for {nameless:,} of its {show_count(requests, 'request')}, so whoever made "
+            "those is judged as one crawler. Have the server log that header, or name address ranges with --networks."
+        )
 
 
 def _tell(progress: Callable[[int, int], None], before: int, total: int, done: int) -> None:
@@ -115,8 +143,9 @@ class _Auditor:
             addresses_by_series=shared,
             addresses_in_all_series=shared.get(len(main), 0),
         )
-        browsing = verdict.looks_like_a_browser(visitor) and not self._one_address_pressed(visitor, requests)
-        visitor.verdict, visitor.evidence = verdict.judge(visitor, self._terms.max_rate, browsing)
+        person = verdict.passes_for_a_person(visitor) and not self._one_address_pressed(visitor, requests)
+        visitor.verdict, visitor.evidence = verdict.judge(visitor, self._terms.max_rate, person)
+        visitor.is_crawler = not person
         return visitor
 
     def _one_address_pressed(self, visitor: Visitor, requests: Requests) -> bool:

@@ -101,7 +101,7 @@ class Verdict(StrEnum):
     RUDE = "rude"
     BROWSER = "browser"
     UNCLEAR = "unclear"
-    """It made too few requests."""
+    """It made too few requests to be judged."""
 
 
 @dataclass(frozen=True)
@@ -146,6 +146,8 @@ class Visitor:
     addresses_in_all_series: int
     verdict: Verdict = Verdict.UNCLEAR
     evidence: list[Evidence] = field(default_factory=list)
+    is_crawler: bool = True
+    """False for a browser, and for an `unclear` visitor with a browser's User-Agent."""
 
 
 @dataclass(frozen=True)
@@ -154,3 +156,14 @@ class Audit:
     unparsed: int
     bad_lines: list[BadLine]
     crawlers: list[Visitor]
+    """Every visitor, browsers too; see `is_crawler`."""
+    start: str = ""
+    end: str = ""
+    """Of the first request and the last."""
+    robots_checked: bool = False
+    """Without the site's robots.txt, no verdict says whether Disallow and Crawl-delay were obeyed."""
+    max_rate: float = 0.0
+    """The pages a second that the verdicts allow."""
+    idle_s: float = 0.0
+    caveats: list[str] = field(default_factory=list)
+    """What the verdicts could not take into account."""

@@ -18,9 +18,10 @@ from numpy.typing import NDArray
 from softstep.inputs.text_file import text_pieces
 from softstep.lab.audit.blocks import line_blocks
 from softstep.lab.audit.figures import BadLine
-from softstep.lab.audit.lines import Lines, plain_agent, read_lines
+from softstep.lab.audit.lines import Lines, plain_agent, read_lines, why_unread
 from softstep.lab.audit.networks import Networks, plain_address
 from softstep.lab.audit.rules import Rules
+from softstep.lab.audit.w3c import Columns
 from softstep.lab.tree import NODE_PATH, path_of
 from softstep.model.errors import UsageError
 
@@ -87,14 +88,16 @@ class Log:
     def read(self, name: str, progress: Callable[[int], None] = lambda _: None) -> None:
         """`-` is stdin. `progress` hears how many of the file's bytes are read."""
         start, unparsed, lines_read = len(self._crawler), self.unparsed, 0
+        columns, first_bad = Columns(name), ""
         try:
             with ExitStack() as stack:
                 file: Any = sys.stdin.buffer if name == "-" else stack.enter_context(open(name, "rb"))
                 for count, texts in enumerate(line_blocks(text_pieces(file, name)), 1):
-                    lines, bad = read_lines(texts)
+                    lines, bad = read_lines(texts, columns)
                     for index in bad:
                         if text := texts[index].strip():
                             self._note_bad(name, lines_read + index + 1, text)
+                            first_bad = first_bad or f"line {lines_read + index + 1} {why_unread(text)}".strip()
                     lines_read += len(texts)
                     if lines.at:
                         self._add(lines)
@@ -116,8 +119,8 @@ class Log:
             self._note_file(name, start)
         elif self.unparsed > unparsed:
             raise UsageError(
-                f"{name} is not an access log: none of its lines is in the common or combined format, "
-                "or JSON with a time, an address and a status"
+                f"{name} is not an access log that can be read: from {first_bad} on, none is in the common or "
+                "combined format, W3C with a #Fields line, or JSON with a time, an address and a status"
             )
 
     def _note_file(self, name: str, start: int) -> None:
@@ -173,7 +176,9 @@ class Log:
     def _note_bad(self, name: str, number: int, text: str) -> None:
         self.unparsed += 1
         if len(self.bad_lines) < SHOWN_BAD_LINES:
-            self.bad_lines.append(BadLine(name, number, text[:200].encode(errors="replace").decode()))
+            self.bad_lines.append(
+                BadLine(name, number, why_unread(text) + text[:200].encode(errors="replace").decode())
+            )
 
     def names(self, kind: str) -> list[str]:
         """Of the addresses or the hosts, by their numbers."""

@@ -1,6 +1,7 @@
 """Whose is an address? By a file with lines of `CIDR name`; the narrowest range wins."""
 
 import re
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
 from softstep.inputs.text_file import saved_lines
@@ -21,6 +22,12 @@ def client_behind(peer: str, forwarded: str) -> str:
             break
         peer = hop
     return peer
+
+
+@lru_cache(maxsize=4096)
+def names_an_outsider(forwarded: str) -> bool:
+    """Would it, as the X-Forwarded-For of one of the site's proxies?"""
+    return not _is_inner(client_behind("127.0.0.1", forwarded))
 
 
 def _is_inner(client: str) -> bool:

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from softstep.lab.audit import plots, wording
+from softstep.lab.audit import plots, verdict, wording
 from softstep.lab.audit.auditing import Audited
 from softstep.lab.audit.figures import Verdict, Visitor
 from softstep.lab.audit.series import Parts
+from softstep.model.units import show_duration
 from softstep.model.version import __version__
 from softstep.results import charts
 from softstep.results.templating import templates_of, visible
@@ -37,12 +38,15 @@ def report_html(audited: Audited, top: int) -> str:
     audit = audited.audit
     shown = wording.described(audit, top)[: top + _RUDE_BEYOND]
     templates = templates_of("softstep.lab.audit")
-    templates.filters.update(n="{:,}".format, tone=lambda verdict: _TONES.get(verdict, "quiet"))
+    templates.filters.update(n="{:,}".format, duration=show_duration, tone=lambda kind: _TONES.get(kind, "quiet"))
     style = charts.stylesheet() + templates.get_template("audit.css").render()
     return templates.get_template("audit.html").render(
         audit=audit,
         sections=[_section(audit.crawlers[n], audited.parts[n], _PLOT_BYTES // len(shown)) for n in shown],
         others=list(wording.others(audit, shown)),
+        counts=wording.verdict_counts(audit),
+        browsers=[each.requests for each in audit.crawlers if not each.is_crawler],
+        limits=verdict,
         words=wording,
         style=Markup(style),
         style_hash=b64encode(sha256(style.encode()).digest()).decode(),
@@ -57,7 +61,8 @@ def _section(visitor: Visitor, parts: Parts, room: int) -> _Section:
             break
         requests = every[position]
         nodes = plots.nodes_against_time(requests.at, requests.place, figures.tree.nodes) if figures.tree else None
-        drawn[name] = _Plots(plots.requests_a_second(requests.at), nodes)
+        rate = plots.requests_a_second(requests.at) if figures.duration_s > 1 else Markup()  # else it is one bar
+        drawn[name] = _Plots(rate, nodes)
         room -= len(drawn[name].rate) + sum(map(len, nodes or ()))
     return _Section(visitor, series, drawn, _addresses(visitor))
 

@@ -13,27 +13,44 @@ HAMMERING = 5
 """Requests for one URL in a second."""
 RUDE_FACTOR = 4
 REPEATED_SHARE, LEAST_REPEATS = 0.05, 5
+PERSONS_REQUESTS = 50
+"""Up to this many, a browser that loads no styles or images may have them in its cache, or from another host."""
 _BROWSERS_ASSETS = 0.3
+NO_AGENT = ("", "-")
 _BOT = re.compile(r"bot|crawl|spider|slurp|scrap|fetch|headless|https?:|@|^(?!Mozilla/|Opera/)", re.IGNORECASE)
 
 
-def judge(visitor: Visitor, max_rate: float, browsing: bool) -> tuple[Verdict, list[Evidence]]:
+def judge(visitor: Visitor, max_rate: float, person: bool) -> tuple[Verdict, list[Evidence]]:
+    """`person`: it passes for one, and none of its addresses pressed the site."""
     evidence = [*_repeats(visitor), *_pace(visitor, max_rate), *_robots(visitor)]
     weights = {each.weight for each in evidence}
-    if browsing:
+    if person and _shows_pages(visitor):
         text = f"it calls itself a browser, and {visitor.assets:,} of its requests were for styles, scripts or images"
         return Verdict.BROWSER, [Evidence(Verdict.BROWSER, text)]
     # robots.txt does not bind a person, and a few requests cannot show that this is none.
     if visitor.requests < LEAST_REQUESTS and not (Verdict.RUDE in weights and _BOT.search(visitor.name)):
         return Verdict.UNCLEAR, [Evidence(Verdict.UNCLEAR, f"it made only {show_count(visitor.requests, 'request')}")]
-    worst_first = [Verdict.RUDE, Verdict.CARELESS, Verdict.POLITE]
+    if person:
+        return Verdict.UNCLEAR, [Evidence(Verdict.UNCLEAR, "it calls itself a browser, and did no more than one may")]
+    if calls_itself_a_browser(visitor) and not _shows_pages(visitor):
+        text = f"it calls itself a browser, but asked for {'few' if visitor.assets else 'no'} styles, scripts or images"
+        evidence.append(Evidence(Verdict.UNCLEAR, text))
+    worst_first = [Verdict.RUDE, Verdict.CARELESS, Verdict.POLITE, Verdict.UNCLEAR]
     evidence.sort(key=lambda each: worst_first.index(each.weight))
     return evidence[0].weight, evidence
 
 
-def looks_like_a_browser(visitor: Visitor) -> bool:
-    shows_pages = visitor.assets >= _BROWSERS_ASSETS * visitor.requests
-    return shows_pages and not visitor.robots.fetched and not _BOT.search(visitor.name)
+def passes_for_a_person(visitor: Visitor) -> bool:
+    modest = _shows_pages(visitor) or visitor.requests <= PERSONS_REQUESTS
+    return modest and calls_itself_a_browser(visitor) and not visitor.robots.fetched
+
+
+def calls_itself_a_browser(visitor: Visitor) -> bool:
+    return not _BOT.search(visitor.name)
+
+
+def _shows_pages(visitor: Visitor) -> bool:
+    return visitor.assets >= _BROWSERS_ASSETS * visitor.requests
 
 
 def _repeats(visitor: Visitor) -> Iterator[Evidence]:
@@ -73,6 +90,8 @@ def _robots(visitor: Visitor) -> Iterator[Evidence]:
         yield Evidence(Verdict.RUDE, f"it made {count} that robots.txt forbids, such as {robots.examples[0]}")
     elif robots.disallowed == 0:
         yield Evidence(Verdict.POLITE, "it asked for nothing that robots.txt forbids")
+    else:
+        yield Evidence(Verdict.UNCLEAR, "not checked: whether it obeyed robots.txt's Disallow and Crawl-delay")
     if robots.too_soon:
         count = show_count(robots.too_soon, "request")
         yield Evidence(Verdict.CARELESS, f"{count} came sooner than the Crawl-delay of {robots.crawl_delay_s:g} s")

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from softstep.lab.audit.figures import Audit, Fit, Series, Verdict, Visitor
+from softstep.lab.audit.verdict import NO_AGENT
 from softstep.model.units import show_count, show_duration
 
 _SERIES, _PROBES, _LISTED, _SPREAD = 4, 2, 3, 6
@@ -22,27 +23,41 @@ class Named(NamedTuple):
 
 def described(audit: Audit, top: int) -> list[int]:
     """The positions of the busiest crawlers, and of any rude one beyond them."""
-    crawlers = [n for n, each in enumerate(audit.crawlers) if each.verdict != Verdict.BROWSER]
+    crawlers = [n for n, each in enumerate(audit.crawlers) if each.is_crawler]
     return crawlers[:top] + [n for n in crawlers[top:] if audit.crawlers[n].verdict == Verdict.RUDE]
 
 
+def verdict_counts(audit: Audit) -> Counter[Verdict]:
+    """Of the crawlers alone."""
+    return Counter(each.verdict for each in audit.crawlers if each.is_crawler)
+
+
 def totals(audit: Audit) -> str:
-    verdicts = Counter[Verdict](each.verdict for each in audit.crawlers if each.verdict != Verdict.BROWSER)
+    verdicts = verdict_counts(audit)
     counts = ", ".join(f"{verdicts[each]:,} {each}" for each in Verdict if verdicts[each])
     crawlers = f"{show_count(verdicts.total(), 'crawler')} ({counts})" if verdicts else "no crawler"
     return f"{show_count(audit.requests, 'request')}; {crawlers}"
+
+
+def period(audit: Audit) -> str:
+    return f"From {_time(audit.start)} to {_time(audit.end)}"
+
+
+def qualifier(visitor: Visitor) -> str:
+    """What must be said wherever its verdict is."""
+    return "Disallow not checked" * (visitor.verdict == Verdict.POLITE and visitor.robots.disallowed is None)
 
 
 def others(audit: Audit, shown: Sequence[int]) -> Iterator[str]:
     known = set(shown)
     rest = [each for n, each in enumerate(audit.crawlers) if n not in known]
     for noun, browser, hint in (("more crawler", False, "; see --top or --json"), ("browser", True, "")):
-        if counts := [each.requests for each in rest if (each.verdict == Verdict.BROWSER) == browser]:
+        if counts := [each.requests for each in rest if each.is_crawler != browser]:
             yield f"{show_count(len(counts), noun)} made {show_count(sum(counts), 'request')}{hint}."
 
 
 def name_of(visitor: Visitor) -> str:
-    return "(no User-Agent)" if visitor.name in ("", "-") else short(visitor.name)
+    return "(no User-Agent)" if visitor.name in NO_AGENT else short(visitor.name)
 
 
 def short(text: str) -> str:
@@ -94,6 +109,7 @@ def _robots(visitor: Visitor) -> str:
         parts.append(f"{show_count(robots.disallowed, 'forbidden request')}, such as {examples}")
     if robots.too_soon:
         parts.append(f"{robots.too_soon:,} sooner than the Crawl-delay")
+    parts += ["rules not checked"] * (robots.disallowed is None)
     return "; ".join(parts + ["obeyed"] * (robots.disallowed == 0 and not robots.too_soon))
 
 
@@ -170,4 +186,4 @@ def _rate(per_s: float) -> str:
 
 
 def _time(moment: str) -> str:
-    return moment[:19] + "Z"
+    return f"{moment[:10]} {moment[11:19]} UTC"
