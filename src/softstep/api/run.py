@@ -249,7 +249,7 @@ def _warnings(run: Run, hook_errors: int) -> list[CrawlWarning]:
 def _failure(run: Run) -> str | None:
     """Why the first seed was not fetched, if nothing was."""
     totals = meta.totals(run.db)
-    if State.FETCHED in totals:
+    if meta.fetched(totals):
         return None
     url, earlier = run.first_seed, ""
     row = lookup.url_row(run.db, url)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from softstep.cli.flags import spell
+from softstep.cli.summary import show_queue
 from softstep.cli.terminal import quoted, safe, say
 from softstep.model.progress import Progress, Start, Watcher
 from softstep.model.units import show_count, show_duration
@@ -40,7 +41,7 @@ class Display(Watcher):
         figures = [
             show_count(progress.fetched, "page"),
             f"{progress.pages_per_s:,.1f}/s",
-            f"{progress.queued:,} queued",
+            show_queue(progress.queued, progress.revisits),
             show_count(progress.errors, "error"),
             "time left unknown" if progress.left_s is None else f"about {show_duration(round(progress.left_s))} left",
         ]
@@ -60,7 +61,7 @@ class Display(Watcher):
         if self._live is None:
             self._live = Live(console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False)
             self._live.start()
-        done = progress.fetched + progress.failed
+        done = progress.fetched + progress.failed - progress.revisits
         styles = ("bold", "cyan", "", "red" if progress.errors else "", "")
         line = Text("  ·  ", "dim").join(Text(text, style) for text, style in zip(figures, styles, strict=True))
         bar = Group(ProgressBar(max(done + progress.queued, 1), done, width=60), Text())

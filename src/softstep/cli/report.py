@@ -66,6 +66,9 @@ def _lines(found: Report) -> list[str]:
     for kind, gaps in (("a host", manners.hosts), ("an address", manners.addresses)):
         rows += [("", f"shortest gap for {kind}: {show_gap(gap.shortest_s)} ({gap.name})") for gap in gaps[:1]]
     lines = [f"{found.name} ({status.state})", *(f"  {label:<10} {text}" for label, text in rows)]
+    lines += [
+        f"  {'Trouble':<10} {each.host}, {show_count(each.urls, 'URL')}: {each.reason}" for each in pages.troubled[:5]
+    ]
     lines += warning_lines(status.warnings)
     if found.servers:
         line = f"  {{:<{max(10, *(len(each.name) for each in found.servers))}}}" + " {:>9}" * 6
@@ -74,6 +77,3 @@ def _lines(found: Report) -> list[str]:
             counts_shown = f"{s.hosts:,}", show_share(s.share), f"{s.domains:,}"
             lines.append(line.format(s.name, *counts_shown, show_ms(s.mean_ms), show_ms(s.median_ms), f"{s.samples:,}"))
     return lines
-
-
-write_report = write_html

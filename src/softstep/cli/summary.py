@@ -10,7 +10,7 @@ def status_lines(status: Status) -> list[str]:
         f"{show_size(status.bytes)} in {show_duration(status.elapsed_s)} ({status.pages_per_s:,.1f} pages/s)",
         "copies": status.duplicates and f"{status.duplicates:,}",
         "failed": status.failed and f"{status.failed:,}",
-        "queued": status.queued and f"{status.queued:,}",
+        "queued": status.queued and show_queue(status.queued, status.revisits).replace(" queued", ""),
         "parked": status.parked
         and f"{show_count(status.parked, 'URL')} in traps, views or mirrors; softstep traps shows why",
         "skipped": _counts(status.skipped),
@@ -28,6 +28,10 @@ def status_lines(status: Status) -> list[str]:
         notes.append("  note      softstep status --json lists more")
     figures = [f"  {name:<9} {text}" for name, text in lines.items() if text]
     return figures + troubles + notes + warning_lines(status.warnings)
+
+
+def show_queue(queued: int, revisits: int) -> str:
+    return f"{queued:,} queued" + f" ({revisits:,} to revisit)" * bool(revisits)
 
 
 def warning_lines(warnings: list[CrawlWarning]) -> list[str]:

@@ -58,7 +58,7 @@ class HostTable:
             leaves = self._should_leave(host, now)
             if leaves or last:
                 host.withdraw_careful_try()
-            if host.changed or leaves:
+            if host.has_changed(now) or leaves:
                 commit.hosts.append(host.take_record(now))
             if leaves:
                 del self._hosts[host.id]
@@ -174,7 +174,7 @@ class HostTable:
             return LeasedHost(lease, self._settings, None, {}, now)
         gap = Gap(delay_s := self._scope.delay_for(record.name), Wait.DELAY)
         if record.waiting != Wait.DELAY and record.gap_s > gap.seconds:
-            gap = Gap(record.gap_s, Wait(record.waiting))
+            gap = Gap(record.gap_s, Wait.SLOW if record.waiting == Wait.SILENCE else Wait(record.waiting))
         lane = self._gate.join(
             record.id,
             record.server,

@@ -11,6 +11,7 @@ from softstep.model.commit import Grant
 from softstep.model.progress import Progress, Watcher
 from softstep.model.states import State, Wait, explain_wait
 from softstep.settings.table import Settings
+from softstep.store.db import meta
 
 EVERY_S = 0.25
 WINDOW_S = 15.0
@@ -61,7 +62,7 @@ class Meter:
                 min(settings.max_time - (now - self._began), settings.max_time if left_s is None else left_s), 0
             )
         return Progress(
-            fetched=totals.get(State.FETCHED, 0),
+            fetched=meta.fetched(totals),
             failed=totals.get(State.FAILED, 0),
             queued=queued + totals.get(State.DEFERRED, 0),
             errors=self._batch.errors,
@@ -69,6 +70,7 @@ class Meter:
             elapsed_s=now - self._began,
             left_s=left_s,
             waiting_for=self._waiting_for(grant, now),
+            revisits=meta.revisits(totals),
         )
 
     def _waiting_for(self, grant: Grant, now: float) -> str:
@@ -79,5 +81,5 @@ class Meter:
         if grant.next_visit_s is not None and not grant.pending:
             return explain_wait(Wait.SCHEDULE, "", max(grant.next_visit_s, 0))
         if due := grant.next_due:
-            return explain_wait(Wait(due.waiting), due.host, max(due.gap_s, self._settings.delay))
+            return explain_wait(Wait(due.waiting), due.host, max(due.gap_s, min(self._settings.delays_s)))
         return explain_wait(Wait.STORE, "", 0)

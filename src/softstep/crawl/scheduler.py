@@ -224,7 +224,11 @@ class Scheduler:
             if selection := self._selector.select(host, now):
                 self._send(host, selection, gate.admit(lane, now, page=selection.new_page))
                 self._line_up(host)
-            elif not host.queue or host.awaited_robots != awaited or (host.poison_check.careful and host.changed):
+            elif (
+                not host.queue
+                or host.awaited_robots != awaited
+                or (host.poison_check.careful and host.has_changed(now))
+            ):
                 self._commit_soon()
         self._wake_at(gate.next_at(), now)
 

@@ -30,6 +30,8 @@ class Progress:
     left_s: float | None
     """At this rate, for what is queued now."""
     waiting_for: str
+    revisits: int = 0
+    """Pages that are among both the fetched and the queued, since they wait for another visit."""
 
 
 class Ending(StrEnum):

@@ -18,8 +18,8 @@ class CrawlWarning:
     """A way in which the crawl's result is probably not what was wanted."""
 
     kind: str
-    """`errors`, `deferred`, `truncated`, `blocked`, `needs_browser`, `needs_login`, `nofollow`, `left_scope` or
-    `hook_errors`."""
+    """`errors`, `deferred`, `truncated`, `blocked`, `needs_browser`, `needs_login`, `nofollow`, `left_scope`,
+    `hook_errors`, `render_cut`, `render_refused` or `needs_repair`."""
     count: int
     """Of URLs."""
     message: str
@@ -33,6 +33,7 @@ class Status:
     state: str
     """`running`, `stopped` or `finished`."""
     fetched: int
+    """Pages that have answered. One stays counted until it is pruned, whatever a later visit meets."""
     failed: int
     queued: int
     deferred: int
@@ -54,6 +55,8 @@ class Status:
     warnings: list[CrawlWarning] = field(default_factory=list)
     inbox: int = 0
     """Links that are found and kept, but not merged into the frontier yet, and so in none of the other counts."""
+    revisits: int = 0
+    """Those among the queued that are stored already, and so are among the fetched too."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ class Why:
     noise: str | None = None
     near_duplicate_of: str | None = None
     last_good_at: str | None = None
-    """If its latest request failed, the time of the earlier capture that stays the page."""
+    """If its latest request failed, or another is due or ruled out: the time of the capture that stays the page."""
 
 
 @dataclass(frozen=True)

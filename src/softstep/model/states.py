@@ -136,11 +136,15 @@ class Flag:
     """It is queued to be read from the archive, and rendered if it needs that. It is not requested again."""
     UNREAD = 4096
     """Nor have its links and its text been seen yet, by the trap detector or by hooks."""
+    STORED = 8192
+    """It has been in the state FETCHED and is still in the archive, so it counts as fetched in any other state too."""
 
 
 SLOW_FACTOR = 2.0
 """`Wait.SLOW` lasts so many times as long as the answer took."""
 MAX_SLOW_GAP_S = 30.0
+SILENT_S = 3.0
+"""A request that has taken this long is what its host waits for, whatever its pace."""
 REST_S = 3600.0
 """How long a host in trouble is left alone, and the longest pause that a run waits out."""
 
@@ -161,6 +165,7 @@ class Wait(StrEnum):
     STORE = "store"
     SCHEDULE = "schedule"
     BROWSER = "browser"
+    SILENCE = "silence"
 
     @property
     def is_sites_wish(self) -> bool:
@@ -183,6 +188,7 @@ _WAITS = {
     Wait.ANSWERS: "answers from {host}; --per-host sets how many requests it gets at once",
     Wait.SCHEDULE: "the next page is due in {gap}; --min-interval and --max-interval bound that",
     Wait.BROWSER: "pages of {host} are being rendered, or wait for their scripts and data",
+    Wait.SILENCE: "{host} has not answered for {gap}; --timeout sets how long a request may take",
     Wait.STORE: "results are being written to disk",
 }
 

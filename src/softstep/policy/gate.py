@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from softstep.model.lease import Slots
-from softstep.model.states import Wait
+from softstep.model.states import SILENT_S, Wait
 from softstep.policy.pace import Gap
 from softstep.policy.shares import Claim, Rota
 from softstep.policy.slots import Demand
@@ -67,6 +67,9 @@ class Lane(Claim):
     in_flight: int = 0
     in_line: bool = False
     gone: bool = False
+
+    def is_silent(self, now: float) -> bool:
+        return bool(self.in_flight) and now - self.ready_at > SILENT_S
 
 
 @dataclass(slots=True, eq=False)
@@ -320,6 +323,8 @@ class Gate:
         """What sets this lane's pace, for the user's eyes."""
         if self.in_flight >= self._concurrency:
             return Gap(0.0, Wait.CONCURRENCY)
+        if lane.is_silent(now):
+            return Gap(round(now - lane.ready_at), Wait.SILENCE)
         if lane.in_line and lane.ready_at <= now:
             if self._rate_at > now:
                 return Gap(self._rate_gap_s, Wait.RATE)

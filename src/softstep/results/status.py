@@ -2,6 +2,7 @@
 
 from softstep.model.results import HostNote, Status
 from softstep.model.states import FIRST_SKIP, State, Wait, explain_wait
+from softstep.model.units import show_count, show_time
 from softstep.results.warnings import warnings
 from softstep.store.archive.storage import Directory
 from softstep.store.db import meta
@@ -9,7 +10,7 @@ from softstep.store.db.protocol import Database
 from softstep.store.db.schema import ERRAND
 from softstep.store.folder import Folder
 from softstep.store.inbox import table as inbox
-from softstep.store.queries import lookup
+from softstep.store.queries import lookup, problems
 from softstep.store.survey import survey
 
 _HOSTS_SHOWN = 5
@@ -22,7 +23,7 @@ def status(db: Database, folder: Folder) -> Status:
     found = survey(db, storage, folder.path) if is_at_hand else None
     with db.snapshot():
         totals = meta.totals(db)
-        fetched, deferred = totals.get(State.FETCHED, 0), totals.get(State.DEFERRED, 0)
+        fetched, deferred = meta.fetched(totals), totals.get(State.DEFERRED, 0)
         queued = totals.get(State.QUEUED, 0) + deferred
         unmerged = inbox.count(db)
         elapsed_s = meta.tally(db, "elapsed_ms") / 1000
@@ -48,13 +49,29 @@ def status(db: Database, folder: Folder) -> Status:
             notices=meta.notices(db),
             warnings=warnings(db, None if found is None or folder.in_use() else found),
             inbox=unmerged,
+            revisits=meta.revisits(totals),
         )
 
 
-def pace_of(host: lookup.HostRow) -> str:
-    if not host.gap_s:
-        return "waiting for its turn"
-    return explain_wait(Wait(host.waiting), host.name, host.gap_s)
+def is_at_page_limit(db: Database) -> bool:
+    limit = (meta.recall(db, "settings") or {}).get("max_pages")
+    return limit is not None and meta.tally(db, "pages") >= limit
+
+
+def pace_of(db: Database, host: lookup.HostRow, *, is_counted: bool | None = None) -> str:
+    """What the host's queue waits for. A URL that `is_counted`, such as a revisit, is free of the page limit."""
+    if is_counted is None:
+        is_counted = bool((revisits := lookup.revisits_by_host(db, [host.id]).get(host.id)) and revisits.waiting)
+    if not is_counted and is_at_page_limit(db):
+        return "the crawl has reached --max-pages; a higher limit lets it go on"
+    wait = Wait(host.waiting)
+    if wait is Wait.SILENCE:
+        return f"{host.name} has not answered its request of {show_time(host.ready_at)}"
+    pace = explain_wait(wait, host.name, host.gap_s) if host.gap_s else "waiting for its turn"
+    if host.failures and (error := problems.waiting_example(db, host.id).detail):
+        failing = f"{show_count(host.failures, 'request')} to {host.name} failed in a row ({error})"
+        return f"{failing}; {pace}" if host.gap_s else failing
+    return pace
 
 
 def _notes(db: Database, state: State) -> list[HostNote]:
@@ -62,6 +79,6 @@ def _notes(db: Database, state: State) -> list[HostNote]:
     for number, urls in lookup.largest_hosts(db, state, _HOSTS_SHOWN):
         host = lookup.host_row(db, number)
         assert host is not None
-        reason = pace_of(host) if state is State.QUEUED else lookup.a_detail(db, number, state)
+        reason = pace_of(db, host) if state is State.QUEUED else lookup.a_detail(db, number, state)
         notes.append(HostNote(host.name, urls, reason))
     return notes

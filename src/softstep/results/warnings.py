@@ -51,7 +51,7 @@ def warnings(db: Database, found_in_archive: Survey | None = None) -> list[Crawl
         # The example is a seed if there is one, and else of the commonest cause.
         its = sorted((each for each in tallies if each.kind == kind), key=lambda each: (-each.seed, -each.pages))
         count = sum(each.pages for each in its)
-        is_rare = kind in _IF_COMMON and count < COMMON_SHARE * totals.get(State.FETCHED, 0)
+        is_rare = kind in _IF_COMMON and count < COMMON_SHARE * meta.fetched(totals)
         if its and (not is_rare or any(each.seed or each.cause in _NEVER_RARE for each in its)):
             example = problems.example(db, its[0])
             found[kind] = CrawlWarning(kind.value, count, words(show_count(count, "page"), its, example), example.url)

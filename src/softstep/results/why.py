@@ -9,7 +9,7 @@ from softstep.model.units import show_time
 from softstep.model.url import Url
 from softstep.parse.robots import Robots
 from softstep.results.losses import advice
-from softstep.results.status import pace_of
+from softstep.results.status import is_at_page_limit, pace_of
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database
 from softstep.store.folder import Folder
@@ -25,8 +25,16 @@ def why(db: Database, url: Url, folder: Folder | None = None) -> Why:
     """With the crawl's folder, a page is also compared with the others."""
     found = _standing(db, url)
     row = lookup.url_row(db, url)
+    if found.state == "unknown" or (
+        url.path == "/robots.txt" and found.state == "skipped" and lookup.robots_file(db, url.href)
+    ):
+        from softstep.results.unlisted import why_unlisted
+
+        return why_unlisted(db, url, folder) or found
     capture = lookup.capture_row(db, last_good.as_of(db, row.capture)) if row and row.capture else None
-    if row and capture and capture.id != row.capture:
+    if (row and capture and capture.id != row.capture) or (
+        capture and capture.status and row and row.flags & Flag.STORED and found.state != "fetched"
+    ):
         found = replace(found, last_good_at=show_time(capture.at))
     elif capture is None or found.state != "fetched":
         return found
@@ -77,9 +85,17 @@ def _standing(db: Database, url: Url) -> Why:
         if state is State.QUEUED:
             if "#" in row.url or (row.flags & Flag.RENDER and row.capture):
                 return Why(row.url, "queued", Wait.BROWSER.value, "it waits to be rendered", row.found_on)
+            pace = pace_of(db, host, is_counted=(is_counted := bool(row.flags & Flag.COUNTED)))
             if row.tries:
-                return Why(row.url, "queued", "retry", f"{row.detail}; {pace_of(host)}", row.found_on)
-            return Why(row.url, "queued", host.waiting, pace_of(host), row.found_on)
+                return Why(
+                    row.url,
+                    "queued",
+                    "retry",
+                    pace if str(row.detail) in pace else f"{row.detail}; {pace}",
+                    row.found_on,
+                )
+            reason = "max_pages" if not is_counted and is_at_page_limit(db) else host.waiting
+            return Why(row.url, "queued", reason, pace, row.found_on)
         if state is State.DEFERRED:
             return Why(row.url, "queued", state.label, f"{row.detail}; the next run tries again", row.found_on)
         if state is State.PARKED and (family := traps.holding(db, url.host_id, url.fp)):

@@ -6,6 +6,7 @@ Call it only while no worker runs. It leaves each host's next time alone, which 
 from softstep.model.http import REFUSALS, Cut
 from softstep.model.states import Flag, Kind, State
 from softstep.store.db.protocol import Database, batch_of, value
+from softstep.store.db.schema import STAYS_STORED
 from softstep.store.frontier import robots
 from softstep.store.leases.hosts import schedule
 
@@ -26,8 +27,8 @@ def retry_failed(db: Database) -> None:
             continue
         with db.transaction():
             db.run(
-                f"""UPDATE url SET state = {State.QUEUED}, tries = 0, detail = NULL, flags = flags | {Flag.COUNTED}
-                WHERE id IN (SELECT id FROM batch)""",
+                f"""UPDATE url SET state = {State.QUEUED}, tries = 0, detail = NULL,
+                    flags = flags | {Flag.COUNTED} | {STAYS_STORED} WHERE id IN (SELECT id FROM batch)""",
                 batch=batch_of("id", [url for url, _ in rows]),
             )
             _start_afresh(db, {host for _, host in rows})

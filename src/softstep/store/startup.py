@@ -12,6 +12,7 @@ from softstep.model.states import FIRST_SKIP, Flag, Kind, State
 from softstep.model.url import Url
 from softstep.settings.table import Settings
 from softstep.store.db.protocol import Database, Rows, batch_of, value
+from softstep.store.db.schema import STAYS_STORED
 from softstep.store.frontier import urls
 from softstep.store.frontier.holding import Holding
 from softstep.store.leases.hosts import SEED_PLACE, revive_deferred
@@ -182,7 +183,7 @@ def requeue_stopped_downloads(db: Database, types: tuple[str, ...]) -> None:
     )
     with db.transaction():
         db.run(
-            f"UPDATE url SET state = {State.QUEUED} WHERE id IN (SELECT id FROM batch)",
+            f"UPDATE url SET state = {State.QUEUED}, flags = flags | {STAYS_STORED} WHERE id IN (SELECT id FROM batch)",
             batch=batch_of("id", [page for page, media_type in rows if (media_type or "").startswith(types)]),
         )
 

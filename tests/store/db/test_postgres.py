@@ -101,8 +101,8 @@ def test_it_has_the_columns_indexes_and_triggers_that_sqlite_has(pair, tmp_path)
         """SELECT table_name, column_name, concat_ws(' ', data_type, collation_name) FROM information_schema.columns
         WHERE table_schema = 'softstep' AND table_name <> 'uncounted' ORDER BY table_name, ordinal_position"""
     )
-    # Three triggers do the counting that five do in SQLite.
-    counting = {"url_added", "url_removed", "url_moved", "type_skipped", "type_judged"}
+    # Three triggers do the counting that six do in SQLite.
+    counting = {"url_added", "url_removed", "url_moved", "type_skipped", "type_judged", "stored_moved"}
     there = postgres.all("SELECT indexname FROM pg_indexes UNION SELECT tgname FROM pg_trigger")
     assert named.keys() - counting <= {name for (name,) in there}
 

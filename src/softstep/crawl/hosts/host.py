@@ -81,7 +81,7 @@ class LeasedHost:
         self.jars: Final = jars
 
         self._as_leased, self._by_priority = record, settings.order == "priority"
-        self._changed = self._leaving = False
+        self._changed = self._leaving = self._was_silent = False
         self._resolution = Resolution(
             addresses, now + record.resolved_s, record.dns_error, record.domain, bool(record.typed), lease.trusted
         )
@@ -293,14 +293,17 @@ class LeasedHost:
 
     # What the store keeps of it
 
-    @property
-    def changed(self) -> bool:
+    def has_changed(self, now: float) -> bool:
         """Since `take_record`."""
-        return self._changed
+        return self._changed or self._was_silent != self._is_silent(now)
+
+    def _is_silent(self, now: float) -> bool:
+        """What a site has asked for stays on record, so that the next lease knows it for that."""
+        return bool(self.lane and self.lane.is_silent(now) and not self.lane.gap.reason.is_sites_wish)
 
     def take_record(self, now: float) -> HostRecord:
         lane, before, resolution, check = self.lane, self._as_leased, self._resolution, self.poison_check
-        self._changed = False
+        self._changed, self._was_silent = False, self._is_silent(now)
         return HostRecord(
             id=self.id,
             name=self.name,
@@ -311,7 +314,7 @@ class LeasedHost:
             dns_error=resolution.error,
             typed=+resolution.typed,
             wait_s=lane.ready_at - now if lane else before.wait_s - (now - self.leased_at),
-            waiting=(lane.gap.reason if lane else Wait(before.waiting)).value,
+            waiting=(Wait.SILENCE if self._was_silent else lane.gap.reason if lane else Wait(before.waiting)).value,
             gap_s=lane.gap.seconds if lane else before.gap_s,
             failures=self.health.failures,
             pages=self._pages,

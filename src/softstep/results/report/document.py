@@ -1,7 +1,6 @@
 """How does a report become one HTML file? Everything from the web is escaped, and the file may load and run nothing."""
 
 from http import HTTPStatus
-from itertools import groupby
 
 from markupsafe import Markup
 
@@ -25,7 +24,6 @@ def document(report: object, growth: list[Point], findings: Findings) -> str:
     return standalone(
         templates,
         "report",
-        broken=[list(links) for _, links in groupby(findings.broken, lambda link: link.url)],
         r=report,
         charts=charts,
         curve=lambda name: [(point.at_s, getattr(point, name)) for point in growth],

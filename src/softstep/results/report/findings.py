@@ -1,26 +1,33 @@
 """What did the pages turn out to be? Totals are exact, and each list keeps only its head."""
 
 import heapq
-from collections import Counter, defaultdict
-from dataclasses import dataclass
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
+from softstep.model.http import REFUSALS
+from softstep.model.results import HostNote
+from softstep.model.states import State
 from softstep.model.url import stored_url
 from softstep.results.check import broken as check
 from softstep.results.derived import Derived, at_a_glance
 from softstep.results.ranks import PageRanks
 from softstep.store.db.protocol import Database
 from softstep.store.folder import Folder
-from softstep.store.queries import lookup
+from softstep.store.queries import lookup, problems
 from softstep.store.queries.export import Which, captures
 
 _TOP_PAGES = 20
-_MOST_LISTED = 100
-_MOST_ERRORS = _MOST_SOURCES = 12
+_MOST_LISTED, _MOST_TROUBLED = 100, 100_000
+_REFUSING = (*REFUSALS, 429)
+_GAVE_UP = re.compile("^gave up after .*? in a row: ")
+_MOST_ERRORS, _MOST_SOURCES = 12, 20
 
 
 @dataclass(frozen=True)
 class Broken:
-    """A row of `export broken`."""
+    """The rows of `export broken` that have one target."""
 
     url: str
     status: int | None
@@ -28,7 +35,8 @@ class Broken:
     inlinks: int
     """How many pages have this link."""
     found_on: str
-    """The page to mend."""
+    sources: list[str] = field(default_factory=list)
+    """The first of the pages to mend, starting with `found_on`."""
 
 
 @dataclass(frozen=True)
@@ -57,9 +65,11 @@ class Findings:
     noise: dict[str, int]
     top_pages: list[TopPage]
     broken_links: int = 0
+    troubled: list[HostNote] = field(default_factory=list)
+    """Hosts that fail or refuse, with the URLs that wait for them. Those count among the `errors`."""
 
 
-def findings(folder: Folder, db: Database, derived: Derived | None) -> Findings:
+def findings(folder: Folder, db: Database, last_errors: Mapping[int, int], derived: Derived | None) -> Findings:
     ranks = PageRanks(db)
     statuses, errors, noise = Counter[str](), Counter[str](), Counter[str]()
     top, copies, near = list[tuple[float, int, TopPage]](), list[Copy](), 0
@@ -68,9 +78,13 @@ def findings(folder: Folder, db: Database, derived: Derived | None) -> Findings:
     for page in captures(db, last, Which.LATEST):
         if page.status:
             statuses[str(page.status)] += 1
-        if page.error:
-            cause = page.error.partition(":")[0]
-            errors[cause if cause in errors or len(errors) < _MOST_ERRORS else "other"] += 1
+        if page.error or (page.status or 0) >= 500 or page.status in _REFUSING:
+            _count_error(errors, page.error or f"answered {page.status}", 1)
+    troubled = []
+    for number, host in _troubled(db):
+        cause = f"answered {last_errors[number]}" if number in last_errors else _GAVE_UP.sub("", host.reason)
+        _count_error(errors, cause, host.urls)
+        troubled.append(host if cause in host.reason else replace(host, reason=f"{cause}; {host.reason}"))
     for page in captures(db, last, Which.STANDING):
         marks = derived.marks(page) if derived else at_a_glance(page)
         if kind := marks.noise:
@@ -93,16 +107,30 @@ def findings(folder: Folder, db: Database, derived: Derived | None) -> Findings:
         noise=dict(noise.most_common()),
         top_pages=[each for *_, each in sorted(top, reverse=True)],
         broken_links=pages_by_target.total(),
+        troubled=troubled[:_MOST_LISTED],
     )
 
 
+def _count_error(errors: Counter[str], error: str, urls: int) -> None:
+    cause = error.partition(":")[0]
+    errors[cause if cause in errors or len(errors) < _MOST_ERRORS else "other"] += urls
+
+
+def _troubled(db: Database) -> list[tuple[int, HostNote]]:
+    kept = dict(lookup.largest_hosts(db, State.DEFERRED, _MOST_TROUBLED))
+    kept |= {host.id: host.queued + host.deferred for host in problems.failing_hosts(db)}
+    return [
+        (host, HostNote(row.name, urls, problems.waiting_example(db, host).detail or "failing"))
+        for host, urls in sorted(kept.items(), key=lambda each: -each[1])
+        if (row := lookup.host_row(db, host))
+    ]
+
+
 def _broken(folder: Folder, db: Database) -> tuple[Counter[str], list[Broken]]:
-    counts, first = Counter[str](), defaultdict[str, list[check.Broken]](list)
+    counts, targets = Counter[str](), dict[str, Broken]()
     for link in check.broken(folder, db):
         counts[link.target] += 1
-        first[link.target] += [link] * (counts[link.target] <= _MOST_SOURCES)
-    return counts, [
-        Broken(target, link.status, link.error, count, link.source)
-        for target, count in counts.most_common(_MOST_LISTED)
-        for link in first[target]
-    ]
+        target = targets.setdefault(link.target, Broken(link.target, link.status, link.error, 0, link.source))
+        if len(target.sources) < _MOST_SOURCES:
+            target.sources.append(link.source)
+    return counts, [replace(targets[url], inlinks=count) for url, count in counts.most_common(_MOST_LISTED)]

@@ -96,7 +96,7 @@ def queue_incomplete(db: Database) -> None:
 def _queue(db: Database, pages: list[int], flags: int = 0) -> None:
     db.run(
         f"""UPDATE url SET state = {State.QUEUED}, tries = 0, band = band - {RENDER_AHEAD},
-            flags = flags | {Flag.RENDER | Flag.COUNTED | flags}
+            flags = flags | {Flag.RENDER | Flag.COUNTED | Flag.STORED | flags}
         WHERE id IN (SELECT id FROM batch) AND state = {State.FETCHED}""",
         batch=batch_of("id", pages),
     )

@@ -13,6 +13,7 @@ from softstep.model.recrawl import History, Planner
 from softstep.model.states import Flag, Kind, State
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database, Rows, batch_of, value
+from softstep.store.db.schema import STAYS_STORED
 
 _STEP_ROWS = 5000
 _CLOCK_SLACK_S = 86400.0
@@ -120,7 +121,7 @@ def queue(db: Database, due: Sequence[PageKey], *, urgent: bool) -> None:
         _put_ahead_of_new(db, pages)
     db.run(
         f"""UPDATE url SET state = {State.QUEUED}, tries = 0,
-            flags = flags & ~{Flag.REVIVED | Flag.PROBE | Flag.GUESSED_SCHEME} | {Flag.COUNTED}
+            flags = flags & ~{Flag.REVIVED | Flag.PROBE | Flag.GUESSED_SCHEME} | {Flag.COUNTED} | {STAYS_STORED}
         WHERE id IN (SELECT id FROM batch) AND {_DONE}""",
         batch=pages,
     )

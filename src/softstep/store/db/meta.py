@@ -4,7 +4,9 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from softstep.model.states import State
 from softstep.store.db.protocol import Database, Rows, value
+from softstep.store.db.schema import STORED
 
 MAX_NOTICES = 100
 
@@ -49,6 +51,16 @@ def next_id(db: Database, name: str) -> int:
 
 def totals(db: Database) -> dict[int, int]:
     return {state: n for state, n in db.all("SELECT state, n FROM total") if n}
+
+
+def fetched(totals: Mapping[int, int]) -> int:
+    """Pages that have answered, wherever a recrawl has them now."""
+    return sum(n for state, n in totals.items() if state == State.FETCHED or state >= STORED)
+
+
+def revisits(totals: Mapping[int, int]) -> int:
+    """Those of them that wait to be asked for again."""
+    return totals.get(STORED + State.QUEUED, 0) + totals.get(STORED + State.DEFERRED, 0)
 
 
 def add_notices(db: Database, messages: list[str]) -> None:

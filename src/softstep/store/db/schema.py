@@ -14,6 +14,11 @@ from softstep.store.db.protocol import Database, value
 
 ERRAND = 100
 """Added to the state in `census` and `total` for what is no page: sitemaps, robots.txt hops and resources."""
+STORED = 1050
+"""Added to the state in `census` and `total` for a second count, of pages with that flag that are not FETCHED."""
+IS_STORED = f"flags & {Flag.STORED} <> 0 AND state <> {State.FETCHED} AND kind < {Kind.SITEMAP}"
+STAYS_STORED = f"CASE WHEN state = {State.FETCHED} THEN {Flag.STORED} ELSE 0 END"
+"""For the flags of a page that is queued again."""
 PRESSING = 1 << 40
 """The rank in `inbox` of what must not wait for a sweep."""
 
@@ -315,12 +320,32 @@ ALTER TABLE url ADD COLUMN headers TEXT;
 ALTER TABLE host ADD COLUMN samples TEXT
 """
 
+
+def _count_stored(row: str, step: int) -> str:
+    counted = re.sub(r"\b(flags|state|kind)\b", rf"{row}.\1", IS_STORED)
+    return f"""
+        INSERT INTO census SELECT {row}.host, {row}.state + {STORED}, {step} WHERE {counted}
+            ON CONFLICT (host, state) DO UPDATE SET n = n + {step};
+        INSERT INTO total SELECT {row}.state + {STORED}, {step} WHERE {counted}
+            ON CONFLICT (state) DO UPDATE SET n = n + {step};"""
+
+
+FLAG_STORED_PAGES = f"""UPDATE url SET flags = flags | {Flag.STORED}
+WHERE state <> {State.FETCHED} AND capture IS NOT NULL AND flags & {Flag.UNREAD} = 0 AND EXISTS (
+    SELECT 1 FROM capture AS c WHERE c.id = url.capture AND (c.status IS NOT NULL OR c.basis IS NOT NULL))"""
+_STORED_PAGES = [
+    f"""CREATE TRIGGER stored_moved AFTER UPDATE OF state, kind, flags ON url
+        WHEN (old.flags | new.flags) & {Flag.STORED} BEGIN {_count_stored("old", -1)} {_count_stored("new", 1)} END""",
+    FLAG_STORED_PAGES,
+]
+
 STEPS: list[list[str]] = [
     [*_TABLES.split(";\n"), *_TRIGGERS],
     _MANY_WORKERS.split(";\n"),
     [*_HEALTH_AND_PROBLEMS.split(";\n"), *_TRIGGERS_ANEW],
     _CONCURRENT_WRITERS.split(";\n"),
     _RENDERING.split(";\n"),
+    _STORED_PAGES,
 ]
 VERSION = len(STEPS)
 TABLES = re.findall(r"CREATE TABLE (\w+)", " ".join(statement for step in STEPS for statement in step))

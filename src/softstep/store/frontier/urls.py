@@ -14,7 +14,7 @@ from softstep.model.states import FIRST_LATE_SKIP, FIRST_SKIP, Flag, Kind, State
 from softstep.model.traps import MIRROR
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database, Rows, batch_of, value
-from softstep.store.db.schema import ERRAND
+from softstep.store.db.schema import ERRAND, STORED
 
 MAX_SKIPPED_PER_HOST = 200_000
 MAX_SITEMAPS_PER_HOST = 2000
@@ -107,7 +107,8 @@ def within_caps(db: Database, found: Sequence[Found], max_queued: int) -> Sequen
     offered = Counter(each.host for each in found)
     rooms = {host: _Room(max_queued, MAX_SKIPPED_PER_HOST, MAX_SITEMAPS_PER_HOST) for host in offered}
     for host, state, n in db.all(
-        "SELECT census.host, state, n FROM batch CROSS JOIN census WHERE census.host = batch.host",
+        "SELECT census.host, state, n FROM batch CROSS JOIN census WHERE census.host = batch.host AND state < ?",
+        STORED,
         batch=batch_of("host", list(offered)),
     ):
         if state >= ERRAND:

@@ -11,10 +11,12 @@ from softstep.model.states import FIRST_SKIP, Kind, State
 from softstep.model.traps import ALIAS_SAMPLES
 from softstep.model.url import stored_url
 from softstep.store.db.protocol import Database, batch_of, value
+from softstep.store.db.schema import STORED
 from softstep.store.queries import last_good
 from softstep.store.queries.lookup import CAPTURE, CaptureRow, last_capture, steps
 
 _STEP = 256
+_FETCHED = ", ".join(map(str, [+State.FETCHED, *(STORED + state for state in State)]))
 
 
 class Which(Enum):
@@ -106,7 +108,7 @@ def hosts(db: Database) -> Iterator[Host]:
     counted = "(SELECT coalesce(sum(n), 0) FROM census WHERE census.host = host.id AND state IN ({}))".format
     after = -(1 << 63)
     while rows := db.all(
-        f"""SELECT id, name, domain, addresses, {counted(+State.FETCHED)},
+        f"""SELECT id, name, domain, addresses, {counted(_FETCHED)},
             {counted(f"{State.QUEUED}, {State.DEFERRED}")}, {counted(+State.FAILED)}, gap_s,
             (SELECT min(target) FROM alias WHERE alias.host = host.id AND samples >= {ALIAS_SAMPLES}),
             waiting, ready_at, coalesce(dns_error, trouble,

@@ -1,13 +1,14 @@
 """What does the database say of a URL, a host or the whole crawl? Reads only."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from softstep.model.lease import RobotsFile
 from softstep.model.states import Kind, State
 from softstep.model.url import Url
 from softstep.store.archive.writer import WarcFile
-from softstep.store.db.protocol import Database, value
+from softstep.store.db.protocol import Database, batch_of, value
+from softstep.store.db.schema import STORED
 from softstep.store.queries import last_good
 
 _STEP = 256
@@ -60,6 +61,16 @@ class HostRow(NamedTuple):
     waiting: str
     gap_s: float
     over_cap: int
+    failures: int
+    """Requests in a row."""
+    id: int
+
+
+class Revisits(NamedTuple):
+    stored: int
+    """To be added to its host's FETCHED."""
+    waiting: int
+    """Those of them that are queued or deferred."""
 
 
 class Stored(NamedTuple):
@@ -134,7 +145,7 @@ def robots_capture(db: Database, url: Url) -> int | None:
 
 
 def host_row(db: Database, host: int) -> HostRow | None:
-    row = db.one("SELECT name, ready_at, waiting, gap_s, over_cap FROM host WHERE id = ?", host)
+    row = db.one("SELECT name, ready_at, waiting, gap_s, over_cap, failures, id FROM host WHERE id = ?", host)
     return HostRow(*row) if row else None
 
 
@@ -145,9 +156,18 @@ def robots_file(db: Database, href: str) -> RobotsFile | None:
 
 
 def hosts_asked(db: Database) -> int:
-    return int(
-        value(db, f"SELECT count(DISTINCT host) FROM census WHERE state IN ({State.FETCHED}, {State.FAILED}) AND n > 0")
+    asked = f"(state IN ({State.FETCHED}, {State.FAILED}) OR state >= {STORED})"
+    return int(value(db, f"SELECT count(DISTINCT host) FROM census WHERE {asked} AND n > 0"))
+
+
+def revisits_by_host(db: Database, hosts: Sequence[int]) -> dict[int, Revisits]:
+    """Of those hosts that have stored pages in another state than FETCHED."""
+    rows = db.all(
+        f"""SELECT host, sum(n), sum(CASE WHEN state - {STORED} IN ({State.QUEUED}, {State.DEFERRED}) THEN n ELSE 0 END)
+        FROM batch CROSS JOIN census WHERE host = batch.id AND state >= {STORED} GROUP BY host""",
+        batch=batch_of("id", hosts),
     )
+    return {host: Revisits(int(stored), int(waiting)) for host, stored, waiting in rows}
 
 
 def largest_hosts(db: Database, state: State, limit: int) -> list[tuple[int, int]]:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from softstep.model.states import Health, Kind, State
-from softstep.store.db.protocol import Database
+from softstep.store.db.protocol import Database, value
 
 
 class Tally(NamedTuple):
@@ -41,10 +41,19 @@ def example(db: Database, tally: Tally) -> Example:
 
 def unwell_hosts(db: Database) -> list[UnwellHost]:
     """Those with URLs left, the largest first."""
+    return _hosts(db, f"health <> '{Health.WELL}'")
+
+
+def failing_hosts(db: Database) -> list[UnwellHost]:
+    """With those that have only begun to fail. It reads every host."""
+    return _hosts(db, "failures > 0")
+
+
+def _hosts(db: Database, condition: str) -> list[UnwellHost]:
     count = "coalesce((SELECT n FROM census WHERE census.host = host.id AND state = {}), 0)"
     rows = db.stream(
         f"""SELECT id, name, health, {count.format(State.QUEUED)}, {count.format(State.DEFERRED)}
-        FROM host WHERE health <> '{Health.WELL}'"""
+        FROM host WHERE {condition}"""
     )
     hosts = [host for host in map(UnwellHost._make, rows) if host.queued or host.deferred]
     return sorted(hosts, key=lambda host: (-host.queued - host.deferred, host.name))
@@ -60,4 +69,4 @@ def waiting_example(db: Database, host: int) -> Example:
         )
         if row:
             return Example(*row)
-    return Example("", None)
+    return Example("", value(db, "SELECT min(error) FROM robots WHERE host = ?", host))

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import NamedTuple
 
-from softstep.model.states import Kind, State
+from softstep.model.states import Kind
 from softstep.model.url import fingerprint
 from softstep.store.db.protocol import Database, Rows, value
 from softstep.store.db.scratch import open_scratch
@@ -72,7 +72,7 @@ class Requests:
         db = self._db
         sql = f"""SELECT c.id, c.page, c.host, c.kind, c.at, c.elapsed_s, c.sent, c.retried, c.previous IS NOT NULL,
                 c.status, c.kind < {Kind.CHECK} AND c.status IS NOT NULL AND c.revalidated = 0 AND c.elapsed_s > 0,
-                coalesce(url.state = {State.FETCHED} AND url.kind < {Kind.SITEMAP}
+                coalesce(c.status IS NOT NULL AND url.kind < {Kind.SITEMAP} AND c.kind < {Kind.SITEMAP}
                     AND {last_good.stands("c", "url.capture")}, false),
                 c.links, c.crawlable, c.address, c.url, c.server
             FROM capture AS c LEFT JOIN url ON url.id = c.page WHERE c.id > ? AND c.id <= ?"""
@@ -138,6 +138,11 @@ class Requests:
             max_slow_s,
         )
         return map(Load._make, rows)
+
+    def last_errors(self) -> dict[int, int]:
+        """By host: the status of its last request, if that was an error."""
+        sql = "SELECT host, status FROM (SELECT host, status, max(id) FROM request WHERE sent GROUP BY host)"
+        return dict(self._db.stream(f"{sql} WHERE status >= 400"))
 
     def busiest_address(self) -> tuple[str, int]:
         sql = "SELECT address, count(*) FROM request WHERE sent AND address IS NOT NULL GROUP BY 1 ORDER BY 2 DESC"

@@ -18,7 +18,7 @@ from softstep.store.repair.records import Records
 LOST = "its stored bytes were lost"
 _STEP_ROWS = 5000
 _AGAIN = f"""state = {State.QUEUED}, tries = 0, detail = '{LOST}',
-    flags = flags & ~{Flag.REVIVED | Flag.PROBE | Flag.GUESSED_SCHEME} | {Flag.COUNTED}"""
+    flags = flags & ~{Flag.REVIVED | Flag.PROBE | Flag.GUESSED_SCHEME | Flag.STORED} | {Flag.COUNTED}"""
 _DONE = f"state IN ({State.FETCHED}, {State.FAILED}) AND kind <> {Kind.ROBOTS}"
 
 

@@ -127,9 +127,10 @@ def _forget_pages(db: Database, cutoff: Cutoff) -> None:
     pages = f"""SELECT url.id FROM capture AS c CROSS JOIN url
         WHERE c.id IN ({_GOING}) AND url.id = c.page AND url.capture = c.id"""
     # Readers also have to forget a page that loses its last good capture and keeps a later error.
-    expiring = f"""SELECT count(*) FROM capture AS c CROSS JOIN url WHERE c.id IN ({_GOING}) AND url.id = c.page
+    expiring = f"""FROM capture AS c CROSS JOIN url WHERE c.id IN ({_GOING}) AND url.id = c.page
         AND (url.capture = c.id OR {last_good.stands("c", "url.capture")})"""
-    meta.add(db, {"expired_pages": value(db, expiring)})
+    meta.add(db, {"expired_pages": value(db, f"SELECT count(*) {expiring}")})
+    db.run(f"UPDATE url SET flags = flags & ~{Flag.STORED} WHERE id IN (SELECT url.id {expiring})")
     problems.forget(db, [page for (page,) in db.all(f"SELECT DISTINCT url FROM problem WHERE url IN ({pages})")])
     db.run(f"DELETE FROM row WHERE page IN ({pages})")
     db.run(f"DELETE FROM visit WHERE url IN ({pages})")

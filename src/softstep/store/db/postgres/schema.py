@@ -363,12 +363,28 @@ ALTER TABLE url ADD COLUMN headers TEXT COLLATE "C";
 ALTER TABLE host ADD COLUMN samples TEXT COLLATE "C"
 """
 
+
+def _and_stored(rows: str, table: str, step: int) -> str:
+    """They are counted as pages, in a state of their own."""
+    stored = f"SELECT host, state + {schema.STORED}, kind, NULL, {step} FROM {table} WHERE {schema.IS_STORED}"
+    return f"{rows} UNION ALL {stored}"
+
+
+_ALL_ADDED, _ALL_REMOVED = _and_stored(_ADDED, "added", 1), _and_stored(_REMOVED, "removed", -1)
+_STORED_PAGES = [
+    _counting_apart("insert", _ALL_ADDED),
+    _counting_apart("delete", _ALL_REMOVED),
+    _counting_apart("update", f"{_ALL_ADDED} UNION ALL {_ALL_REMOVED}"),
+    schema.FLAG_STORED_PAGES,
+]
+
 _OWN_STEPS = {
     1: [*_TABLES.split(";\n"), *_TRIGGERS_AND_TUNING],
     2: _MANY_WORKERS.split(";\n"),
     3: _HEALTH_AND_PROBLEMS.split(";\n"),
     4: [*_CONCURRENT_WRITERS.split(";\n"), *_COUNTING_APART],
     5: _RENDERING.split(";\n"),
+    6: _STORED_PAGES,
 }
 """By the format that they lead to."""
 
