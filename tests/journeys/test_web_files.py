@@ -48,7 +48,7 @@ def test_more_types_bring_back_the_links_that_were_left_alone(serve, softstep):
     assert site.targets() == ["/", "/a.pdf"]
 
 
-def test_check_links_asks_once_politely_and_goes_no_further(serve, softstep):
+def test_check_links_asks_politely_confirms_bad_news_and_goes_no_further(serve, softstep):
     site = serve({})
     outer = [site.url(target, "b.test") for target in ("/fine", "/gone", "/moved", "/private", "/no-head", "/huge")]
     site.routes = {
@@ -61,9 +61,10 @@ def test_check_links_asks_once_politely_and_goes_no_further(serve, softstep):
         "b.test/huge": lambda hit: Answer(repeat(b"<p>words" * 8192, 3000)),
     }
     softstep.crawl(site.url(host="a.test"), TEST_NAMES, "--check-links", "--delay", "0.05", "--max-size", "none")
-    assert sorted(site.targets("a.test")) == ["/", "/again", "/lost.pdf"]
+    assert set(site.targets("a.test")) == {"/", "/again", "/lost.pdf"}
     assert set(site.targets("b.test")) == {"/fine", "/gone", "/moved", "/moved-and-gone", "/no-head", "/huge"}
-    assert set(site.repeats()) <= {("b.test", "/no-head")}
+    confirmed = {"/gone", "/moved", "/moved-and-gone", "/no-head", "/lost.pdf"}
+    assert {target: n for (_, target), n in site.repeats().items()} == dict.fromkeys(confirmed, 2)
     assert min(site.host_gaps()) >= 0.05
     assert max(hit.sent_bytes for hit in site.log) < 50_000_000  # of 196 MB; the kernel's buffers take some
     answers = {("/gone", "b.test"): 404, ("/lost.pdf", "a.test"): 404, ("/no-head", "b.test"): 200}

@@ -82,8 +82,8 @@ def check_output(output: str | None, inputs: Sequence[str | None]) -> None:
 
 
 def write_plots(output: str, audited: "Audited", top: int = 10) -> None:
-    from softstep.cli.report import write_report
+    from softstep.cli.html_file import write_html
     from softstep.lab.audit.report import report_html
 
-    write_report(Path(output), report_html(audited, top))
+    write_html(Path(output), report_html(audited, top))
     say(f"Wrote {quoted(output)}; open it in a browser.")

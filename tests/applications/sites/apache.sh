@@ -2,8 +2,8 @@
 # One Apache that serves:
 #   /cgit/    cgit over this repository as it was at its second release, with links open to crawlers
 #   /files/   Apache's own folder listing, with its sort links
-#   /python/, /pg/ and /manual/   the manuals of Python, PostgreSQL and Apache
-# apt: apache2-bin apache2-doc cgit git media-types python3.11-doc postgresql-doc-15
+#   /python/, /pg/, /manual/, /django/ and /sqlite/   the manuals of Python, PostgreSQL, Apache, Django and SQLite
+# apt: apache2-bin apache2-doc cgit git media-types python3.11-doc postgresql-doc-15 python-django-doc sqlite3-doc
 # usage: apache.sh build|serve DIR PORT
 set -e
 D=$(realpath -m "$2")
@@ -19,6 +19,8 @@ build)
   ln -s /usr/share/doc/python3.11/html "$D/www/python"
   ln -s /usr/share/doc/postgresql-doc-15/html "$D/www/pg"
   ln -s /usr/share/doc/apache2-doc/manual "$D/www/manual"
+  ln -s /usr/share/doc/python-django-doc/html "$D/www/django"
+  ln -s /usr/share/doc/sqlite3 "$D/www/sqlite"
   cat > "$D/cgitrc" <<END
 robots=index, follow
 css=/cgit-css/cgit.css

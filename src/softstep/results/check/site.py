@@ -116,13 +116,15 @@ class _Checker:
         if is_whole and not capture.title and not capture.duplicate_of:
             self.findings.append(Finding(SiteFault.MISSING_TITLE.value, capture.url, capture.url, "it has no title"))
         is_own = capture.canonical is None or stored_url(capture.canonical).path == url.path
-        counts = is_whole and is_own and not source.noindex and capture.noise != Noise.VIEW
+        is_final = bool(references and references.markup and not references.markup.refresh)
+        counts = is_final and is_own and not source.noindex and capture.noise != Noise.VIEW
         node = Node(
             url.fp,
             capture.url,
             capture.digest,
             is_start=bool(source.flags & Flag.SEED) or url.path == "/",
             listed_in=capture.found_on if is_own and source.flags & Flag.LISTED else None,
+            is_whole=is_whole,
             title=f"{url.authority} {capture.title}" if counts and capture.title else None,
         )
         self._graph.add_page(node, {each.end for each in ends.links}, references.anchors() if references else None)
@@ -159,10 +161,14 @@ def _dead_anchors(graph: SiteGraph) -> Iterator[Finding]:
 
 
 def _duplicate_titles(graph: SiteGraph) -> Iterator[Finding]:
-    """A page under a second URL, such as `/` and `/index.html`, is not another page."""
     for first, *others in graph.namesakes():
-        seen, title = {first.digest, _INDEX.sub("", first.url)}, (first.title or "").partition(" ")[2]
+        seen, title = _names_of(first), (first.title or "").partition(" ")[2]
         for page in others:
-            if seen.isdisjoint(names := {page.digest, _INDEX.sub("", page.url)}):
+            if seen.isdisjoint(_names_of(page)):
                 yield Finding(SiteFault.DUPLICATE_TITLE.value, first.url, page.url, f'both have the title "{title}"')
-            seen |= names
+            seen |= _names_of(page)
+
+
+def _names_of(page: Node) -> set[str | None]:
+    """Pages that share one are not told apart: `/` and `/index.html`, or two that a script has yet to draw."""
+    return {page.digest if page.is_whole else None, _INDEX.sub("", page.url)}

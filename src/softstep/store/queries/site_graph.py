@@ -19,6 +19,8 @@ class Node(NamedTuple):
     is_start: bool
     listed_in: str | None
     """The sitemap that names it, if it ought to be linked to as well."""
+    is_whole: bool
+    """Otherwise it is cut, or a script may yet give it another title."""
     title: str | None = None
     """With its site in front, if no other page should have it."""
     anchors: str | None = None

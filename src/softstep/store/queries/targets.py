@@ -23,7 +23,7 @@ class Source(NamedTuple):
     """Its URL's."""
     noindex: bool
     links: list[tuple[int, int]] | None
-    """The host and the fingerprint of each target, once. None if the crawl took no links from it."""
+    """The host and the fingerprint of each target, once. None if the crawl may have left its links alone."""
 
 
 class Target(NamedTuple):
@@ -46,17 +46,17 @@ def sources(db: Database, since: float = 0.0) -> Iterator[Source]:
         more = {
             number: fields
             for number, *fields in db.all(
-                f"""SELECT c.id, c.kind, page.flags, c.noindex, page.host, c.inner_links IS NULL, hex(c.inner_links),
-                    hex(c.outer_links) FROM capture AS c CROSS JOIN url AS page WHERE page.id = c.page AND {chosen}""",
+                f"""SELECT c.id, c.kind, page.flags, c.noindex, page.host, hex(c.inner_links), hex(c.outer_links)
+                FROM capture AS c CROSS JOIN url AS page WHERE page.id = c.page AND {chosen}""",
                 *step,
                 since,
             )
         }
         for capture in list(map(CaptureRow._make, db.stream(f"{CAPTURE} WHERE {chosen} ORDER BY c.id", *step, since))):
             if capture.id in more:
-                kind, flags, noindex, host, is_unread, inner, outer = more[capture.id]
+                kind, flags, noindex, host, inner, outer = more[capture.id]
                 links = list(unpack_links(host, bytes.fromhex(inner or ""), bytes.fromhex(outer or "")))
-                yield Source(capture, kind, flags, bool(noindex), None if is_unread else links)
+                yield Source(capture, kind, flags, bool(noindex), None if capture.note and not links else links)
 
 
 def target(db: Database, host: int, fp: int) -> Target | None:
