@@ -63,7 +63,7 @@ class Reader:
             if file := re.match(r"# (\w+\.\w+)\n", block):
                 (self.cwd / file[1]).write_text(block)
             elif language == "python":
-                self._python(re.sub(r'(Crawler\("[^"]+")', r"\1, delay=0", block))
+                self._python(re.sub(r'(Crawler\("[^"]+")', r"\1, delay=0, allow_private=True", block))
             elif language == "sh":
                 for words in commands_in(block):
                     before(words)
@@ -76,7 +76,7 @@ class Reader:
     def _python(self, code):
         done = subprocess.run([sys.executable, "-c", code], cwd=self.cwd, capture_output=True, text=True, timeout=90)
         assert not done.stderr
-        self.said["python"], self.python_code = done.stdout, done.returncode
+        self.said["python"] = done.stdout
 
     def _command(self, words):
         if words[0] == "junkyard":
@@ -99,6 +99,8 @@ class Reader:
             return self._interrupt(process)
         if words[0] == "crawl" and not self._junkyard:
             words = [*words, "--delay", "0", "--allow-private"]
+        if words[0] == "check":
+            return self.softstep(*words, "--delay", "0", "--allow-private", code=1).stdout
         if words[0] in ("crawl", "recrawl", "reprocess"):
             return self.softstep(*words).stderr
         return self.softstep.read(*words)
@@ -138,6 +140,7 @@ def test_the_readme(reader):
     assert any(NEWS in (row["text"] or "") for row in reader.table("pages.jsonl"))
     assert "<svg" in (reader.cwd / "site.crawl/report.html").read_text()
     assert reader.said["serve"]["state"] == "finished"
+    assert reader.site.url("/lost") in reader.said["check"]
 
 
 def test_the_tutorial(reader):
@@ -178,8 +181,9 @@ def test_building_a_corpus(reader):
 def test_finding_broken_links(reader):
     reader.follow("docs/guides/broken-links.md")
     broken = {reader.site.url("/lost"), reader.site.url("/moved", "127.0.0.2")}
-    assert {row["target"] for row in reader.table("broken.csv")} == broken
-    assert ({line.split()[2] for line in reader.said["python"].splitlines()}, reader.python_code) == (broken, 1)
+    assert all(url in reader.said["check"] and url in (reader.cwd / "check.html").read_text() for url in broken)
+    *found, verdict = map(str.split, reader.said["python"].splitlines())
+    assert ({words[1] for words in found if words[0] == "broken_link"}, verdict) == (broken, ["failed"])
 
 
 def test_surveying_servers(reader):
