@@ -3,7 +3,7 @@
 from base64 import b64encode
 from hashlib import sha256
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from softstep.model.escape import safe
@@ -14,7 +14,7 @@ from softstep.results.charts import stylesheet
 
 def templates_of(package: str) -> Environment:
     templates = Environment(
-        loader=PackageLoader(package),
+        loader=ChoiceLoader([PackageLoader(package), PackageLoader(__package__)]),
         autoescape=True,
         undefined=StrictUndefined,
         finalize=visible,

@@ -1,7 +1,5 @@
 """How does an audit become one HTML file? All of the log's text is escaped, and the file may load and run nothing."""
 
-from base64 import b64encode
-from hashlib import sha256
 from typing import NamedTuple
 
 from markupsafe import Markup
@@ -11,9 +9,8 @@ from softstep.lab.audit.auditing import Audited
 from softstep.lab.audit.figures import Verdict, Visitor
 from softstep.lab.audit.series import Parts
 from softstep.model.units import show_duration
-from softstep.model.version import __version__
 from softstep.results import charts
-from softstep.results.templating import templates_of, visible
+from softstep.results.templating import standalone, templates_of, visible
 
 _RUDE_BEYOND = 10
 _PLOT_BYTES = 300_000
@@ -38,9 +35,10 @@ def report_html(audited: Audited, top: int) -> str:
     audit = audited.audit
     shown = wording.described(audit, top)[: top + _RUDE_BEYOND]
     templates = templates_of("softstep.lab.audit")
-    templates.filters.update(n="{:,}".format, duration=show_duration, tone=lambda kind: _TONES.get(kind, "quiet"))
-    style = charts.stylesheet() + templates.get_template("audit.css").render()
-    return templates.get_template("audit.html").render(
+    templates.filters.update(duration=show_duration, tone=lambda kind: _TONES.get(kind, "quiet"))
+    return standalone(
+        templates,
+        "audit",
         audit=audit,
         sections=[_section(audit.crawlers[n], audited.parts[n], _PLOT_BYTES // len(shown)) for n in shown],
         others=list(wording.others(audit, shown)),
@@ -48,9 +46,6 @@ def report_html(audited: Audited, top: int) -> str:
         browsers=[each.requests for each in audit.crawlers if not each.is_crawler],
         limits=verdict,
         words=wording,
-        style=Markup(style),
-        style_hash=b64encode(sha256(style.encode()).digest()).decode(),
-        version=__version__,
     )
 
 
