@@ -22,7 +22,8 @@ from softstep.model.errors import DamagedDatabaseError, NoCrawlError, OutageErro
 from softstep.settings.locations import without_password
 from softstep.store.db import schema
 from softstep.store.db.postgres import dialect
-from softstep.store.db.postgres.schema import COUNT_LATER, UNCOUNTED, steps
+from softstep.store.db.postgres.schema import steps
+from softstep.store.db.postgres.triggers import COUNT_LATER, UNCOUNTED
 from softstep.store.db.protocol import Row, Rows, value
 
 SCHEMA = "softstep"
