@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 from crosslinked import Crosslinked
 from evidence import wait_until
+from scripted import AUTO, data, scripted, texts
 
 HEAD, OTHER = "127.0.0.2", "127.0.0.3"  # Ray swaps 127.0.0.1 for an outside address
 ADDRESS = f"{HEAD}:6379"
@@ -158,6 +159,14 @@ def test_a_scripts_hook_runs_on_a_node_and_can_stop_the_crawl(softstep, serve, c
     done = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stdout) == (0, "STOPPED\n"), done.stderr
     assert {(row["mark"], row["node"] in cluster) for row in softstep.export("rows")} == {("from the script", True)}
+
+
+def test_pages_are_rendered_on_the_nodes(softstep, serve, cluster, shared):
+    routes = {f"/{n}": scripted(f"get('/{n}.json').then(put); link('/{(n + 1) % 4}')") for n in range(4)}
+    site = serve(routes | {f"/{n}.json": data(f"mark{n}x") for n in range(4)})
+    ended(start(softstep, site.url("/0"), *AUTO, "--delay", 0.05, *shared))
+    assert [f"mark{n}x" in texts(softstep, site)[f"/{n}"] for n in range(4)] == [True] * 4
+    assert site.repeats() == {} and min(site.host_gaps()) >= 0.05
 
 
 def test_sigterm_stops_it_quietly(softstep, serve, nodes, shared):
