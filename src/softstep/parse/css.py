@@ -1,10 +1,10 @@
-"""Which files does a stylesheet or a `srcset` ask for?
+"""Which files does a stylesheet or a `srcset` ask for, and how is it made to ask for others?
 
 One pass over the text, by the tokens of CSS Syntax, 4: what is inside a comment or a plain string is no reference.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import islice
 
@@ -17,6 +17,10 @@ _ESCAPE = r"(?s)\\(?:([0-9a-fA-F]{1,6})(?:\r\n|[ \t\r\n\f])?|\r\n|[\r\n\f]|(.))"
 
 def css_references(body: bytes, charset: str | None) -> list[str]:
     """As the sheet wrote them, repeats included, without `data:` URLs and bare fragments."""
+    return list(islice(style_references(decode_sheet(body, charset)), MAX_LINKS))
+
+
+def decode_sheet(body: bytes, charset: str | None) -> str:
     import webencodings
 
     # BOM, then header, then @charset, then UTF-8 (CSS Syntax, 3.2).
@@ -24,7 +28,8 @@ def css_references(body: bytes, charset: str | None) -> list[str]:
     if encoding is None and (declared := re.match(rb'@charset "([\w.:-]{1,40})";', body)):
         label = declared[1].decode()
         encoding = None if label.lower().startswith("utf-16") else webencodings.lookup(label)
-    return list(islice(style_references(webencodings.decode(body, encoding or "utf-8")[0]), MAX_LINKS))
+    text: str = webencodings.decode(body, encoding or "utf-8")[0]
+    return text
 
 
 def is_file(reference: str) -> bool:
@@ -44,6 +49,20 @@ def _tokens() -> re.Pattern[str]:
 
 
 def style_references(text: str) -> Iterator[str]:
+    return (reference for _, reference in _references(text))
+
+
+def rewrite_style(text: str, replace: Callable[[str], str]) -> str:
+    """With each reference replaced. No replacement can end its string, or the `style` element around it."""
+    parts, done = [], 0
+    for token, reference in _references(text):
+        escaped = re.sub(r'[\x00-\x1f"\\<]', lambda match: f"\\{ord(match[0]):x} ", replace(reference))
+        parts += [text[done : token.start()], f'url("{escaped}")' if token.lastgroup == "bare" else f'"{escaped}"']
+        done = token.end()
+    return "".join(parts) + text[done:]
+
+
+def _references(text: str) -> Iterator[tuple[re.Match[str], str]]:
     expected = False  # is the next string a URL?
     in_namespace = False  # its URL is a name, not a file
     depth = 0  # of parentheses, counted from an image-set's own
@@ -67,7 +86,7 @@ def style_references(text: str) -> Iterator[str]:
             if wanted and token.end() - token.start() <= MAX_REFERENCE_CHARS:
                 reference = re.sub(_ESCAPE, _unescape, token[kind]).strip(_SPACE)
                 if is_file(reference):
-                    yield reference
+                    yield token, reference
             expected = False
 
 
@@ -79,6 +98,16 @@ def _unescape(match: re.Match[str]) -> str:
 
 
 def srcset_references(value: str) -> Iterator[str]:
+    return (reference for reference, _ in _candidates(value))
+
+
+def rewrite_srcset(value: str, replace: Callable[[str], str]) -> str:
+    """A picture whose replacement is empty is left out."""
+    replaced = ((replace(reference), size) for reference, size in _candidates(value))
+    return ", ".join(f"{reference} {size}".rstrip() for reference, size in replaced if reference)
+
+
+def _candidates(value: str) -> Iterator[tuple[str, str]]:
     """A URL may hold commas; only those at its end separate (HTML, "parse a srcset attribute")."""
-    for match in re.finditer(r"([^\s,]\S*+)(?:(?<=,)|(?:[^,(]++|\([^)]*+\)?)*+)", value, re.ASCII):
-        yield match[1].rstrip(",")
+    for match in re.finditer(r"([^\s,]\S*+)(?:(?<=,)|((?:[^,(]++|\([^)]*+\)?)*+))", value, re.ASCII):
+        yield match[1].rstrip(","), (match[2] or "").strip()
