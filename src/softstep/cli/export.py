@@ -14,12 +14,14 @@ from softstep.parse.usage import USES
 from softstep.results.export.fields import CHUNK_CHARS, OF_VERSIONS, ON_REQUEST, TABLES
 from softstep.results.export.writing import FORMATS
 
+_UNITS = {"markdown": "page", "mirror": "file", "sitemap": "URL"}
+
 
 def export_arguments(parser: ArgumentParser) -> None:
     add_folder(parser)
     add = parser.add_argument
     add("table", nargs="?", default="pages", metavar="TABLE", help=f"{', '.join(TABLES)} (default: pages)")
-    add("-o", "--output", metavar="FILE", help="write to this file, not to stdout; for markdown, a folder")
+    add("-o", "--output", metavar="FILE", help="write to this file, not to stdout; for markdown and mirror, a folder")
     add("--format", metavar="F", help=f"{', '.join(FORMATS)} (default: by FILE's ending, or else jsonl)")
     add(
         "--fields",
@@ -37,6 +39,7 @@ def export_arguments(parser: ArgumentParser) -> None:
     add("--use", metavar="USE", help=f"leave out pages whose site says no to this use: {', '.join(USES)}")
     add("--sync", action="store_true", help="for markdown: write only what changed, and remove pages that are gone")
     add("--chunk-size", type=int, metavar="CHARS", help=f"for chunks (default: {CHUNK_CHARS})")
+    add("--at", metavar="TIME", help="for mirror: the site as it was at this date or time")
 
 
 def export(arguments: Namespace) -> int:
@@ -56,6 +59,7 @@ def export(arguments: Namespace) -> int:
             sync=arguments.sync,
             chunk_size=arguments.chunk_size,
             progress=progress,
+            at=arguments.at,
         )
     sys.stdout.flush()
     if arguments.table == "broken":
@@ -63,5 +67,6 @@ def export(arguments: Namespace) -> int:
         advice = "; softstep crawl --check-links asks for pictures, files and other sites" if unchecked else ""
         say(f"{show_count(count, 'broken link')}; {show_count(unchecked, 'target')} went unchecked{advice}")
     elif not to_stdout and sys.stderr.isatty():
-        say(f"Wrote {show_count(count, 'page' if arguments.format == 'markdown' else 'record')} to {arguments.output}")
+        advice = "; open index.html there" if arguments.format == "mirror" else ""
+        say(f"Wrote {show_count(count, _UNITS.get(arguments.format, 'record'))} to {arguments.output}{advice}")
     return 0

@@ -162,12 +162,13 @@ class Crawl:
         sync: bool = False,
         chunk_size: int | None = None,
         progress: Callable[[int, int], None] | None = None,
+        at: str | datetime | None = None,
     ) -> int:
-        """Write what `softstep export` writes, to a path or a binary stream. Gives the number of rows or records."""
+        """Write what `softstep export` writes, to a path or a binary stream. Gives how many rows, records or files."""
         from softstep.results.export.writing import Order, export
 
         chosen = choose(table, fields, since, clean, select=select, use=use, chunk_size=chunk_size)
-        return export(Order(self._folder, chosen, progress, bool(fields), clean, sync), output, format)
+        return export(Order(self._folder, chosen, progress, bool(fields), clean, sync, _moment(at)), output, format)
 
     def search(self, query: str, limit: int = 10, *, progress: Callable[[int, int], None] | None = None) -> Hits:
         """The best pages for a query. The index catches up first, and tells `progress` the work done, and all of it."""

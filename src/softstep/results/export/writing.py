@@ -1,5 +1,6 @@
 """Which format is meant, and what writes it? Wrong usage is refused before anything is written."""
 
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -30,6 +31,7 @@ class Order(NamedTuple):
     clean: bool | None
     """None leaves it to the format."""
     sync: bool
+    at: float = math.inf
 
 
 class FileFormat(NamedTuple):
@@ -40,6 +42,13 @@ class FileFormat(NamedTuple):
     of_whole_archive: bool = False
     require: Callable[[], None] | None = None
     """Raises UsageError if an extra is missing."""
+
+
+class SplitFormat(NamedTuple):
+    """One file, with others beside it if there is too much for one."""
+
+    endings: tuple[str, ...]
+    write: Callable[[Order, Path | IO[bytes]], int]
 
 
 class FolderFormat(NamedTuple):
@@ -64,12 +73,36 @@ def _of_archive(write: Callable[[Folder, IO[bytes], Progress | None], int], orde
 
 def _wacz(order: Order, file: IO[bytes]) -> int:
     count = _of_archive(write_wacz, order, file)
-    with closing(table_rows(order.folder, replace(order.chosen, fields=("usage",)))) as rows:
-        deque(rows, 0)  # for its word on the sites' terms
+    _tell_of_terms(order)
     return count
 
 
+def _tell_of_terms(order: Order) -> None:
+    with closing(table_rows(order.folder, replace(order.chosen, fields=("usage",)))) as rows:
+        deque(rows, 0)
+
+
+def _mirror(order: Order, place: Path) -> int:
+    from softstep.results.export.mirror import write_mirror
+
+    if _is_narrowed(order):
+        raise UsageError("mirror is of the whole site; leave out --fields and any flag that chooses pages but --at")
+    count = write_mirror(order.folder, place, order.at, order.progress)
+    _tell_of_terms(order)
+    return count
+
+
+def _sitemap(order: Order, place: Path | IO[bytes]) -> int:
+    from softstep.results.export.sitemap_xml import write_sitemap
+
+    if order.chosen.table != "pages" or order.has_own_fields or order.chosen.select or order.clean is False:
+        raise UsageError("sitemap lists the clean pages; leave out the table, --fields, --select and --no-clean")
+    return write_sitemap(order.folder, order.chosen, place, order.progress)
+
+
 def _markdown(order: Order, place: Path) -> int:
+    if order.sync and order.chosen.since:
+        raise UsageError("--sync writes only what changed; leave out --since")
     own = [name for name in order.chosen.fields if name != "markdown"]
     front = own if order.has_own_fields else markdown.FRONT_MATTER
     fields = ("url", "markdown", *front)
@@ -80,7 +113,7 @@ def _markdown(order: Order, place: Path) -> int:
         return files.write(rows)
 
 
-FORMATS: dict[str, FileFormat | FolderFormat] = {
+FORMATS: dict[str, FileFormat | SplitFormat | FolderFormat] = {
     "jsonl": FileFormat((".jsonl", ".ndjson"), _jsonl),
     "csv": FileFormat((".csv",), partial(_in_columns, formats.write_csv)),
     "parquet": FileFormat(
@@ -89,8 +122,10 @@ FORMATS: dict[str, FileFormat | FolderFormat] = {
     "wacz": FileFormat((".wacz",), _wacz, is_text=False, of_whole_archive=True),
     "cdxj": FileFormat((".cdxj",), partial(_of_archive, write_cdxj), of_whole_archive=True),
     "markdown": FolderFormat(_markdown),
+    "mirror": FolderFormat(_mirror),
+    "sitemap": SplitFormat((".xml",), _sitemap),
 }
-_FILE_FORMATS = {name: each for name, each in FORMATS.items() if isinstance(each, FileFormat)}
+_FILE_FORMATS = {name: each for name, each in FORMATS.items() if not isinstance(each, FolderFormat)}
 _ENDINGS = {ending: name for name, each in _FILE_FORMATS.items() for ending in each.endings}
 
 
@@ -98,7 +133,13 @@ def export(order: Order, output: str | os.PathLike[str] | IO[bytes], format: str
     place = Path(output).expanduser() if isinstance(output, str | os.PathLike) else output
     name = check("format", format, FORMATS) if format else _by_ending(place) if isinstance(place, Path) else "jsonl"
     kind = FORMATS[name]
+    if order.sync and name != "markdown":
+        raise UsageError("--sync is for a folder of Markdown; add --format markdown")
+    if order.at != math.inf and name != "mirror":
+        raise UsageError("--at is for a mirror; add --format mirror")
     try:
+        if isinstance(kind, SplitFormat):
+            return kind.write(order, place)
         if isinstance(kind, FolderFormat):
             return _write_folder(name, kind, order, place)
         return _write_file(name, kind, order, place)
@@ -121,8 +162,6 @@ def _by_ending(path: Path) -> str:
 
 
 def _write_folder(name: str, kind: FolderFormat, order: Order, place: Path | IO[bytes]) -> int:
-    if order.sync and order.chosen.since:
-        raise UsageError("--sync writes only what changed; leave out --since")
     if order.chosen.table != "pages":
         raise UsageError(f"{name} is for pages, not for {order.chosen.table}")
     if not isinstance(place, Path):
@@ -131,11 +170,12 @@ def _write_folder(name: str, kind: FolderFormat, order: Order, place: Path | IO[
     return kind.write(order, place)
 
 
+def _is_narrowed(order: Order) -> bool:
+    return bool(order.has_own_fields or order.clean or order.chosen.since or order.chosen.use or order.chosen.select)
+
+
 def _write_file(name: str, kind: FileFormat, order: Order, place: Path | IO[bytes]) -> int:
-    if order.sync:
-        raise UsageError("--sync is for a folder of Markdown; add --format markdown")
-    narrowed = order.has_own_fields or order.clean or order.chosen.since or order.chosen.use or order.chosen.select
-    if kind.of_whole_archive and (narrowed or order.chosen.table not in ("pages", "captures")):
+    if kind.of_whole_archive and (_is_narrowed(order) or order.chosen.table not in ("pages", "captures")):
         raise UsageError(
             f"{name} is of the whole archive; leave out the table, --fields and any flag that chooses pages"
         )
