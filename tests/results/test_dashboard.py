@@ -116,6 +116,7 @@ def test_a_host_says_what_it_waits_for(serve, softstep):
         while "A pause of 4 min that it asked for" not in (shown := get("/hosts")):
             assert time.monotonic() < deadline, shown
             time.sleep(0.1)
+        assert re.search(r'Time left</span><span class="figure">(unknown|[234][\d.]* min)<', get("/"))
 
 
 def test_one_page_and_its_versions(tmp_path, serve, softstep):

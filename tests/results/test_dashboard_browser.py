@@ -8,6 +8,7 @@ import threading
 import time
 
 import browser
+import pytest
 from mazes import calendar, prose
 from web import Answer, Site, page
 
@@ -74,6 +75,7 @@ def watch_a_crawl(tab, folder):
     return overflows, complaints, [url for url in tab.asked if not url.startswith(address)]
 
 
+@pytest.mark.slow
 def test_watching_searching_and_ruling(tmp_path):
     overflows, complaints, foreign_requests = browser.run(watch_a_crawl, tmp_path / "birds.crawl")
     assert (overflows, complaints, foreign_requests) == ([0] * 5, [], [])

@@ -1,5 +1,6 @@
 """Which address shows what, and how is the dashboard run?"""
 
+import secrets
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -14,25 +15,34 @@ from starlette.staticfiles import StaticFiles
 
 from softstep.model.errors import SoftstepError
 from softstep.results.crawl import Crawl
-from softstep.results.dashboard.guard import Guard
+from softstep.results.dashboard.checking import Checking
+from softstep.results.dashboard.guard import STORED, VIEW, Guard
+from softstep.results.dashboard.replay import Replay
 from softstep.results.dashboard.searching import Searching
 from softstep.results.dashboard.views import Views
 
 
 def application(crawl: Crawl) -> Starlette:
-    searching = Searching(crawl)
-    views = Views(crawl, searching)
+    searching, checking, secret = Searching(crawl), Checking(crawl), secrets.token_urlsafe()
+    views, replay = Views(crawl, searching, checking), Replay(crawl, f"{STORED}{secret}")
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
         yield
         searching.close()
+        checking.close()
 
     routes = [
         Route("/", views.overview),
         Route("/hosts", views.hosts),
         Route("/search", views.search),
         Route("/page", views.page),
+        Route("/changes", views.changes),
+        Route("/diff", views.diff),
+        Route("/check", views.check),
+        Route(VIEW, replay.view),
+        Route(f"{STORED}{secret}/frame", replay.view),
+        Route(f"{STORED}{secret}/file", replay.file),
         Route("/traps", views.traps),
         Route("/traps/{trap}/{ruling}", views.rule, methods=["POST"]),
         Route("/api/status", views.api_status),
@@ -42,7 +52,8 @@ def application(crawl: Crawl) -> Starlette:
         Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
     ]
     handlers = dict.fromkeys((SoftstepError, HTTPException, OSError), views.problem)
-    return Starlette(routes=routes, middleware=[Middleware(Guard)], exception_handlers=handlers, lifespan=lifespan)
+    guard = Middleware(Guard, secret)
+    return Starlette(routes=routes, middleware=[guard], exception_handlers=handlers, lifespan=lifespan)
 
 
 def server(crawl: Crawl) -> uvicorn.Server:

@@ -20,6 +20,7 @@ class Metrics:
         yield _labelled("softstep_urls", "URLs in each state.", "state", urls)
         yield _labelled("softstep_skipped_urls", "URLs left alone.", "reason", status.skipped)
         yield GaugeMetricFamily("softstep_deferred_urls", "Queued URLs whose hosts are in trouble.", status.deferred)
+        yield GaugeMetricFamily("softstep_revisits", "Queued URLs that count as fetched too.", status.revisits)
         yield GaugeMetricFamily("softstep_duplicates", "Pages that are exact copies.", status.duplicates)
         yield GaugeMetricFamily("softstep_hosts", "Hosts that were asked for a page.", status.hosts)
         yield CounterMetricFamily("softstep_downloaded_bytes", "Bytes downloaded.", status.bytes)

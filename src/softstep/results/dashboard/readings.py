@@ -8,22 +8,20 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Generic, NamedTuple, TypeVar
 
-from softstep.model import media
-from softstep.model.errors import UsageError
+from softstep.model.results import Status
 from softstep.model.states import State, Wait, explain_wait
 from softstep.model.units import show_duration
-from softstep.model.url import stored_url
-from softstep.parse.html import decode
-from softstep.parse.text import visible_text
-from softstep.results.bodies import Bodies
+from softstep.results.status import is_at_page_limit, pace_of
+from softstep.store.db import meta
 from softstep.store.db.protocol import Database
 from softstep.store.folder import Folder
 from softstep.store.queries import dashboard as dashboard_queries
-from softstep.store.queries import last_good, lookup
+from softstep.store.queries import lookup
 
 HOSTS_PER_PAGE = 50
-MAX_VERSIONS = 100
-MAX_TEXT_BYTES = 1_000_000
+CHANGES_PER_PAGE = 50
+_RATE_S, _RATE_PAGES = 30, 5
+"""The current rate is over so long, or over so many pages if those took longer."""
 _RECENT_REQUESTS = 10_000
 _RECENT_S = 15 * 60
 _SLOTS = 60
@@ -77,13 +75,34 @@ class HostLine(NamedTuple):
     host: dashboard_queries.Host
     state: str
     reason: str
+    revisits: int
+    """Among its queued."""
 
 
-class Stored(NamedTuple):
-    capture: lookup.CaptureRow
-    versions: list[dashboard_queries.Fetch]
-    text: str
-    remark: str | None
+class Pace(NamedTuple):
+    pages_per_s: float
+    over_s: float
+    left_s: float | None
+    """For what is queued now. None if nothing is moving."""
+
+
+class Recent(NamedTuple):
+    activity: Activity | None
+    fetches: list[dashboard_queries.Fetch]
+    pace: Pace | None
+    """Only while the crawl runs."""
+
+
+class Changes(NamedTuple):
+    counts: dict[str, int]
+    total: int
+    page: int
+    fetches: list[dashboard_queries.Fetch]
+
+
+def page_within(page: int, total: int, per_page: int) -> int:
+    """A list can shrink while it is looked at, so a page beyond its end stands for the last."""
+    return max(1, min(page, -(-total // per_page)))
 
 
 def activity(requests: list[dashboard_queries.Sent], fetched: int, now: float | None) -> Activity | None:
@@ -110,62 +129,74 @@ def activity(requests: list[dashboard_queries.Sent], fetched: int, now: float | 
     )
 
 
-def recent(folder: Folder, fetched: int, running: bool) -> tuple[Activity | None, list[dashboard_queries.Fetch]]:
+def pace(requests: list[dashboard_queries.Sent], began: float, now: float, ahead: int, least_s: float = 0) -> Pace:
+    """Of the run that `began` then. `least_s` is what the slowest host needs for its queue."""
+    times = sorted(request.at for request in requests if request.is_page and request.at >= began)
+    if not times:
+        return Pace(0.0, max(now - began, 0), None if ahead else 0)
+    end = max(now, times[-1])
+    start = max(min(end - _RATE_S, times[-_RATE_PAGES:][0]), times[0])
+    rate = sum(at > start for at in times) / (end - start) if end > start else 0.0
+    return Pace(rate, end - start, max(ahead / rate, least_s) if rate else None)
+
+
+def recent(folder: Folder, status: Status, lines: list[HostLine]) -> Recent:
     with closing(folder.open_to_read()) as db:
-        requests, fetches = (
-            dashboard_queries.latest_requests(db, _RECENT_REQUESTS),
-            dashboard_queries.latest_fetches(db, 6),
-        )
-        return activity(requests, fetched, db.now() - _UNWRITTEN_S if running else None), fetches
+        requests = dashboard_queries.latest_requests(db, _RECENT_REQUESTS)
+        fetches = dashboard_queries.latest_fetches(db, 6)
+        if status.state != "running":
+            return Recent(activity(requests, status.fetched, None), fetches, None)
+        now, began = db.now() - _UNWRITTEN_S, (meta.recall(db, "run") or {}).get("began", 0)
+        ahead = queued = status.queued - status.deferred
+        if (limit := (meta.recall(db, "settings") or {}).get("max_pages")) is not None:
+            ahead = min(queued, status.revisits + max(limit - meta.tally(db, "pages"), 0))
+        # Under a page limit there is no telling which hosts will get the pages that are left.
+        least_s = max((_least_s(line.host, now + _UNWRITTEN_S) for line in lines if ahead == queued), default=0)
+        return Recent(activity(requests, status.fetched, now), fetches, pace(requests, began, now, ahead, least_s))
 
 
-def hosts(folder: Folder, naming: str, page: int) -> tuple[int, list[HostLine]]:
+def _least_s(host: dashboard_queries.Host, now: float) -> float:
+    """For its queue: a gap after each page, or else the rest of its pause."""
+    is_steady = host.waiting in (Wait.DELAY, Wait.CRAWL_DELAY)
+    return host.queued * host.gap_s if is_steady or not host.queued else host.ready_at - now
+
+
+def changes(folder: Folder, kind: str, page: int) -> Changes:
+    with closing(folder.open_to_read()) as db, db.snapshot():
+        counts = dashboard_queries.count_changes(db)
+        total = counts.get(kind, 0) if kind else sum(counts.values())
+        page = page_within(page, total, CHANGES_PER_PAGE)
+        found = dashboard_queries.changes(db, kind, (page - 1) * CHANGES_PER_PAGE, CHANGES_PER_PAGE)
+        return Changes(counts, total, page, found)
+
+
+def hosts(folder: Folder, naming: str, page: int) -> tuple[int, int, list[HostLine]]:
+    """How many there are, the number of the page, and its hosts."""
     running = folder.in_use()
     with closing(folder.open_to_read()) as db, db.snapshot():
+        total, at_limit = dashboard_queries.count_hosts(db, naming), is_at_page_limit(db)
+        page = page_within(page, total, HOSTS_PER_PAGE)
         found = dashboard_queries.hosts(db, naming, (page - 1) * HOSTS_PER_PAGE, HOSTS_PER_PAGE)
-        return dashboard_queries.count_hosts(db, naming), [_host_line(db, host, running) for host in found]
+        revisits, lines = lookup.revisits_by_host(db, [host.id for host in found]), []
+        for host in found:
+            stored, waiting = revisits.get(host.id, (0, 0))
+            state, reason = _standing(db, host, running=running, is_held=at_limit and not waiting)
+            lines.append(HostLine(host._replace(fetched=host.fetched + stored), state, reason, waiting))
+        return total, page, lines
 
 
-def _host_line(db: Database, host: dashboard_queries.Host, running: bool) -> HostLine:
-    if host.queued and not running:
-        state, reason = "stopped", "The next run"
-    elif host.queued:
-        wait = Wait(host.waiting)
-        state = "paused" if wait in (Wait.RETRY_AFTER, Wait.ERRORS) else "active"
-        reason = _WAITS.get(wait, "").format(gap=show_duration(host.gap_s)) or explain_wait(wait, "it", host.gap_s)
-        reason = reason if host.gap_s else "Its turn"
-    elif host.deferred:
-        state, reason = "trouble", host.trouble or lookup.a_detail(db, host.id, State.DEFERRED)
-    elif host.parked:
-        state, reason = "parked", "Your ruling on a trap"
-    else:
-        state, reason = "done", ""
-    return HostLine(host, state, reason)
-
-
-def stored(folder: Folder, url: str, version: int) -> Stored | None:
-    """A page's last good capture, or the one that `version` names."""
-    with closing(folder.open_to_read()) as db:
-        row = lookup.url_row(db, stored_url(url))
-        if row is None or row.capture is None:
-            return None
-        capture = lookup.capture_row(db, version or last_good.as_of(db, row.capture))
-        if capture is None or (version and capture.url != row.url):
-            raise UsageError(f"{url} has no version {version}; it may have been pruned")
-        return Stored(capture, dashboard_queries.versions(db, row.capture, MAX_VERSIONS), *_text(db, folder, capture))
-
-
-def _text(db: Database, folder: Folder, capture: lookup.CaptureRow) -> tuple[str, str | None]:
-    kind = capture.content_type or ""
-    if not (capture.archived and capture.size):
-        return "", "No body is stored."
-    if kind not in media.HTML and not kind.startswith("text/") and not kind.endswith(("xml", "json")):
-        return "", "This is not text. softstep cat writes it to a file."
-    bodies = Bodies(db, folder)
-    if (body := bodies.read(capture, MAX_TEXT_BYTES)) is None:
-        return "", bodies.losses.message("the text of {} is missing") or "It was pruned just now."
-    text, _ = decode(body.data, body.charset)
-    text = visible_text(text) if kind in media.HTML else text
-    if capture.size > MAX_TEXT_BYTES:
-        return text, "This is from the first megabyte. softstep cat writes it all."
-    return text, None if text else "The page has no visible text."
+def _standing(db: Database, host: dashboard_queries.Host, *, running: bool, is_held: bool) -> tuple[str, str]:
+    if not host.queued:
+        if host.deferred:
+            cause = host.trouble or lookup.a_detail(db, host.id, State.DEFERRED)
+            return "trouble" if host.trouble or "pruned" not in cause else "stopped", cause
+        return ("parked", "Your ruling on a trap") if host.parked else ("done", "")
+    wait = Wait(host.waiting)
+    is_failing = wait is Wait.SILENCE or (host.failures and not wait.is_sites_wish)
+    if (is_held or is_failing) and (row := lookup.host_row(db, host.id)):
+        state = "stopped" if is_held or not running else "silent" if wait is Wait.SILENCE else "failing"
+        return state, pace_of(db, row)
+    if not running:
+        return "stopped", "The next run"
+    reason = _WAITS.get(wait, "").format(gap=show_duration(host.gap_s)) or explain_wait(wait, "it", host.gap_s)
+    return "paused" if wait in (Wait.RETRY_AFTER, Wait.ERRORS) else "active", reason if host.gap_s else "Its turn"

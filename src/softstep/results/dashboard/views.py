@@ -11,25 +11,31 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, RedirectResponse, Response
 
 from softstep.model.errors import UsageError
+from softstep.model.faults import SiteFault
+from softstep.model.recrawl import Change
 from softstep.model.results import Hit, Status
 from softstep.model.units import show_count, show_duration, show_size, show_time
 from softstep.results import charts
 from softstep.results.crawl import Crawl
-from softstep.results.dashboard import readings
+from softstep.results.dashboard import readings, stored_page
+from softstep.results.dashboard.checking import Checking
+from softstep.results.dashboard.guard import STORED, VIEW
 from softstep.results.dashboard.metrics import Metrics
-from softstep.results.dashboard.readings import Kept
+from softstep.results.dashboard.parameters import LARGEST_ID, choice, number
+from softstep.results.dashboard.readings import Kept, page_within
 from softstep.results.dashboard.searching import Searching
 from softstep.store.folder import Folder
 
 _HOSTS_IN_OVERVIEW = 5
 _TRAPS_PER_PAGE = 20
+_FAULTS_PER_KIND, _FAULTS_PER_PAGE = 10, 100
 _HITS_PER_PAGE = 10
 _MAX_HITS = 1000
 _TONES = {
-    **dict.fromkeys(("finished", "queued"), ""),
-    **dict.fromkeys(("running", "active", "fetched"), "good"),
+    **dict.fromkeys(("finished", "queued", "changed"), ""),
+    **dict.fromkeys(("running", "active", "fetched", "new"), "good"),
     **dict.fromkeys(("stopped", "parked", "paused"), "warn"),
-    **dict.fromkeys(("trouble", "failed"), "bad"),
+    **dict.fromkeys(("trouble", "failed", "failing", "silent", "gone"), "bad"),
     **dict.fromkeys(("done", "skipped", "unknown"), "quiet"),
 }
 
@@ -57,7 +63,8 @@ _TEMPLATES.filters.update(
 class Views:
     """Starlette runs these in threads, so a slow read holds up no other."""
 
-    def __init__(self, crawl: Crawl, searching: Searching) -> None:
+    def __init__(self, crawl: Crawl, searching: Searching, checking: Checking) -> None:
+        self._checking = checking
         self._crawl, self._searching, self._folder = crawl, searching, Folder(crawl.folder)
         self._status, self._traps = Kept(crawl.status), Kept(crawl.traps)
         self._overview = Kept(self._read_overview)
@@ -67,26 +74,25 @@ class Views:
 
     def _read_overview(self) -> dict[str, Any]:
         status = self._status()
-        activity, fetches = readings.recent(self._folder, status.fetched, status.state == "running")
-        count, lines = readings.hosts(self._folder, "", 1)
+        count, _, lines = readings.hosts(self._folder, "", 1)
         return {
             "status": status,
-            "activity": activity,
-            "fetches": fetches,
+            **readings.recent(self._folder, status, lines)._asdict(),
             "host_count": count,
             "lines": lines[:_HOSTS_IN_OVERVIEW],
             "outcomes": _outcomes(status),
         }
 
     def hosts(self, request: Request) -> Response:
-        naming, page = request.query_params.get("name", "").strip().lower(), _number(request, "page", 1)
-        total, lines = readings.hosts(self._folder, naming, page)
+        naming, page = request.query_params.get("name", "").strip().lower(), number(request, "page", 1)
+        total, page, lines = readings.hosts(self._folder, naming, page)
         paging = {"page": page, "total": total, "per_page": readings.HOSTS_PER_PAGE}
         return self._render(request, "hosts", "Hosts", lines=lines, naming=naming, **paging)
 
     def search(self, request: Request) -> Response:
-        query, page = request.query_params.get("q", ""), _number(request, "page", 1, _MAX_HITS // _HITS_PER_PAGE)
+        query, page = request.query_params.get("q", ""), number(request, "page", 1, _MAX_HITS // _HITS_PER_PAGE)
         found, progress = self._searching.search(query, page * _HITS_PER_PAGE)
+        page = page_within(page, min(found.total, _MAX_HITS), _HITS_PER_PAGE)
         hits = found.hits[(page - 1) * _HITS_PER_PAGE :]
         paging = {"page": page, "reachable": min(found.total, _MAX_HITS), "per_page": _HITS_PER_PAGE}
         return self._render(
@@ -94,23 +100,47 @@ class Views:
         )
 
     def page(self, request: Request) -> Response:
-        url = request.query_params.get("url", "").strip()
+        url, show = request.query_params.get("url", "").strip(), choice(request, "show", ("content", "look"))
+        version, beside = (number(request, name, 0, LARGEST_ID) for name in ("version", "beside"))
         why = self._crawl.why(url, compare=False) if url else None
         known = why if why and why.state != "unknown" else None
-        stored = known and readings.stored(self._folder, known.url, _number(request, "version", 0, 2**62))
+        stored = known and stored_page.stored(self._folder, known.url, version, beside)
+        if stored and beside and known and stored.capture.url != known.url:  # a link that redirects
+            why = self._crawl.why(stored.capture.url, compare=False)
+        text = stored_page.text(self._folder, stored.capture) if stored and show != "look" else None
+        shown = {"url": url, "why": why, "stored": stored, "text": text, "part": request.query_params.get("part")}
+        return self._render(request, "page", url or "Look up a URL", show=show or "content", **shown)
+
+    def changes(self, request: Request) -> Response:
+        kind = choice(request, "kind", list(Change))
+        found = readings.changes(self._folder, kind, number(request, "page", 1))._asdict()
+        return self._render(request, "changes", "Changes", kind=kind, per_page=readings.CHANGES_PER_PAGE, **found)
+
+    def diff(self, request: Request) -> Response:
+        url = self._crawl.why(request.query_params.get("url", "").strip(), compare=False).url
+        old, new = (number(request, name, 0, LARGEST_ID) for name in ("from", "to"))
+        compared = stored_page.compare(self._folder, url, old, new)
+        return self._render(request, "diff", f"Changes to {url}", url=url, show="diff", **compared._asdict())
+
+    def check(self, request: Request) -> Response:
+        kind, page, state = choice(request, "kind", list(SiteFault)), number(request, "page", 1), self._checking.state()
+        groups = [group for group in state.groups if kind in ("", group.kind)]
+        per_page = _FAULTS_PER_PAGE if kind else _FAULTS_PER_KIND
+        page = page_within(page, len(groups[0].faults) if kind and groups else 0, per_page)
         return self._render(
-            request, "page", url or "Look up a URL", url=url, why=why, stored=stored, max_versions=readings.MAX_VERSIONS
+            request, "check", "Check", state=state, groups=groups, kind=kind, page=page, per_page=per_page
         )
 
     def traps(self, request: Request) -> Response:
         # Not by size, as the command lists them: a button must stay where it is while the counts change.
-        traps, page = sorted(self._traps(), key=lambda trap: (trap.host, trap.id)), _number(request, "page", 1)
+        traps, page = sorted(self._traps(), key=lambda trap: (trap.host, trap.id)), number(request, "page", 1)
+        page = page_within(page, len(traps), _TRAPS_PER_PAGE)
         shown = traps[(page - 1) * _TRAPS_PER_PAGE : page * _TRAPS_PER_PAGE]
         paging = {"page": page, "total": len(traps), "per_page": _TRAPS_PER_PAGE}
         return self._render(request, "traps", "Traps", traps=shown, **paging)
 
     def rule(self, request: Request) -> Response:
-        page = _number(request, "page", 1)
+        page = number(request, "page", 1)
         rule = {"allow": self._crawl.allow, "block": self._crawl.block}.get(request.path_params["ruling"])
         if rule is None:
             raise HTTPException(404)
@@ -123,7 +153,7 @@ class Views:
         return JSONResponse(asdict(self._status()))
 
     def api_search(self, request: Request) -> Response:
-        limit = _number(request, "n", _HITS_PER_PAGE, _MAX_HITS)
+        limit = number(request, "n", _HITS_PER_PAGE, _MAX_HITS)
         found, progress = self._searching.search(request.query_params.get("q", ""), limit)
         return JSONResponse({**asdict(found), "complete": progress.complete, "left_out": progress.left_out})
 
@@ -139,9 +169,11 @@ class Views:
             code, message, headers = error.status_code, error.detail, error.headers
         if request.url.path.startswith("/api/"):
             return JSONResponse({"error": message}, code, headers)
-        if request.url.path == "/metrics":
-            return PlainTextResponse(message, code, headers)
-        return HTMLResponse(self._html(request, "problem", "Error", status=None, message=message), code, headers)
+        if request.url.path in ("/metrics", VIEW) or request.url.path.startswith(STORED):
+            return PlainTextResponse(message.encode(errors="replace"), code, headers)
+        typed = {name: request.query_params.get(key, "") for name, key in (("url", "url"), ("query", "q"))}
+        shown = self._html(request, "problem", "Error", status=None, message=message, **typed)
+        return HTMLResponse(shown, code, headers)
 
     def _render(self, request: Request, template: str, heading: str, **values: Any) -> Response:
         status = values.pop("status", None) or self._status()
@@ -154,14 +186,8 @@ class Views:
 
 def _outcomes(status: Status) -> list[charts.Bar]:
     counts = {state: getattr(status, state) for state in ("fetched", "queued", "parked", "failed")}
-    bars = [charts.Bar(state.capitalize(), n, tone=_TONES[state]) for state, n in counts.items()]
+    counts["queued"] -= status.revisits  # which are among the fetched
+    labels = {"queued": "Queued, without revisits"} if status.revisits else {}
+    bars = [charts.Bar(labels.get(state, state.capitalize()), n, tone=_TONES[state]) for state, n in counts.items()]
     skips = sorted(status.skipped.items(), key=lambda skip: -skip[1])
     return bars + [charts.Bar(f"Skipped: {reason.replace('_', ' ')}", n, tone="quiet") for reason, n in skips]
-
-
-def _number(request: Request, name: str, default: int, most: int = 10**9) -> int:
-    if (text := request.query_params.get(name)) is None:
-        return default
-    if not (text.isdecimal() and len(text) < 20 and 1 <= int(text) <= most):
-        raise UsageError(f"{name}={text}: expected a number from 1 to {most:,}")
-    return int(text)

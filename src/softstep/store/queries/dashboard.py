@@ -1,9 +1,13 @@
-"""What is a crawl doing just now? Each read is short, and none grows with the number of pages."""
+"""What is a crawl doing just now? Each read is short, and none grows with the number of pages.
+
+Only the count of changes grows, with their number.
+"""
 
 from typing import NamedTuple
 
 from softstep.model.states import Kind, State
 from softstep.store.db.protocol import Database, value
+from softstep.store.db.schema import STORED
 
 
 class Sent(NamedTuple):
@@ -11,6 +15,8 @@ class Sent(NamedTuple):
     elapsed_s: float
     status: int | None
     is_new_page: int
+    is_page: int = 1
+    """Whether it settled a page, new or revisited."""
 
 
 class Fetch(NamedTuple):
@@ -22,6 +28,7 @@ class Fetch(NamedTuple):
     title: str | None
     size: int
     change: str | None
+    is_rendering: int
 
 
 class Host(NamedTuple):
@@ -35,17 +42,20 @@ class Host(NamedTuple):
     waiting: str
     gap_s: float
     trouble: str | None
+    failures: int
+    ready_at: float
 
 
-_FETCH = "id, url, at, status, error, title, size, change"
-_HOSTS = f"""FROM census WHERE state <= {State.PARKED} AND n > 0
+_FETCH = "id, url, at, status, error, title, size, change, served IS NOT NULL"
+_HOSTS = f"""FROM census WHERE (state <= {State.PARKED} OR state >= {STORED}) AND n > 0
     AND (? = '' OR host IN (SELECT id FROM host WHERE replace(name, ?, '') <> name))"""
 
 
 def latest_requests(db: Database, limit: int) -> list[Sent]:
+    is_page = f"(kind < {Kind.SITEMAP} OR kind = {Kind.SHELL}) AND retried = 0"
     rows = db.all(
         f"""SELECT at, elapsed_s, status,
-            (kind < {Kind.SITEMAP} OR kind = {Kind.SHELL}) AND status IS NOT NULL AND retried = 0 AND previous IS NULL
+            {is_page} AND status IS NOT NULL AND previous IS NULL, {is_page}
         FROM capture WHERE id > (SELECT max(id) FROM capture) - ? AND sent = 1""",
         limit,
     )
@@ -58,13 +68,28 @@ def latest_fetches(db: Database, limit: int) -> list[Fetch]:
 
 
 def versions(db: Database, latest: int, limit: int) -> list[Fetch]:
-    """A page's fetches, newest first."""
+    """A page's fetches, newest first. A rendering stands for the fetch that it was drawn from."""
     found: list[Fetch] = []
-    number = latest
-    while len(found) < limit and (row := db.one(f"SELECT previous, {_FETCH} FROM capture WHERE id = ?", number)):
-        number, *fields = row
-        found.append(Fetch(*fields))
+    number, drawn_from = latest, None
+    sql = f"SELECT previous, served, {_FETCH} FROM capture WHERE id = ?"
+    while len(found) < limit and (row := db.one(sql, number)):
+        number, served, *fields = row
+        if (fetch := Fetch(*fields)).id != drawn_from:
+            found.append(fetch)
+        drawn_from = served or drawn_from
     return found
+
+
+def count_changes(db: Database) -> dict[str, int]:
+    return dict(db.all("SELECT change, count(*) FROM capture WHERE change IS NOT NULL GROUP BY change"))
+
+
+def changes(db: Database, kind: str, offset: int, limit: int) -> list[Fetch]:
+    """Of one kind, or of all if that is empty. The newest first."""
+    sql = (
+        f"SELECT {_FETCH} FROM capture WHERE change IS NOT NULL AND ? IN ('', change) ORDER BY id DESC LIMIT ? OFFSET ?"
+    )
+    return list(map(Fetch._make, db.stream(sql, kind, limit, offset)))
 
 
 def count_hosts(db: Database, naming: str) -> int:
@@ -77,7 +102,7 @@ def hosts(db: Database, naming: str, offset: int, limit: int) -> list[Host]:
     sums = ", ".join(f"sum(CASE WHEN state = {state} THEN n ELSE 0 END) AS {state.label}" for state in states)
     order = "ORDER BY queued DESC, deferred DESC, fetched DESC, number"
     rows = db.stream(
-        f"""SELECT id, name, queued, deferred, fetched, failed, parked, waiting, gap_s, trouble
+        f"""SELECT id, name, queued, deferred, fetched, failed, parked, waiting, gap_s, trouble, failures, ready_at
         FROM (SELECT host AS number, {sums} {_HOSTS} GROUP BY host {order} LIMIT ? OFFSET ?) AS counts
         CROSS JOIN host WHERE host.id = number {order}""",
         naming,
