@@ -100,3 +100,10 @@ def test_why_knows_of_what_the_crawl_saw_and_did_not_follow(serve, softstep):
     assert (told["/behind"]["reason"], told["/behind"]["found_on"]) == ("nofollow", site.url("/shy"))
     assert told["/robots.txt"]["state"] == "fetched" and "answered 200" in told["/robots.txt"]["detail"]
     assert told["/never"]["state"] == "unknown"
+
+
+def test_pruned_pages_are_no_errors(serve, softstep):
+    softstep.crawl(serve(star(3)).url())
+    prune(softstep.folder, datetime.now(UTC))
+    findings = open_crawl(softstep.folder).report().findings
+    assert totals(softstep) == (0, 0, 0) and (findings.errors, findings.troubled) == ({}, [])

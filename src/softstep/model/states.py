@@ -37,6 +37,8 @@ class State(IntEnum):
         return self.name.lower()
 
 
+PRUNED = "all its captures were older than"
+"""Starts the detail of a page that is DEFERRED because of a prune, and not of its host."""
 FIRST_SKIP = 10
 FIRST_LATE_SKIP = 30
 

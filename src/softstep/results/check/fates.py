@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from softstep.model.http import NO_NETWORK, UNKNOWN_HOST, Fault
-from softstep.model.states import FIRST_SKIP, SKIPS, Kind, State
+from softstep.model.states import FIRST_SKIP, PRUNED, SKIPS, Kind, State
 from softstep.model.url import HIDDEN_EMAIL, Url, stored_url
 from softstep.store.db.protocol import Database
 from softstep.store.queries import targets
@@ -19,7 +19,7 @@ REASONS = {
     REFUSED: "the site turns crawlers away, or wants a login",
     UNREACHED: "its host was in trouble, or this machine could not reach it",
     NOT_REQUESTED: "it was not asked for; softstep check URL asks for pictures and scripts too",
-    State.QUEUED.label: "the crawl ended before its turn",
+    State.QUEUED.label: "it waits for the crawl's next run",
     State.PARKED.label: "held back as a trap or a view; softstep traps shows why",
     **{state.label: text for state, text in SKIPS.items()},
 }
@@ -101,6 +101,8 @@ def judge(target: Target) -> Verdict:
 def _of_deferred(target: Target) -> Verdict:
     """A site that answered and then stopped has an outage. One whose robots.txt cannot even be asked for is dead."""
     detail = target.detail or ""
+    if detail.startswith(PRUNED):
+        return Verdict(unchecked=State.QUEUED.label)
     is_dead = _shows_dead(detail) and detail != UNKNOWN_HOST  # a name is deferred only if it used to resolve
     return Verdict(True, None, detail) if is_dead else Verdict(unchecked=_excuse(detail))
 

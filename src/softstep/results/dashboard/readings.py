@@ -9,7 +9,7 @@ from itertools import accumulate
 from typing import Generic, NamedTuple, TypeVar
 
 from softstep.model.results import Status
-from softstep.model.states import State, Wait, explain_wait
+from softstep.model.states import PRUNED, State, Wait, explain_wait
 from softstep.model.units import show_duration
 from softstep.results.status import is_at_page_limit, pace_of
 from softstep.store.db import meta
@@ -189,7 +189,7 @@ def _standing(db: Database, host: dashboard_queries.Host, *, running: bool, is_h
     if not host.queued:
         if host.deferred:
             cause = host.trouble or lookup.a_detail(db, host.id, State.DEFERRED)
-            return "trouble" if host.trouble or "pruned" not in cause else "stopped", cause
+            return "trouble" if host.trouble or not cause.startswith(PRUNED) else "stopped", cause
         return ("parked", "Your ruling on a trap") if host.parked else ("done", "")
     wait = Wait(host.waiting)
     is_failing = wait is Wait.SILENCE or (host.failures and not wait.is_sites_wish)

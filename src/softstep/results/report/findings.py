@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from softstep.model.http import REFUSALS
 from softstep.model.results import HostNote
-from softstep.model.states import State
+from softstep.model.states import PRUNED, State
 from softstep.model.url import stored_url
 from softstep.results.check import broken as check
 from softstep.results.derived import Derived, at_a_glance
@@ -82,6 +82,8 @@ def findings(folder: Folder, db: Database, last_errors: Mapping[int, int], deriv
             _count_error(errors, page.error or f"answered {page.status}", 1)
     troubled = []
     for number, host in _troubled(db):
+        if host.reason.startswith(PRUNED):
+            continue
         cause = f"answered {last_errors[number]}" if number in last_errors else _GAVE_UP.sub("", host.reason)
         _count_error(errors, cause, host.urls)
         troubled.append(host if cause in host.reason else replace(host, reason=f"{cause}; {host.reason}"))

@@ -6,7 +6,7 @@ capture: ids are never given out twice, so a page's history just ends there.
 
 from typing import NamedTuple
 
-from softstep.model.states import Flag, Kind, State
+from softstep.model.states import PRUNED, Flag, Kind, State
 from softstep.model.units import show_time
 from softstep.store.captures import problems
 from softstep.store.db import meta
@@ -138,7 +138,7 @@ def _forget_pages(db: Database, cutoff: Cutoff) -> None:
         f"""UPDATE url SET state = {State.DEFERRED}, tries = 0, detail = ?,
             flags = flags & ~{Flag.REVIVED | Flag.PROBE | Flag.GUESSED_SCHEME} | {Flag.COUNTED}
         WHERE id IN ({pages}) AND state IN ({State.FETCHED}, {State.FAILED}) AND kind <> {Kind.ROBOTS}""",
-        f"all its captures were older than {show_time(cutoff.before)} and were pruned",
+        f"{PRUNED} {show_time(cutoff.before)} and were pruned",
     )
     db.run(f"UPDATE url SET capture = NULL WHERE id IN ({pages})")
 
