@@ -182,6 +182,24 @@ def test_a_token_is_learned_from_its_behaviour(serve, softstep, link):
     assert "token" in [trap["reason"] for trap in softstep.json("traps")["traps"]]
 
 
+@pytest.mark.parametrize("spelling", ["section{}", "v{}_2024_notes"])
+def test_the_name_of_a_wikis_page_is_no_token_though_its_views_are_all_alike(serve, softstep, spelling):
+    names = [spelling.format(n) for n in range(12)]
+
+    def answer(hit):
+        name = hit.target.partition("id=")[2].partition("&")[0]
+        if "do=login" in hit.target:
+            later = names[names.index(name) + 1 :][:1]
+            return html("Please log in.", *((f"/wiki?id={each}&do=login", "Log in") for each in later))
+        onward = {"start": [f"id={names[0]}&do=login", "id=n1"], "n9": [f"id={each}" for each in names]}
+        links = onward.get(name) or ([f"id=n{int(name[1:]) + 1}"] if name.startswith("n") else [])
+        return html(prose(name), *((f"/wiki?{each}", "more") for each in links), title=name)
+
+    site = serve(lambda hit: answer(hit) if "id=" in hit.target else None)
+    softstep.crawl(site.url("/wiki?id=start"), "--order", "bfs")
+    assert {f"/wiki?id={each}" for each in names} <= set(site.targets())
+
+
 def test_a_hash_that_selects_content_is_no_token(serve, softstep):
     keys = [f"/doc?s={secrets.token_hex(16)}" for _ in range(40)]
     site = serve(

@@ -1,7 +1,7 @@
 """Is this value of a URL a token, which the site makes up for each link and which selects nothing?
 
 It is one if the same URL comes again with another value, shows nothing new, and hands out yet more values. One page
-that differs by it proves the opposite, for good.
+that differs by it proves the opposite, for good. So does one with content whose value there is too short for a token.
 """
 
 import re
@@ -12,8 +12,9 @@ from softstep.model.traps import Family, Reason
 
 PROOFS = 3
 _TOKEN = re.compile(r"(?:(?<=[?&;])([^=&;?/]{1,40})=|(?<=/))((?=[^/?&;]*[0-9])[\w.~%()+=-]{8,})(?=[/?&;]|$)", re.ASCII)
-_WORDY = re.compile(r"[a-z]{3}[-_.][a-z]{3}|\.[a-z]{2,5}$|^[0-9]{4}-[0-9]{2}-", re.IGNORECASE)
-"""A slug, a file's name or a date."""
+_WORDY = re.compile(r"[a-z]{3}[-_.][a-z]{3}|\.[a-z]{2,5}$|^[0-9]{4}-[0-9]{2}-|^[a-z]{4,}[0-9]{1,4}$", re.IGNORECASE)
+"""A slug, a file's name, a date, or a word with a number."""
+_SHORT = re.compile(r"[?&;]([^=&;?/]{1,40})=[^&;]{1,7}(?![^&;])")
 _LEAST_IN_PATH = 16
 
 
@@ -44,6 +45,15 @@ def slots_in(target: str) -> Iterator[Slot]:
             yield Slot(f"{before}*/…", match.start(), match.end(), value)
 
 
+def short_slots_in(target: str) -> list[str]:
+    """The patterns of the parameters whose values are too short for a token."""
+    return [f"/…?{name}=*" for name in _SHORT.findall(target)]
+
+
+def disprove(family: Family) -> None:
+    family.record.debt, family.reason, family.evidence = -1, None, ""
+
+
 def without(target: str, slot: Slot, stand_in: str = "") -> str:
     """A segment of the path cannot be left out, so one value stands in for all."""
     before, after = target[: slot.start], target[slot.end :]
@@ -57,7 +67,7 @@ def count_repeat(family: Family, slot: Slot, *, differs: bool, hands_out_more: b
     record = family.record
     family.fetched += 1
     if differs:
-        record.debt = -1
+        disprove(family)
     elif hands_out_more and record.debt >= 0:
         record.barren += 1
         if record.barren >= PROOFS and not family.reason:

@@ -286,6 +286,11 @@ class ShapeLearner:
         handed_out = {
             slot.pattern for link in new_links for slot in tokens.slots_in(link.path) if self._is_new(host, slot.value)
         }
+        for pattern in tokens.short_slots_in(url.path) if differs else ():
+            if (family := self._family(host, host.tokens, pattern)).record.debt >= 0:
+                before = family.reason
+                tokens.disprove(family)
+                self._keep(host, family, before, store=False)
         for slot in tokens.slots_in(url.path):
             if not self._is_new(host, tokens.without(url.path, slot)):
                 family = self._family(host, host.tokens, slot.pattern)
