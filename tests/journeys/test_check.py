@@ -114,7 +114,7 @@ def test_only_what_is_broken_fails_unless_more_is_asked(serve, softstep):
     softstep("check", softstep.folder, "--ignore", "broken_anchor", "--fail-on", "orphan,duplicate_title", code=1)
     assert "did you mean orphan?" in softstep("check", softstep.folder, "--fail-on", "orphans", code=2).stderr
     assert "checked as it is" in softstep("check", softstep.folder, "--delay", 0, code=2).stderr
-    assert "nothing was checked" in softstep("check", site.url("/nowhere"), *QUICK, code=1).stderr
+    assert "was not checked" in softstep("check", site.url("/nowhere"), *QUICK, code=1).stderr
 
 
 def test_a_second_check_into_one_folder_sees_the_site_as_it_is_now(serve, softstep):
@@ -170,6 +170,24 @@ def test_a_page_under_a_second_address_is_no_twin_and_no_orphan(serve, softstep)
         "/sitemap.xml": lambda _: sitemap(site, "/", "/guide/"),
     }
     assert check(softstep, site, site.url(), *QUICK, code=0)[0] == set()
+
+
+def test_a_feed_makes_no_orphan_and_a_malformed_link_is_counted_apart(serve, softstep):
+    site = serve({})
+    feed = f"<rss version='2.0'><channel><item><link>{site.url('/diff')}</link></item></channel></rss>"
+    home = titled("Home", "<link rel=alternate type=application/rss+xml href=/feed>" + links("http://", "/list#gone"))
+    listing = "<title>List</title><script>menu()</script>" + links(*"//////")
+    site.routes = {"/": home, "/feed": Answer(feed, headers=XML), "/diff": titled("Diff"), "/list": listing}
+    found, whole = check(softstep, site, site.url(), *QUICK)
+    assert "/diff" in site.targets() and found == {("broken_anchor", "/list#gone", "/")}
+    assert [(each["reason"], each["example"]) for each in whole["unchecked"]] == [("malformed", "http://")]
+
+
+def test_a_check_that_cannot_get_past_the_first_page_fails(serve, softstep):
+    site = serve({"/": titled("Home", "<meta name=robots content=nofollow>" + links("/a")), "/a": titled("A")})
+    done = softstep("check", site.url(), *QUICK, code=1)
+    assert "--ignore-nofollow" in done.stdout and "first page" in done.stderr
+    softstep("check", site.url(), *QUICK, "--ignore-nofollow")
 
 
 def test_a_crawl_that_was_cut_short_blames_nothing_that_it_did_not_see(faulty, softstep):

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import mazes
 import pytest
-from evidence import TEST_NAMES, star, wait_until
+from evidence import TEST_NAMES, edit_database, star, wait_until
 from web import Answer, page, plain
 
 from softstep import open_crawl, prune
@@ -103,7 +103,9 @@ def test_why_knows_of_what_the_crawl_saw_and_did_not_follow(serve, softstep):
 
 
 def test_pruned_pages_are_no_errors(serve, softstep):
-    softstep.crawl(serve(star(3)).url())
+    softstep.crawl((site := serve(star(3))).url())
+    edit_database(softstep.folder, "UPDATE url SET state = 0 WHERE url LIKE '%/0'")  # as a stopped recrawl leaves it
     prune(softstep.folder, datetime.now(UTC))
+    assert all("pruned" in softstep.json("why", site.url(target))["detail"] for target in ("/0", "/1"))
     findings = open_crawl(softstep.folder).report().findings
     assert totals(softstep) == (0, 0, 0) and (findings.errors, findings.troubled) == ({}, [])

@@ -53,9 +53,10 @@ def check(arguments: Namespace) -> int:
         show(*_lines(found))
     if path:
         say(f"Wrote {quoted(path)}")
-    if not found.pages:
-        say("softstep: no HTML page could be read, so nothing was checked")
-    return int(found.fails(fail_on) or not found.pages)
+    if found.is_void:
+        cause = "it could not get past the first page" if found.pages else "no HTML page could be read"
+        say(f"softstep: the site was not checked, since {cause}")
+    return int(found.fails(fail_on))
 
 
 def _checked(arguments: Namespace) -> Check:

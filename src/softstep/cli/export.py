@@ -64,7 +64,7 @@ def export(arguments: Namespace) -> int:
     sys.stdout.flush()
     if arguments.table == "broken":
         unchecked = crawl.unchecked()
-        advice = "; softstep crawl --check-links asks for pictures, files and other sites" if unchecked else ""
+        advice = "; softstep check says why" if unchecked else ""
         say(f"{show_count(count, 'broken link')}; {show_count(unchecked, 'target')} went unchecked{advice}")
     elif not to_stdout and sys.stderr.isatty():
         advice = "; open index.html there" if arguments.format == "mirror" else ""

@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from softstep.model.errors import UsageError, suggestion
 from softstep.model.results import CrawlWarning
+from softstep.model.states import Problem
 
 
 class SiteFault(StrEnum):
@@ -25,6 +26,7 @@ class SiteFault(StrEnum):
         return self.startswith("broken_")
 
 
+_BARRIERS = (Problem.NOFOLLOW, Problem.NEEDS_BROWSER, Problem.NEEDS_LOGIN)
 HEADINGS = {
     SiteFault.BROKEN_LINK: ("Dead links", "Correct each link, or remove it."),
     SiteFault.BROKEN_ASSET: ("Dead pictures, scripts and styles", "Restore each file, or correct its address."),
@@ -87,7 +89,12 @@ class Check:
     """What it left out, and why."""
     warnings: list[CrawlWarning]
 
+    @property
+    def is_void(self) -> bool:
+        """It read no page, or could not get past the first."""
+        return not self.pages or (self.pages == 1 and any(each.kind in _BARRIERS for each in self.warnings))
+
     def fails(self, on: str | Iterable[str] = ()) -> bool:
-        """Whether anything is broken, or is of the kinds named."""
+        """Whether anything is broken or is of the kinds named, or the site could not be read."""
         also = read_kinds(on, "--fail-on")
-        return any(SiteFault(each.kind).is_broken or each.kind in also for each in self.findings)
+        return self.is_void or any(SiteFault(each.kind).is_broken or each.kind in also for each in self.findings)

@@ -141,7 +141,7 @@ def _causes(tallies: list[Tally]) -> Counter[str]:
 def _errors(pages: str, tallies: list[Tally], example: Example) -> str:
     causes = _causes(tallies)
     named = [f"{n:,} {'answered ' * cause.isdigit()}{cause}" for cause, n in causes.most_common(_CAUSES_SHOWN)]
-    steps = ["softstep export CRAWL broken lists them, with the pages that link to them"]
+    steps = ["softstep export CRAWL broken lists those that pages still link to"]
     if any(not cause.startswith("4") or cause in map(str, (*REFUSALS, 408, 429)) for cause in causes):
         steps.append(f"{_AGAIN} for those whose error may pass")
     if Fault.CERTIFICATE in causes:

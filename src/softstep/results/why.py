@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from softstep.model.noise import NOISES, Noise
 from softstep.model.results import Why
-from softstep.model.states import SKIPS, Flag, State, Wait
+from softstep.model.states import PRUNED, SKIPS, Flag, State, Wait
 from softstep.model.units import show_time
 from softstep.model.url import Url
 from softstep.parse.robots import Robots
@@ -86,6 +86,8 @@ def _standing(db: Database, url: Url) -> Why:
             if "#" in row.url or (row.flags & Flag.RENDER and row.capture):
                 return Why(row.url, "queued", Wait.BROWSER.value, "it waits to be rendered", row.found_on)
             pace = pace_of(db, host, is_counted=(is_counted := bool(row.flags & Flag.COUNTED)))
+            if not row.capture and (row.detail or "").startswith(PRUNED):
+                pace = f"{row.detail}; {pace}"
             if row.tries:
                 return Why(
                     row.url,

@@ -18,7 +18,7 @@ REFUSED, UNREACHED, NOT_REQUESTED = "refused", "unreached", "not_requested"
 REASONS = {
     REFUSED: "the site turns crawlers away, or wants a login",
     UNREACHED: "its host was in trouble, or this machine could not reach it",
-    NOT_REQUESTED: "it was not asked for; softstep check URL asks for pictures and scripts too",
+    NOT_REQUESTED: "its page says nofollow (see --ignore-nofollow), or the crawl had no --check-links",
     State.QUEUED.label: "it waits for the crawl's next run",
     State.PARKED.label: "held back as a trap or a view; softstep traps shows why",
     **{state.label: text for state, text in SKIPS.items()},

@@ -13,6 +13,8 @@ from softstep.parse.html import Markup
 from softstep.results.bodies import Bodies, Body
 from softstep.store.queries.lookup import CaptureRow
 
+_SHELL_LINKS, _SHOWN_CHARS = 5, 500
+_WEB = ("http://", "https://")
 _UPGRADE = "upgrade-insecure-requests"
 
 
@@ -47,6 +49,11 @@ class References:
     def links(self) -> list[Url]:
         return self._urls(href.partition("#")[0] for href in self.markup.hrefs) if self.markup else []
 
+    def malformed(self) -> list[str]:
+        """Links to the web that lead nowhere, such as `http://`."""
+        hrefs = {each.strip() for each in self.markup.hrefs} if self.markup else ()
+        return [each[:_SHOWN_CHARS] for each in hrefs if each.lower().startswith(_WEB) and not parse_url(each)]
+
     def places(self) -> list[tuple[Url, list[str]]]:
         """The pages that it links into, each with the fragments."""
         by_href, by_page = defaultdict[str, set[str]](set), dict[int, tuple[Url, set[str]]]()
@@ -64,7 +71,11 @@ class References:
         markup, capture = self.markup, self._capture
         if not markup or markup.refresh or capture.truncated or capture.error:
             return False
-        return bool(capture.served) or not shell.needs_script(markup, self._body.data, self._body.charset)
+        return (
+            bool(capture.served)
+            or len(markup.hrefs) > _SHELL_LINKS
+            or not shell.needs_script(markup, self._body.data, self._body.charset)
+        )
 
     def anchors(self) -> set[str] | None:
         return anchors.anchors_of(self.markup) if self.markup and self.is_whole_page else None

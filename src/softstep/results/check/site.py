@@ -24,9 +24,11 @@ from softstep.store.queries import lookup, targets
 from softstep.store.queries.site_graph import Node, SiteGraph, Wish, open_site_graph
 from softstep.store.queries.targets import Source
 
-_ANCHOR = "anchor"
+_ANCHOR, _MALFORMED = "anchor", "malformed"
+_FEED, _FEED_BYTES = re.compile(rb"<(?:rss|feed|rdf:RDF)[\s>]"), 4096
 _REASONS = REASONS | {
-    _ANCHOR: "the page is there, but was not downloaded or needs a browser, so its #anchor is unknown"
+    _ANCHOR: "the page is there, but was not downloaded or needs a browser, so its #anchor is unknown",
+    _MALFORMED: "it is no valid URL, so no browser can follow it either",
 }
 _CUT_SHORT = {State.DEPTH.label, State.HOST_LIMIT.label, State.QUEUE_FULL.label}
 _HIDING_LINKS = (Problem.NEEDS_BROWSER, Problem.NOFOLLOW)
@@ -105,8 +107,12 @@ class _Checker:
                 Finding(SiteFault.MIXED_CONTENT.value, url.href, capture.url, "it is loaded over HTTP")
                 for url in references.insecure()
             ]
+            self._graph.add_targets(dict.fromkeys(references.malformed(), _MALFORMED))
         if source.kind == Kind.PAGE:
             self._take_page(source, references, ends)
+        elif source.kind == Kind.SITEMAP and (start := self.bodies.read(capture, _FEED_BYTES)):
+            is_feed = _FEED.search(start.data)
+            self._graph.add_listed(capture.url, () if is_feed else (each.end for each in ends.links))
 
     def _take_page(self, source: Source, references: References | None, ends: Ends) -> None:
         capture, url = source.capture, stored_url(source.capture.url)
@@ -123,7 +129,7 @@ class _Checker:
             capture.url,
             capture.digest,
             is_start=bool(source.flags & Flag.SEED) or url.path == "/",
-            listed_in=capture.found_on if is_own and source.flags & Flag.LISTED else None,
+            is_own=is_own,
             is_whole=is_whole,
             title=f"{url.authority} {capture.title}" if counts and capture.title else None,
         )

@@ -18,6 +18,7 @@ from markupsafe import Markup
 from softstep.model import media
 from softstep.model.errors import StorageError, UsageError
 from softstep.model.log import warn
+from softstep.model.states import State
 from softstep.model.units import show_count, show_time
 from softstep.model.url import Url, stored_url
 from softstep.parse.css import decode_sheet
@@ -189,6 +190,8 @@ class _Mirror:
         if self._set_aside:
             pages = show_count(self._set_aside, "page")
             warn(f"The mirror has only a link for {pages} with markup nested too deeply, such as {self._example}")
+        if self._lacks_files and (waiting := meta.totals(self._db).get(State.QUEUED)):
+            warn(f"The crawl has {show_count(waiting, 'URL')} still queued, so some pictures and styles may be missing")
         if self._lacks_files and meta.recall(self._db, "has_assets") is not True:
             warn(
                 "This crawl was made without --assets, so its pages load their pictures and styles from the live site. "

@@ -82,7 +82,7 @@ def _gather(db: Database, captures: Iterator[CaptureRow], entries: IO[bytes]) ->
     if other:
         warn(f"The sitemap lists more than one site, such as {origin} and {other}. Search engines expect one for each")
     if not origin:
-        warn("The sitemap is empty: the crawl has no clean page that may be indexed")
+        warn("The sitemap is empty: the crawl has no clean page that may be indexed and is its own canonical URL")
     return origin, parts
 
 

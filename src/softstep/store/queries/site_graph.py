@@ -17,8 +17,8 @@ class Node(NamedTuple):
     url: str
     digest: str | None
     is_start: bool
-    listed_in: str | None
-    """The sitemap that names it, if it ought to be linked to as well."""
+    is_own: bool
+    """It names no other URL as canonical."""
     is_whole: bool
     """Otherwise it is cut, or a script may yet give it another title."""
     title: str | None = None
@@ -38,6 +38,7 @@ class Wish(NamedTuple):
 _TABLES = (
     f"node ({', '.join(Node._fields).replace('fp', 'fp INTEGER UNIQUE')})",
     "edge (source, target, PRIMARY KEY (source, target)) WITHOUT ROWID",
+    "listed (fp INTEGER PRIMARY KEY, sitemap)",
     "wish (target, source, url, fragments)",
     "target (url TEXT PRIMARY KEY, reason) WITHOUT ROWID",
 )
@@ -61,6 +62,9 @@ class SiteGraph:
         node = node._replace(anchors=None if anchors is None else json.dumps(list(anchors)))
         self._add("node", ", ".join(Node._fields), [node])
         self._add("edge", "source, target", [(node.fp, each) for each in leads_to])
+
+    def add_listed(self, sitemap: str, pages: Iterable[int]) -> None:
+        self._add("listed", "fp, sitemap", [(fp, sitemap) for fp in pages])
 
     def add_wishes(self, wishes: Iterable[tuple[int, Wish]]) -> None:
         rows: list[tuple[object, ...]] = [
@@ -98,6 +102,6 @@ class SiteGraph:
         return self._db.stream(
             """WITH RECURSIVE reached(fp) AS (
                 SELECT fp FROM node WHERE is_start UNION SELECT target FROM reached JOIN edge ON source = reached.fp)
-            SELECT url, listed_in FROM node WHERE listed_in IS NOT NULL AND EXISTS (SELECT 1 FROM reached)
-            AND digest NOT IN (SELECT digest FROM node WHERE fp IN reached AND digest IS NOT NULL) ORDER BY rowid"""
+            SELECT url, sitemap FROM node JOIN listed USING (fp) WHERE is_own AND EXISTS (SELECT 1 FROM reached)
+            AND digest NOT IN (SELECT digest FROM node WHERE fp IN reached AND digest IS NOT NULL)"""
         )

@@ -134,13 +134,18 @@ def _forget_pages(db: Database, cutoff: Cutoff) -> None:
     problems.forget(db, [page for (page,) in db.all(f"SELECT DISTINCT url FROM problem WHERE url IN ({pages})")])
     db.run(f"DELETE FROM row WHERE page IN ({pages})")
     db.run(f"DELETE FROM visit WHERE url IN ({pages})")
+    detail = f"{PRUNED} {show_time(cutoff.before)} and were pruned"
     db.run(
         f"""UPDATE url SET state = {State.DEFERRED}, tries = 0, detail = ?,
             flags = flags & ~{Flag.REVIVED | Flag.PROBE | Flag.GUESSED_SCHEME} | {Flag.COUNTED}
         WHERE id IN ({pages}) AND state IN ({State.FETCHED}, {State.FAILED}) AND kind <> {Kind.ROBOTS}""",
-        f"{PRUNED} {show_time(cutoff.before)} and were pruned",
+        detail,
     )
-    db.run(f"UPDATE url SET capture = NULL WHERE id IN ({pages})")
+    db.run(
+        f"""UPDATE url SET capture = NULL, detail = CASE WHEN state = {State.QUEUED} THEN ? ELSE detail END
+        WHERE id IN ({pages})""",
+        detail,
+    )
 
 
 def _copies(db: Database) -> int:
