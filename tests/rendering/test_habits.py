@@ -1,6 +1,11 @@
 """Pages with one habit each that troubles a renderer, and the limits that end the worst of them."""
 
+import gzip
+import re
+from datetime import datetime
+
 import pytest
+from evidence import warc_files
 from scripted import (
     APPS,
     AUTO,
@@ -144,3 +149,29 @@ def test_a_page_too_large_is_cut(serve, softstep):
     (row,) = softstep.export("--fields", "bytes,truncated,text")
     assert (row["bytes"], row["truncated"]) == (20_000, True) and "word 100" in row["text"]
     assert "--max-size" in warnings(softstep)["render_cut"]["message"]
+
+
+@pytest.mark.parametrize("name", ["chromium-headless-shell", "chromium"])
+def test_a_page_finds_nothing_that_an_earlier_one_left(serve, softstep, name):
+    script = """
+    const found = [document.cookie, localStorage.a, sessionStorage.a, window.name, window.left, history.state];
+    Promise.all([indexedDB.databases(), caches.keys(), get('/shared.json')]).then(async ([bases, kept]) => {
+      put('found:' + [...found, ...bases, ...kept].join('') + ':at:' + began + ':end');
+      document.cookie = 'a=cookie'; localStorage.a = 'local'; sessionStorage.a = 'session';
+      window.name = 'name'; window.left = 'left'; history.replaceState('state', '');
+      indexedDB.open('base'); await caches.open('cache');
+      addEventListener('pagehide', () => { localStorage.a = 'late'; fetch('/left', {keepalive: true}) });
+      if (location.pathname != '/5') link('/' + (+location.pathname.slice(1) + 1));
+    });
+    var began = Date.now()"""
+    shared = data("shared", **{"Cache-Control": "max-age=600"})
+    site = serve({"/shared.json": shared, **{f"/{n}": scripted(script) for n in range(6)}})
+    softstep.crawl(site.url("/0"), *AUTO, "--browser", name)
+    rows = softstep.export("--fields", "url,fetched_at")
+    for row in rows:
+        drawn = softstep.read("cat", softstep.folder, row["url"], "--rendered")
+        left, at_ms = re.search(r"<p>found:(.*):at:(\d+):end", drawn).groups()
+        assert left == "" and abs(int(at_ms) / 1000 - datetime.fromisoformat(row["fetched_at"]).timestamp()) < 1
+    archive = b"".join(gzip.decompress(path.read_bytes()) for path in warc_files(softstep.folder))
+    assert len(rows) == len(re.findall(rb"Softstep-Used: .*/shared.json", archive)) == 6
+    assert "/left" not in site.targets()

@@ -80,11 +80,9 @@ class Chromium:
                     await self.take_census()
 
     def _weigh(self, process: int, on_excess: Callable[[], None] | None) -> None:
-        with suppress(OSError):  # it has ended, or this is not Linux
-            _, resident, shared, *_ = map(int, Path(f"/proc/{process}/statm").read_text().split())
-            size = (resident - shared) * os.sysconf("SC_PAGE_SIZE")
-            if size > MAX_MEMORY_BYTES and on_excess:
-                on_excess()
+        if (size := resident_bytes(process)) > MAX_MEMORY_BYTES and on_excess:
+            on_excess()
+        with suppress(OSError):
             if size > MAX_MEMORY_BYTES * (2 if on_excess else 1) and os.getpgid(process) == self._process:
                 os.kill(process, signal.SIGKILL)
 
@@ -109,6 +107,14 @@ class Chromium:
                 os.killpg(self._process, signal.SIGKILL)
                 os.waitpid(self._process, 0)
         shutil.rmtree(self._profile, ignore_errors=True)
+
+
+def resident_bytes(process: int) -> int:
+    """Its own. Nothing, if it has ended or this is not Linux."""
+    with suppress(OSError):
+        _, resident, shared, *_ = map(int, Path(f"/proc/{process}/statm").read_text().split())
+        return (resident - shared) * os.sysconf("SC_PAGE_SIZE")
+    return 0
 
 
 def starved_s(process: int) -> float:

@@ -1,4 +1,4 @@
-// Runs in each page before the page's own scripts. tab.py calls it with the page's local storage.
+// Runs in each page before the page's own scripts. window.py calls it with the page's time and local storage.
 (storage) => {
   const { setTimeout, clearTimeout } = window;
 
@@ -12,6 +12,19 @@
   };
   Crypto.prototype.randomUUID = () =>
     "xxxxxxxx-xxxx-4xxx-8xxx-xxxxxxxxxxxx".replace(/x/g, () => Math.floor(Math.random() * 16).toString(16));
+
+  // And where it puts the time in them. The window's own clock may have run on for earlier pages.
+  const { now } = Date, shift = Math.floor(storage.at * 1000) - now();
+  Date.now = () => now() + shift;
+  window.Date = Date.prototype.constructor = new Proxy(Date, {
+    construct: (type, words, heir) => Reflect.construct(type, words.length ? words : [now() + shift], heir),
+    apply: (type) => new type(now() + shift).toString(),
+  });
+
+  // Nothing that a page does as it is left is wanted.
+  for (const name of ["beforeunload", "pagehide", "unload", "visibilitychange"]) {
+    addEventListener(name, (event) => event.stopImmediatePropagation(), true);
+  }
 
   // Frames follow the real clock, and ours is virtual. So whatever waits for a frame waits for a timer.
   window.requestAnimationFrame = (call) => setTimeout(() => call(performance.now()), 16);

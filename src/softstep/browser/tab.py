@@ -1,27 +1,24 @@
-"""Opens one page in a browser context of its own, answers its requests, and says when it is done.
+"""Opens one page in a window, answers its requests, and says when it is done.
 
 The page's clock is virtual, and stands still while a request is unanswered. So no timeout of the page runs out while we
 wait at the gate. Time is given in rounds, each ending with a scroll, until one brings nothing new.
 """
 
 import asyncio
-import json
 import re
 from base64 import b64encode
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from importlib.resources import files
 from typing import Any
 
-from softstep.browser.chromium import START_S, Chromium, starved_s
+from softstep.browser.chromium import START_S, starved_s
 from softstep.browser.devtools import GONE, CallError, Message
+from softstep.browser.window import Windows
 from softstep.model.rendering import MAX_REQUESTS, MAX_ROUNDS, BrowserAnswer, BrowserRequest, Drawing, Limit, Visit
-from softstep.model.url import stored_url
 
 Answerer = Callable[[BrowserRequest], Awaitable[BrowserAnswer | None]]
 """None refuses the request. Whatever it raises drops the tab, and comes out of `draw`."""
 
-_SCRIPT = files(__package__).joinpath("page.js").read_text("utf-8")
 _CLOCK = {"policy": "pauseIfNetworkFetchesPending", "maxVirtualTimeTaskStarvationCount": 1000}
 _ROUND_MS = 3000
 _PAUSE_S, _PATIENCE = 0.02, 100
@@ -36,8 +33,13 @@ _DIGITS = re.compile(r"\d+")
 class Tab:
     """For one `draw`."""
 
-    def __init__(self, browser: Chromium, answer: Answerer, *, timeout_s: float, max_chars: int) -> None:
-        self._browser, self._devtools, self._answer = browser, browser.devtools, answer
+    def __init__(self, windows: Windows, answer: Answerer, *, timeout_s: float, max_chars: int) -> None:
+        self._windows, self._browser, self._devtools, self._answer = (
+            windows,
+            windows.browser,
+            windows.browser.devtools,
+            answer,
+        )
         self._time_left_s, self._max_chars = timeout_s, max_chars
         self._session = self._frame = ""
         self._renderers: list[int] = []
@@ -52,43 +54,31 @@ class Tab:
 
     async def draw(self, visit: Visit) -> Drawing:
         """Raises CallError if the browser has ended or hangs, which need not be this page's doing."""
-        context = None
+        window, is_kept = self._windows.take(visit.href), False
         try:
-            async with asyncio.timeout(START_S), self._browser.opening:
-                context = (await self._devtools.call("Target.createBrowserContext"))["browserContextId"]
-                await self._open(context, visit)
+            async with asyncio.timeout(START_S):
+                if not window.session:
+                    async with self._browser.opening:
+                        await window.open(visit.at)
+                self._session, self._frame, self._renderers = window.session, window.frame, window.renderers
+                window.on_excess = lambda: self._stop(Limit.MEMORY)
+                await window.prepare(visit, self._heard)
             limit = await self._within_limits(visit)
+            # A page that has gone on to another may have left something under another origin.
+            is_kept = not (limit or self._links or self._answering) and await window.empty()
         except TimeoutError:
             self._browser.close()
             raise CallError("the browser hangs") from None
         finally:
-            self._devtools.listeners.pop(self._session, None)
             for task in self._answering:
                 task.cancel()
-            if context:
-                self._devtools.send("Target.disposeBrowserContext", browserContextId=context)
+            if is_kept:
+                self._windows.keep(window)
+            else:
+                window.close()
         if self._devtools.is_gone:
             raise CallError("the browser has ended")
         return Drawing(self._html, limit, tuple(self._links), tuple(self._assets))
-
-    async def _open(self, context: str, visit: Visit) -> None:
-        call, send = self._devtools.call, self._devtools.send
-        send("Browser.setDownloadBehavior", behavior="deny", browserContextId=context)
-        for line in visit.cookies:  # one by one, so that one that the browser refuses takes no other along
-            send("Storage.setCookies", cookies=[_cookie(line)], browserContextId=context)
-        opened = await call("Target.createTarget", url="about:blank", browserContextId=context, width=1280, height=900)
-        self._frame = opened["targetId"]
-        self._session = session = (await call("Target.attachToTarget", targetId=self._frame, flatten=True))["sessionId"]
-        self._devtools.listeners[session] = self._heard
-        storage = {"href": visit.href, "origin": stored_url(visit.href).origin, "items": visit.storage}
-        await asyncio.gather(  # or the navigation might overtake those that the renderer carries out
-            call("Inspector.enable", session),
-            call("Page.enable", session),
-            call("Page.addScriptToEvaluateOnNewDocument", session, source=f"({_SCRIPT})({json.dumps(storage)})"),
-            call("Emulation.setVirtualTimePolicy", session, policy="pause", initialVirtualTime=visit.at),
-            call("Fetch.enable", session),
-        )
-        self._renderers = await self._browser.take_census(lambda: self._stop(Limit.MEMORY))
 
     # Rounds
 
@@ -230,7 +220,9 @@ class Tab:
         if answer is None:  # a navigation that is aborted leaves the page as it is
             self._devtools.send("Fetch.failRequest", self._session, requestId=number, errorReason="Aborted")
             return
-        lines = "\0".join(f"{name}: {value}" for name, value in answer.headers).encode("latin-1", "replace")
+        # Or the window's next page would get it from memory, unseen by us.
+        headers = [*(each for each in answer.headers if each[0] != "cache-control"), ("cache-control", "no-store")]
+        lines = "\0".join(f"{name}: {value}" for name, value in headers).encode("latin-1", "replace")
         self._devtools.send(
             "Fetch.fulfillRequest",
             self._session,
@@ -265,11 +257,3 @@ def _leave_to_ask(headers: dict[str, str]) -> BrowserAnswer:
 def _place(href: str) -> str:
     """Without what a feed changes as it grows: parameters, an anchor, and the number of its page."""
     return re.sub(r"\?[^#]*|#(?![/!]).*|/page/\d+", "", href).rstrip("/")
-
-
-def _cookie(line: str) -> Message:
-    domain, subdomains, path, secure, _, name, value = (line.removeprefix("#HttpOnly_") + "\t").split("\t")[:7]
-    host = domain.lstrip(".")
-    where = {"domain": f".{host}"} if subdomains == "TRUE" else {"url": f"http{'s' * (secure == 'TRUE')}://{host}/"}
-    is_hidden = line.startswith("#HttpOnly_")
-    return {"name": name, "value": value, "path": path, "secure": secure == "TRUE", "httpOnly": is_hidden, **where}

@@ -7,6 +7,7 @@ from weakref import WeakSet
 from softstep.browser.chromium import Chromium
 from softstep.browser.devtools import CallError
 from softstep.browser.tab import Answerer, Tab
+from softstep.browser.window import Windows
 from softstep.model.http import MAX_PARSED_BYTES
 from softstep.model.rendering import Drawing, Limit, Visit
 from softstep.settings.table import Settings
@@ -21,7 +22,7 @@ class Browsers:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._room, self._starting = asyncio.Semaphore(MAX_TABS), asyncio.Lock()
-        self._current: Chromium | None = None
+        self._current: Windows | None = None
         self._started = WeakSet[Chromium]()
         self._tabs = Counter[Chromium]()
         self._pages = self._callers = 0
@@ -42,31 +43,31 @@ class Browsers:
                 self._idle_timer.cancel()
             self._idle_timer = asyncio.get_running_loop().call_later(_IDLE_S, self._close_if_idle)
 
-    async def _draw(self, browser: Chromium, visit: Visit, answer: Answerer) -> Drawing:
-        settings = self._settings
+    async def _draw(self, windows: Windows, visit: Visit, answer: Answerer) -> Drawing:
+        settings, browser = self._settings, windows.browser
         max_chars = min(settings.max_size or MAX_PARSED_BYTES, MAX_PARSED_BYTES) + 1
         self._tabs[browser] += 1
         try:
-            return await Tab(browser, answer, timeout_s=settings.render_timeout, max_chars=max_chars).draw(visit)
+            return await Tab(windows, answer, timeout_s=settings.render_timeout, max_chars=max_chars).draw(visit)
         except CallError:
             return Drawing(None, Limit.CRASH)
         finally:
             self._tabs -= Counter([browser])
-            if browser is not self._current and browser not in self._tabs:
+            if windows is not self._current and browser not in self._tabs:
                 browser.close()
 
-    async def _browser(self) -> Chromium:
+    async def _browser(self) -> Windows:
         async with self._starting:
-            if self._current is None or self._current.devtools.is_gone or self._pages >= _PAGES_PER_BROWSER:
+            if self._current is None or self._current.browser.devtools.is_gone or self._pages >= _PAGES_PER_BROWSER:
                 self._retire()
-                self._current, self._pages = await Chromium.start(self._settings.browser, self._settings.agent), 0
-                self._started.add(self._current)
+                self._started.add(browser := await Chromium.start(self._settings.browser, self._settings.agent))
+                self._current, self._pages = Windows(browser), 0
             self._pages += 1
             return self._current
 
     def _retire(self) -> None:
         """Its last tab closes it."""
-        browser, self._current = self._current, None
+        browser, self._current = self._current and self._current.browser, None
         if browser and browser not in self._tabs:
             browser.close()
 
