@@ -28,6 +28,7 @@ def contestants(peers: Path) -> dict[str, Callable[[str, Path], list[str]]]:
     """Each writes its findings to the file `found.html`."""
 
     def theirs(url: str, folder: Path) -> list[str]:
+        folder.chmod(0o777)  # started by root, it runs as nobody
         (folder / "settings").write_text(_SETTINGS)
         flags = [
             "--config=settings",

@@ -175,3 +175,12 @@ def test_a_page_finds_nothing_that_an_earlier_one_left(serve, softstep, name):
     archive = b"".join(gzip.decompress(path.read_bytes()) for path in warc_files(softstep.folder))
     assert len(rows) == len(re.findall(rb"Softstep-Used: .*/shared.json", archive)) == 6
     assert "/left" not in site.targets()
+
+
+def test_a_page_is_not_done_when_one_placeholder_gives_way_to_another(serve, softstep):
+    script = """root.textContent = 'Loading';
+    setTimeout(() => root.innerHTML = '<p>Loading</p>', 5000);
+    setTimeout(() => get('/a.json').then(put), 7000)"""
+    site = serve({"/": scripted(script, "<div id=root></div>"), "/a.json": data("markdrawn")})
+    softstep.crawl(site.url(), *AUTO)
+    assert "markdrawn" in texts(softstep, site)["/"]

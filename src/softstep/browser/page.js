@@ -66,15 +66,15 @@
   };
 
   // What runs outside the page takes real time, for which our clock does not wait. So we note what is under way.
-  const underWay = new Set();
-  const watch = (owner, names, ending) => {
+  const underWay = new Set(), loading = new Set();
+  const watch = (owner, names, ending, works = underWay) => {
     for (const name of owner ? (names ?? Object.keys(owner)) : []) {
       const original = Object.getOwnPropertyDescriptor(owner, name)?.value;
       if (typeof original !== "function") continue;
       owner[name] = function (...words) {
         const result = original.apply(this, words), work = result ?? this;
-        underWay.add(work);
-        ending(work, () => underWay.delete(work));
+        works.add(work);
+        ending(work, () => works.delete(work));
         return result;
       };
     }
@@ -86,6 +86,10 @@
   watch(IDBFactory.prototype, ["open"], firing("success", "error", "blocked"));
   watch(IDBDatabase.prototype, ["transaction"], firing("complete", "abort"));
   watch(Worker.prototype, ["postMessage"], firing("message", "error"));
+  // A request that is made after a round's time is up may not have reached tab.py yet.
+  watch(window, ["fetch"], settling, loading);
+  watch(Response.prototype, ["json", "text", "arrayBuffer", "blob"], settling, loading);
+  watch(XMLHttpRequest.prototype, ["send"], firing("loadend"), loading);
   window.Worker = class extends Worker {
     constructor(...words) {
       super(...words);
@@ -169,7 +173,8 @@
     const isNew = html !== lastHtml;
     lastHtml = html;
     const isBusy = grew || hasUnseen || phrases.size > known || document.readyState !== "complete";
-    return { html: isNew ? html.slice(0, mostChars) : null, grew, isBusy, awaits: underWay.size > 0, href: location.href };
+    const signs = { grew, isBusy, stirs: isNew || loading.size > 0, awaits: underWay.size > 0 };
+    return { html: isNew ? html.slice(0, mostChars) : null, ...signs, href: location.href };
   };
 
   // Scrolls to the end and presses "load more". Returns whether there was such a button.

@@ -106,6 +106,7 @@ class Tab:
 
     async def _rounds(self, visit: Visit) -> Limit | None:
         await self._devtools.call("Page.navigate", self._session, url=visit.href)
+        is_quiet = False
         for _ in range(MAX_ROUNDS):
             patterns = len(self._patterns)
             await self._give_time(_ROUND_MS)
@@ -113,7 +114,9 @@ class Tab:
             if seen.get("awaits") and self._patience:
                 await self._await_other_threads()
                 continue
-            if not seen.get("isBusy", True) and len(self._patterns) == patterns:
+            # One "Loading" may have given way to another, so any change earns one more round.
+            was_quiet, is_quiet = is_quiet, not seen.get("isBusy", True) and len(self._patterns) == patterns
+            if is_quiet and (was_quiet or not seen.get("stirs")):
                 return None
             if await self._run("__softstep.goOn()") is True:
                 self._pressed_at = self._pressed_at or str(seen.get("href"))
