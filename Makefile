@@ -10,8 +10,8 @@ PEERS_VENV ?= .venv-bench
 REPLAY_VENV ?= .venv-replay
 SITES_VENV ?= .venv-sites
 APPS ?= .apps
-# Tests mostly wait on polite gaps, so more workers than cores pay off.
-WORKERS ?= 5
+# Tests mostly wait on polite gaps, so more workers than cores pay off. The slow ones need more CPU.
+WORKERS ?= $(if $(ALL),5,7)
 ARGS ?=
 
 BIN := $(VENV)/bin

@@ -82,6 +82,7 @@ def test_a_dead_worker_is_replaced(softstep, serve):
     wait_until(lambda: len(softstep.pages()) > fetched, parent)
 
 
+@pytest.mark.slow
 def test_a_page_that_kills_its_worker_is_set_aside(softstep, serve):
     web = Crosslinked(serve, hosts=4, addresses=4)
     culprit = web.site.url("/6", "h3.test")

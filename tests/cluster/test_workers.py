@@ -25,6 +25,7 @@ def test_four_workers_repeat_nothing_and_break_no_gap(softstep, serve, store):
     assert len(writers) > 1
 
 
+@pytest.mark.slow
 def test_the_rate_is_even_over_all_workers(softstep, serve, store):
     web = Crosslinked(serve, hosts=8, addresses=8, pages=8)
     softstep.crawl(*web.flags(), *store, "--workers", 4, "--rate", 4, "--max-pages", 32)
@@ -44,6 +45,7 @@ def test_the_archive_can_be_in_s3(softstep, serve, store, s3):
     assert {name.rpartition("-")[2][5:] for name in s3.names(place)} == {".warc.gz", "ve.txt"}
 
 
+@pytest.mark.slow
 def test_the_page_limit_is_exact_and_copies_are_found_across_workers(softstep, serve, store):
     addresses = [f"127.0.0.{n}" for n in range(10, 18)]
     site = serve(star(30, lambda number: f"the same on every host: {number}"), addresses=addresses)

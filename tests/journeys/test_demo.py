@@ -4,6 +4,8 @@ import signal
 import subprocess
 from functools import partial
 
+import pytest
+
 from softstep import Crawler, Watcher
 from softstep.cli.main import main
 from softstep.lab import demo
@@ -21,6 +23,7 @@ def interrupted_demo(softstep):
     assert process.wait(30) == 130
 
 
+@pytest.mark.slow
 def test_the_demo_runs_twice_and_its_next_commands_work(softstep):
     softstep.folder = softstep.cwd / "demo.crawl"
     softstep("demo")

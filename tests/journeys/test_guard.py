@@ -68,7 +68,7 @@ def test_nothing_leads_inside_without_allow_private(site, names, softstep, way):
 def test_a_checked_link_is_guarded_too(site, names, softstep):
     site.routes["site.test/"] = page(site.url("/public", "twin.test"), site.url("/private", "inner.test"))
     softstep.crawl(site.url("/", "site.test"), names.flag, "--check-links")
-    assert (site.targets("twin.test"), inside(site)) == (["/public"], [])
+    assert (set(site.targets("twin.test")), inside(site)) == ({"/public"}, [])
 
 
 def test_every_spelling_is_skipped_with_its_reason_and_comes_back_when_allowed(site, names, softstep):

@@ -119,6 +119,7 @@ MARKUP = {
 
 
 @pytest.mark.parametrize("flags", [[], ["--assets"]], ids=["pages", "with assets"])
+@pytest.mark.slow
 def test_pathological_markup_is_read_to_its_last_link(serve, softstep, flags):
     routes = {f"/{name}/": markup() + "<a href=next>link</a>" for name, markup in MARKUP.items()}
     site = beside_good_pages(serve, routes)
@@ -127,6 +128,7 @@ def test_pathological_markup_is_read_to_its_last_link(serve, softstep, flags):
     assert_good_pages_fetched(softstep, site)
 
 
+@pytest.mark.slow
 def test_a_million_links_on_one_page(serve, softstep):
     site = beside_good_pages(serve, {"/million": "".join(f"<a href=/n/{n}>" for n in range(1_000_000))})
     capped_crawl(softstep, site.url(), "--max-size", "30MB", "--exclude", "/n/*")
@@ -198,6 +200,7 @@ def test_an_endless_chain_of_stylesheets_ends(serve, softstep):
     assert sum(softstep.json("status")["skipped"].values()) == 1
 
 
+@pytest.mark.slow
 def test_a_wanted_download_larger_than_the_memory_used_is_archived_whole(serve, softstep):
     block, count = random.Random(0).randbytes(1_000_000), 200
     film = Answer(repeat(block, count), headers={"Content-Type": "video/mp4", "Content-Length": count * len(block)})

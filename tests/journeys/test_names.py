@@ -37,6 +37,7 @@ def stored(softstep):
     return {url for url, row in softstep.pages().items() if row["status"] == 200}
 
 
+@pytest.mark.slow
 def test_a_site_under_three_names_costs_little_more_than_one(hosts, softstep):
     paths = ["/", *(f"/p{n}" for n in range(1, 100))]
 
@@ -152,6 +153,7 @@ def test_a_site_is_not_fetched_twice_whichever_name_is_ahead(hosts, softstep, la
     assert [trap["reason"] for trap in softstep.json("traps")["traps"]] == ["mirror"]
 
 
+@pytest.mark.slow
 def test_a_seeds_host_is_the_original_even_when_it_is_behind(hosts, softstep):
     def main(target):
         return Answer(manual(target, PATHS, site.url("/", "copy.test")), wait_s=0.1)

@@ -52,6 +52,7 @@ def test_lists_skip_links_and_a_change_brings_them_back(serve, softstep, tmp_pat
     assert site.targets("ad.doubleclick.net") == ["/"]
 
 
+@pytest.mark.slow
 def test_links_from_noise_wait(serve, softstep):
     routes = {"/gone": page("/late", title="Page not found"), "/good": page("/next"), "/next": page("/deep")}
     site = serve({"/": page("/gone", "/good"), **routes})

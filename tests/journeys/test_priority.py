@@ -37,6 +37,7 @@ def test_a_much_linked_url_moves_up_while_it_waits_in_the_slice(serve, softstep,
     assert asked.index("/star") < 11 if order == "priority" else asked == ["/", *pages, "/star"]
 
 
+@pytest.mark.slow
 def test_pagerank_finds_what_one_good_page_links_to(serve, softstep):
     pages = [f"/p{n}" for n in range(900)]
     site = serve(linking({"/": ["/hub", *pages], "/hub": ["/gem"], **dict.fromkeys(pages, ("/hub",))}))
@@ -68,6 +69,7 @@ def test_better_seeds_go_first(serve, softstep, tmp_path):
     assert max(ranks) <= 20
 
 
+@pytest.mark.slow
 def test_blogs_on_one_domain_do_not_take_over(serve, softstep):
     links = {f"/p{n}": [f"/p{n + 1}", f"/p{n + 2}"] for n in range(200)}
     site = serve(linking(links))

@@ -341,6 +341,7 @@ def test_a_released_crawl_is_rebuilt(softstep, serve, stored):
 
 
 @pytest.mark.parametrize("gone", ["the schema", "a table", "an object", "the schema and the folder"])
+@pytest.mark.slow
 def test_on_postgresql_and_s3(tree, softstep, postgres, s3, gone):
     db, place, lost = postgres.new_database(), s3.new_place(), set()
     softstep.crawl(tree.home, *SMALL_FILES, "--db", db, "--archive", place)
@@ -366,6 +367,7 @@ def test_on_postgresql_and_s3(tree, softstep, postgres, s3, gone):
     tree.assert_whole(softstep)
 
 
+@pytest.mark.slow
 def test_an_old_backup_of_postgresql_beside_s3(tree, softstep, postgres, s3):
     db, place = postgres.new_database(), s3.new_place()
     name = db.rpartition("/")[2]

@@ -100,6 +100,7 @@ def short_queues(monkeypatch):
 
 
 @pytest.mark.usefixtures("short_queues")
+@pytest.mark.slow
 def test_a_trial_ends_though_a_dive_is_lost(serve, tmp_path, monkeypatch):
     start_dives, lost = TrapDetector._start_dives, []
 

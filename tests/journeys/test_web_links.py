@@ -2,6 +2,7 @@
 
 import secrets
 
+import pytest
 from evidence import TEST_NAMES, stored_pages
 from web import Answer, page, plain, redirect
 
@@ -162,6 +163,7 @@ def test_a_short_crawl_delay_does_not_shorten_ours(serve, softstep):
     assert min(site.host_gaps()) >= 0.2
 
 
+@pytest.mark.slow
 def test_a_host_that_never_recovers_is_given_up_and_keeps_its_urls(serve, softstep):
     links = [f"/{n}" for n in range(4)]
     site = serve({"/": page(*links), **dict.fromkeys(links, Answer(status=429, headers={"Retry-After": "0"}))})

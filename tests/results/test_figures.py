@@ -44,6 +44,7 @@ def test_a_stored_page_stays_counted_through_a_recrawl_that_stops_or_fails(serve
 
 
 @STORES
+@pytest.mark.slow
 def test_a_page_stays_counted_when_its_trap_is_blocked_and_not_once_it_is_pruned(serve, softstep, request, store):
     days = mazes.calendar()
     site = serve(lambda hit: None if hit.target == "/robots.txt" else days(hit.target))

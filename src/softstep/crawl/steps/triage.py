@@ -16,6 +16,7 @@ from softstep.parse import headers
 from softstep.parse.challenge import challenger
 from softstep.policy.blame import Blame, blame, is_ours
 from softstep.policy.health import Attempt
+from softstep.policy.scope import same_site
 
 if TYPE_CHECKING:
     from softstep.crawl.steps.session.keeper import SessionKeeper
@@ -98,12 +99,12 @@ class Triage:
 
 
 def _needs_get(reply: Reply) -> bool:
-    """Many servers answer HEAD with an error, or a redirect to one, where GET works. A plain move is believed."""
+    """Many servers answer HEAD with an error, or a redirect to their error page, where GET works."""
     if reply.request.method != "HEAD" or not reply.head or reply.head.status < 300:
         return False
     url, location = reply.request.url, headers.location(reply.head)
     target = parse_url(location, url.href) if location is not None else None
-    return target is None or target.path.rstrip("/") != url.path.rstrip("/")
+    return target is None or (same_site(target, url) and target.path.rstrip("/") != url.path.rstrip("/"))
 
 
 def _take_as_wall(exchange: Exchange, wall: Wall) -> None:
