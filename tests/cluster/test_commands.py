@@ -177,3 +177,18 @@ def test_a_trap_is_blocked_and_allowed(twins, serve):
         fetched = len(softstep.pages())
         softstep.crawl("--max-pages", fetched + 20)
         assert len(softstep.pages()) == fetched + 20
+
+
+@pytest.mark.slow
+def test_the_check_and_the_mirror(twins, serve):
+    routes = {"/": page("/heron#beak", "/gone", title="Home") + "<img src=/a.png><img src=/gone.png>", "/heron": HERON}
+    site = serve(routes | {"/a.png": Answer(b"\x89PNG", headers={"Content-Type": "image/png"})})
+    twins.crawl(site.url(), "--assets", workers=2)
+    findings = twins.agree(lambda softstep: softstep.json("check", code=1)["findings"])
+    assert [each["kind"] for each in findings] == ["broken_link", "broken_asset", "broken_anchor"]
+
+    def mirror(softstep):
+        softstep.read("export", softstep.folder, "--format", "mirror", "-o", root := softstep.cwd / "copy")
+        return {path.relative_to(root): path.read_bytes() for path in root.rglob("*.*") if path.is_file()}
+
+    assert sorted(path.name for path in twins.agree(mirror)) == ["a.png", "heron.html", "index.html", "index.html"]
