@@ -142,3 +142,21 @@ def test_a_plain_crawl_imports_nothing_of_the_browser(serve, tmp_path):
     imported = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
     assert "softstep.crawl.pipeline" in imported
     assert not re.findall(r"softstep\S*(?:browser|render|sampling|needs|conversion|script)", imported)
+
+
+def test_a_profile_is_removed_once_its_run_is_killed_and_not_before(serve, softstep, tmp_path):
+    (folder := tmp_path / "t").mkdir()
+    site = serve({"/": scripted("get('/slow')"), "/slow": plain("1", wait_s=60), "/quick": scripted("put('drawn')")})
+    environment = {**os.environ, "TMPDIR": str(folder)}
+    first = softstep.start("crawl", site.url(), "-o", "first", *AUTO, "--delay", 0, env=environment)
+    wait_until(lambda: "/slow" in site.targets(), first)
+    (profile,) = folder.glob("softstep-browser-*")
+    unseeing = ["unshare", "--pid", "--fork", "--mount-proc"]  # as in another container
+    words = softstep.words("crawl", site.url("/quick"), *AUTO, "--delay", 0, "-o")
+    subprocess.run([*unseeing, *words, tmp_path / "second"], env=environment, check=True, timeout=90)
+    assert (profile / "log").exists()
+    first.kill()
+    first.wait()
+    wait_until(lambda: not browsers())
+    subprocess.run([*words, tmp_path / "third"], env=environment, check=True, timeout=90)
+    assert not list(folder.glob("softstep-browser-*"))

@@ -25,8 +25,8 @@ _READS, _WRITES = 3, 4
 
 
 class Chromium:
-    def __init__(self, process: int, profile: Path, devtools: DevTools) -> None:
-        self._process, self._profile, self.devtools = process, profile, devtools
+    def __init__(self, process: int, profile: Path, claim: int, devtools: DevTools) -> None:
+        self._process, self._profile, self._claim, self.devtools = process, profile, claim, devtools
         self._renderers: dict[int, Callable[[], None] | None] = {}
         """By process id: what to call if it takes too much memory."""
         self.opening = asyncio.Lock()
@@ -38,13 +38,14 @@ class Chromium:
     async def start(cls, given: str | None, agent: str) -> Self:
         path, loop = program.find(given), asyncio.get_running_loop()
         _sweep_profiles()
-        profile = Path(tempfile.mkdtemp(prefix=f"{_PROFILE}{os.getpid()}-"))
+        profile = Path(tempfile.mkdtemp(prefix=_PROFILE))
+        claim = _claim(profile)
         (its_reading, writing), (reading, its_writing) = os.pipe(), os.pipe()
         ends = [open(writing, "wb", 0), open(reading, "rb", 0)]  # noqa: SIM115
         process = _spawn(program.command(path, str(profile), agent), its_reading, its_writing, profile)
         outgoing, _ = await loop.connect_write_pipe(asyncio.Protocol, ends[0])
         _, devtools = await loop.connect_read_pipe(lambda: DevTools(outgoing), ends[1])
-        browser = cls(process, profile, devtools)
+        browser = cls(process, profile, claim, devtools)
         try:
             async with asyncio.timeout(START_S):
                 await devtools.call("Browser.getVersion")
@@ -107,6 +108,7 @@ class Chromium:
                 os.killpg(self._process, signal.SIGKILL)
                 os.waitpid(self._process, 0)
         shutil.rmtree(self._profile, ignore_errors=True)
+        os.close(self._claim)
 
 
 def resident_bytes(process: int) -> int:
@@ -144,12 +146,21 @@ def _spawn(command: list[str], reading: int, writing: int, profile: Path) -> int
             os.close(each)
 
 
+def _claim(profile: Path) -> int:
+    """A lock that ends with us. A process id would mean nothing in another container with the same folder."""
+    held = os.open(profile, os.O_RDONLY)
+    try:
+        fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        os.close(held)
+        raise
+    return held
+
+
 def _sweep_profiles() -> None:
-    """Those of runs that were killed."""
-    for profile in Path(tempfile.gettempdir()).glob(f"{_PROFILE}[0-9]*-*"):
-        try:
-            os.kill(int(profile.name.removeprefix(_PROFILE).partition("-")[0]), 0)
-        except ProcessLookupError:
-            shutil.rmtree(profile, ignore_errors=True)
-        except (PermissionError, ValueError):
-            continue
+    """Those of runs that were killed. A profile gets its log only once it is claimed."""
+    for profile in Path(tempfile.gettempdir()).glob(f"{_PROFILE}*"):
+        with suppress(OSError):
+            if (profile / "log").exists():
+                os.close(_claim(profile))
+                shutil.rmtree(profile, ignore_errors=True)
