@@ -119,6 +119,14 @@ def resident_bytes(process: int) -> int:
     return 0
 
 
+def is_at_work(process: int) -> bool:
+    """Whether any of its threads runs, or waits for a core. Not if it has ended or this is not Linux."""
+    with suppress(OSError):
+        states = (each.read_bytes().rpartition(b") ")[2] for each in Path(f"/proc/{process}/task").glob("*/stat"))
+        return any(state.startswith(b"R") for state in states)
+    return False
+
+
 def starved_s(process: int) -> float:
     """How long it has waited for a core. Nothing, if it has ended or this is not Linux."""
     with suppress(OSError):

@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
-from softstep.browser.chromium import START_S, starved_s
+from softstep.browser.chromium import START_S, is_at_work, starved_s
 from softstep.browser.devtools import GONE, CallError, Message
 from softstep.browser.window import Windows
 from softstep.model.rendering import MAX_REQUESTS, MAX_ROUNDS, BrowserAnswer, BrowserRequest, Drawing, Limit, Visit
@@ -20,9 +20,10 @@ Answerer = Callable[[BrowserRequest], Awaitable[BrowserAnswer | None]]
 """None refuses the request. Whatever it raises drops the tab, and comes out of `draw`."""
 
 _CLOCK = {"policy": "pauseIfNetworkFetchesPending", "maxVirtualTimeTaskStarvationCount": 1000}
-_ROUND_MS = 3000
+_ROUND_MS, _LAST_ROUND_MS = 3000, 500
 _PAUSE_S, _PATIENCE = 0.02, 100
 """Real time after each round, and how many more such pauses a page gets for its workers and its databases."""
+_MOST_PAUSES = 15
 _TICK_S, _RESCUE_S = 0.1, 5.0
 _NEEDED = ("Script", "Stylesheet", "XHR", "Fetch", "Other", "Document", "Preflight")
 _MOST_ASSETS = 1000
@@ -106,17 +107,19 @@ class Tab:
 
     async def _rounds(self, visit: Visit) -> Limit | None:
         await self._devtools.call("Page.navigate", self._session, url=visit.href)
-        is_quiet = False
+        quiet_rounds, stirs = 0, False
         for _ in range(MAX_ROUNDS):
             patterns = len(self._patterns)
-            await self._give_time(_ROUND_MS)
+            await self._give_time(_ROUND_MS if quiet_rounds <= stirs else _LAST_ROUND_MS)
             seen = await self._look()
             if seen.get("awaits") and self._patience:
                 await self._await_other_threads()
                 continue
-            # One "Loading" may have given way to another, so any change earns one more round.
-            was_quiet, is_quiet = is_quiet, not seen.get("isBusy", True) and len(self._patterns) == patterns
-            if is_quiet and (was_quiet or not seen.get("stirs")):
+            # What another thread finishes after a round shows only in the next. And one "Loading" may give way to
+            # another, so any change earns one more.
+            is_quiet = not seen.get("isBusy", True) and len(self._patterns) == patterns
+            quiet_rounds, stirs = (quiet_rounds + 1) * is_quiet, bool(seen.get("stirs"))
+            if quiet_rounds > 1 + stirs:
                 return None
             if await self._run("__softstep.goOn()") is True:
                 self._pressed_at = self._pressed_at or str(seen.get("href"))
@@ -127,6 +130,10 @@ class Tab:
         self._devtools.send("Emulation.setVirtualTimePolicy", self._session, budget=milliseconds, **_CLOCK)
         await self._round_over.wait()
         await asyncio.sleep(_PAUSE_S)
+        for _ in range(_MOST_PAUSES if milliseconds > 1 else 0):  # on a busy machine, a script may still be compiling
+            if not any(map(is_at_work, self._renderers)):
+                break
+            await asyncio.sleep(_PAUSE_S)
         while self._answering:  # the clock does not wait for a worker's requests
             await asyncio.wait(self._answering)
             await asyncio.sleep(_PAUSE_S)
