@@ -35,12 +35,8 @@ class Tab:
     """For one `draw`."""
 
     def __init__(self, windows: Windows, answer: Answerer, *, timeout_s: float, max_chars: int) -> None:
-        self._windows, self._browser, self._devtools, self._answer = (
-            windows,
-            windows.browser,
-            windows.browser.devtools,
-            answer,
-        )
+        self._windows, self._answer = windows, answer
+        self._devtools = windows.browser.devtools
         self._time_left_s, self._max_chars = timeout_s, max_chars
         self._session = self._frame = ""
         self._renderers: list[int] = []
@@ -59,7 +55,7 @@ class Tab:
         try:
             async with asyncio.timeout(START_S):
                 if not window.session:
-                    async with self._browser.opening:
+                    async with self._windows.browser.opening:
                         await window.open(visit.at)
                 self._session, self._frame, self._renderers = window.session, window.frame, window.renderers
                 window.on_excess = lambda: self._stop(Limit.MEMORY)
@@ -68,7 +64,7 @@ class Tab:
             # A page that has gone on to another may have left something under another origin.
             is_kept = not (limit or self._links or self._answering) and await window.empty()
         except TimeoutError:
-            self._browser.close()
+            self._windows.browser.close()
             raise CallError("the browser hangs") from None
         finally:
             for task in self._answering:

@@ -97,7 +97,9 @@ class _Checker:
         capture = source.capture
         references = references_of(capture, self.bodies)
         ends = ends_of(source, references, self._fates)
-        self.findings += [Finding(each.kind, each.target, each.source, told(each)) for each in ends.broken(capture.url)]
+        self.findings += [
+            Finding(each.kind, each.target, each.source, _told(each)) for each in ends.broken(capture.url)
+        ]
         self.findings += _chains(capture.url, ends)
         self._graph.add_targets({each.target: each.verdict.unchecked for each in (*ends.links, *ends.assets)})
         origin = stored_url(capture.url).origin + "/"
@@ -142,7 +144,7 @@ class _Checker:
         self._graph.add_wishes(wishes)
 
 
-def told(link: Broken) -> str:
+def _told(link: Broken) -> str:
     """Why it is broken, in words."""
     answer = link.status and f"{link.status} {_PHRASES.get(link.status, '')}".strip()
     return "; ".join(filter(None, [answer or None, link.error]))
