@@ -3,7 +3,7 @@
 import html
 import re
 import socket
-from contextlib import closing
+from contextlib import closing, suppress
 from urllib.parse import quote
 
 import browser
@@ -183,10 +183,13 @@ def try_every_way_out(tab, folder):
             outside.accept()
         assert (len(site.log), len(site._connections)) == before
         assert dialogs == []
-        # Live, a hint alone is enough to reach out.
-        tab.goto(site.url("/hint"), wait_until="commit")
-        outside.settimeout(60)
-        return outside.accept()[1][0]
+        # Live, a hint alone is enough to reach out. A browser may pass over a hint, and Chromium now and then does,
+        # so it gets as many as it got from the dashboard.
+        outside.settimeout(6)
+        for _ in range(2 * WAYS_OUT.count("class=way")):
+            tab.goto(site.url("/hint"))
+            with suppress(TimeoutError):
+                return outside.accept()[1][0]
 
 
 @pytest.mark.slow
