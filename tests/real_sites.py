@@ -54,14 +54,17 @@ class Application(NamedTuple):
 
 
 @contextlib.contextmanager
-def serving(name):
+def serving(name, fresh=False):
+    """A test that changes the site takes a `fresh` one."""
     if missing := [each for each in NEEDS[name] if not Path(each).exists()]:
         raise SkipTest(f"{missing[0]} is missing. The first lines of applications/sites/{name}.sh say what to install")
     if name == "apache" and Path("/proc/self/uid_map").read_text().split()[2] == "1":
         raise SkipTest("Apache changes its user, which takes the real root")
     with tempfile.TemporaryDirectory() as scratch:
         os.chmod(scratch, 0o755)
-        site = Application(Path(os.environ.get("SITES_CACHE", scratch), name), SCRIPTS / f"{name}.sh")
+        site = Application(
+            Path(scratch if fresh else os.environ.get("SITES_CACHE", scratch), name), SCRIPTS / f"{name}.sh"
+        )
         if not (site.folder / "built").exists():
             shutil.rmtree(site.folder, ignore_errors=True)
             site.run("build")

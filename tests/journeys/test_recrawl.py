@@ -241,3 +241,29 @@ def test_cat_reads_each_version(serve, softstep):
     read = [softstep("cat", softstep.folder, site.url(), "--at", moment).stdout for moment in moments]
     assert read == ["first", "first", "second"]
     assert softstep("cat", softstep.folder, site.url(), "--at", before, code=None).returncode != 0
+
+
+def test_a_counters_pixel_is_stored_with_each_visit_and_is_neither_news_nor_revisited(serve, softstep):
+    stamps = iter(range(1_700_000_000, 1_700_000_009))
+    pixel = Answer(b"GIF89a", headers={"Content-Type": "image/gif"})
+    site = serve(
+        lambda hit: {"/": lambda: f"<p>Steady</p><img src=/count?{next(stamps)}>", "/count": lambda: pixel}.get(
+            hit.target.partition("?")[0], lambda: None
+        )()
+    )
+    softstep.crawl(site.url(), "--assets")
+    for stamp in (1_700_000_001, 1_700_000_002, 1_700_000_003):
+        assert sorted(recrawl(softstep, site, "--all")) == ["/", "/count?1700000000", f"/count?{stamp}"]
+    assert changes(softstep, site) == []
+
+
+def test_the_summary_of_a_resumed_recrawl_counts_both_runs_and_the_next_starts_afresh(serve, softstep):
+    site = serve(star(6) | {f"/{n}": ["old", "new", "new"] for n in range(6)})
+    softstep.crawl(site.url())
+    process = softstep.start("recrawl", softstep.folder, "--all", "--delay", 1)
+    wait_until(lambda: changes(softstep, site), process)
+    process.terminate()
+    process.communicate()
+    assert 0 < len(changes(softstep, site)) < 6
+    assert "whole recrawl found 0 new, 6 changed" in softstep("recrawl", softstep.folder, "--delay", 0).stderr
+    assert "7 requests: 0 new, 0 changed" in softstep("recrawl", softstep.folder, "--all").stderr

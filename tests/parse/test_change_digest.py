@@ -49,6 +49,9 @@ PASSING_MARKUP = [
     '<a href="/a?PHPSESSID={0}">a</a><a href="/b;jsessionid={0}">b</a>',
     '<a href="/out?csrf_token={0}&to=1">out</a>',
     "Hits: <b>{}</b>",
+    '<img src="/task.php?id=a&1{0:.9}"><a href="/ping?0.{0}">a</a>',
+    '<div class=breadcrumbs>Trace: <span class=breadcrumb><a href="/{0}">{0}</a></span></div><a href=/4711>menu</a>',
+    '<section aria-label="Recently viewed"><a href="/item/{0}"><img src="/{0}.jpg"></a> ${0}</section>',
 ]
 LASTING_MARKUP = [
     '<a href="/article/{}">more</a>',
@@ -57,6 +60,9 @@ LASTING_MARKUP = [
     '<img src="/{}.jpg">',
     '<img src="/photo?id={}">',
     "<title>{}</title>",
+    '<a href="/doku.php?id=a&rev=1{0:.9}">version</a>',
+    "<div class=has-breadcrumbs><h1>Prices</h1>${}</div>",
+    "<div class=with-breadcrumb>" + "Long text. " * 200 + "${}</div>",
 ]
 
 

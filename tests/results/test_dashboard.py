@@ -123,7 +123,7 @@ def test_one_page_and_its_versions(tmp_path, serve, softstep):
     site = serve({"/": [page(text="The heron came."), page(text="An egret left.")]})
     Crawler(softstep.folder, delay=0).run(site.url())
     with dashboard(softstep.folder) as get:
-        assert all(get(target) for target in PAGES) and "from 1 host," in get("/")
+        assert all(get(target) for target in PAGES) and "from 1 host<" in get("/")
         assert get.indexed("egret")["total"] == 0
         softstep("recrawl", softstep.folder, "--all")
         latest = get("/page?url=" + quote(site.url()))

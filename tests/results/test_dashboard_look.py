@@ -190,6 +190,7 @@ def try_every_way_out(tab, folder):
             tab.goto(site.url("/hint"))
             with suppress(TimeoutError):
                 return outside.accept()[1][0]
+    return None
 
 
 @pytest.mark.slow

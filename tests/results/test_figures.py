@@ -36,7 +36,8 @@ def test_a_stored_page_stays_counted_through_a_recrawl_that_stops_or_fails(serve
     assert totals(softstep) == (31, 31, 31) and 0 < status["revisits"] == status["queued"] < 31
     assert open_crawl(softstep.folder).report().estimate_bytes["1B"] < 3 * whole.estimate_bytes["1B"]
     waiting = next(target for target in routes if target not in [hit.target for hit in site.log[asked:]])
-    assert softstep.json("why", site.url(waiting))["last_good_at"]
+    why = softstep.json("why", site.url(waiting))
+    assert why["last_good_at"] and "is stopped" in why["detail"] and "is stopped" in status["waiting"][0]["reason"]
     routes[waiting] = Answer(raw=b"no HTTP")
     softstep("recrawl", softstep.folder, "--delay", 0, "--retries", 0)
     status = softstep.json("status")
@@ -110,3 +111,15 @@ def test_pruned_pages_are_no_errors(serve, softstep):
     assert all("pruned" in softstep.json("why", site.url(target))["detail"] for target in ("/0", "/1"))
     findings = open_crawl(softstep.folder).report().findings
     assert totals(softstep) == (0, 0, 0) and (findings.errors, findings.troubled) == ({}, [])
+
+
+def test_a_prune_does_not_charge_the_pages_that_stay_for_those_that_went(serve, softstep):
+    routes = {f"/{n}": page(*(f"http://other.test/{n}/{m}" for m in range(40)), text=f"Page {n}") for n in range(200)}
+    site = serve(routes | {"/": page(*routes)})
+    softstep.crawl(site.url(), "--max-pages", 180)
+    middle = datetime.now(UTC)
+    softstep.crawl(site.url(), "--max-pages", 201)
+    whole = open_crawl(softstep.folder).report(compare=False).estimate_bytes["1B"]
+    prune(softstep.folder, middle)
+    assert whole / 2 < open_crawl(softstep.folder).report(compare=False).estimate_bytes["1B"] < 2 * whole
+    assert "21 pages from 1 host; 201 fetches in all" in softstep("status", softstep.folder).stdout

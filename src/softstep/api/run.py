@@ -14,6 +14,7 @@ import uvloop
 
 from softstep.cluster.local import OUTAGE_LEASES, LocalPool, Tally, WorkerPool
 from softstep.crawl.context import Run
+from softstep.crawl.recrawl import conclude
 from softstep.hooks.registry import HookLoader, Hooks
 from softstep.model.errors import OutageError, StorageError
 from softstep.model.progress import Ending, Summary, Watcher
@@ -140,8 +141,7 @@ class Runner:
             await asyncio.to_thread(self._merge_inbox, run, intake.watcher)
         if run.hooks.hurried and not cut_short:
             ending, cut_short = Ending.STOPPED if self.stopped else Ending.MAX_TIME, True
-        if run.recrawl and not cut_short:
-            meta.remember(run.db, "revisiting_all", False)
+        all_changes = conclude(run.db) if run.recrawl and not cut_short else {}
         due = revisits.next_due(run.db) if run.recrawl else None
         errors = run.hooks.errors.total() + tally.hook_errors
         return Summary(
@@ -154,6 +154,7 @@ class Runner:
             changes=dict(tally.changes),
             next_due=show_time(due) if due else None,
             warnings=_warnings(run, errors),
+            all_changes=all_changes or dict(tally.changes),
         )
 
     def _merge_inbox(self, run: Run, watcher: Watcher) -> None:

@@ -48,9 +48,11 @@ def recrawl(arguments: Namespace) -> int:
         show_json(status)
     ending = None
     if summary.ending is Ending.FINISHED:
-        seen = ", ".join(f"{summary.changes.get(change, 0):,} {change}" for change in ("new", "changed", "gone"))
+        seen = ", ".join(f"{summary.all_changes.get(change, 0):,} {change}" for change in ("new", "changed", "gone"))
         ending = f"Finished after {show_count(summary.requests, 'request')}: {seen}."
-        if not summary.requests:
+        if summary.all_changes != summary.changes:
+            ending = f"Finished after {show_count(summary.requests, 'more request')}. The whole recrawl found {seen}."
+        elif not summary.requests:
             ending = "Nothing is due."
         if summary.next_due:
             ending += f" The next visit is due at {summary.next_due}; --all revisits everything now."

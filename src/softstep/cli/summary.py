@@ -5,8 +5,9 @@ from softstep.model.units import show_count, show_duration, show_size
 
 
 def status_lines(status: Status) -> list[str]:
+    fetches = f"; {status.fetches:,} fetches in all" * (status.fetches > status.fetched)
     lines = {
-        "fetched": f"{show_count(status.fetched, 'page')} from {show_count(status.hosts, 'host')}, "
+        "fetched": f"{show_count(status.fetched, 'page')} from {show_count(status.hosts, 'host')}{fetches}, "
         f"{show_size(status.bytes)} in {show_duration(status.elapsed_s)} ({status.pages_per_s:,.1f} pages/s)",
         "copies": status.duplicates and f"{status.duplicates:,}",
         "failed": status.failed and f"{status.failed:,}",

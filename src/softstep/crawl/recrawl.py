@@ -8,7 +8,7 @@ from softstep.model.recrawl import History, Planner, Recrawl
 from softstep.parse.content_encoding import Decoding
 from softstep.policy import freshness
 from softstep.settings.table import Settings
-from softstep.store.captures import revisits
+from softstep.store.captures import changes, revisits
 from softstep.store.captures.changes import Basis
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database
@@ -37,6 +37,16 @@ def prepare(db: Database, settings: Settings, recrawl: Recrawl) -> None:
             revisits.make_due(db, everything=recrawl.everything)
         if recrawl.everything and not recrawl.watch:
             meta.remember(db, "revisiting_all", True)
+        if recrawl.watch or meta.recall(db, "recrawl_after") is None:
+            meta.remember(db, "recrawl_after", None if recrawl.watch else meta.tally(db, "captures"))
+
+
+def conclude(db: Database) -> dict[str, int]:
+    """The next recrawl starts afresh. Gives the changes that this one found, in all its runs."""
+    after = meta.recall(db, "recrawl_after")
+    meta.remember(db, "revisiting_all", False)
+    meta.remember(db, "recrawl_after", None)
+    return {} if after is None else changes.count(db, after)
 
 
 def read_gist(head: Head, payload: Iterator[bytes], basis: Basis) -> str:

@@ -9,7 +9,7 @@ from typing import Any, cast
 from turbohtml import Document, Element
 
 from softstep.model import media
-from softstep.model.url import parse_link, parse_url
+from softstep.model.url import base_of, parse_link, parse_url
 from softstep.parse.html import Markup, decode, parse_tree
 from softstep.parse.text import anchors, visible_text
 
@@ -105,8 +105,7 @@ class Page:
 
     @cached_property
     def _base(self) -> str:
-        declared = parse_url(self._markup.base or "", self.url, self._markup.encoding)
-        return declared.href if declared else self.url
+        return base_of(self._markup.base, self.url, self._markup.encoding)
 
     @cached_property
     def html(self) -> str:

@@ -60,6 +60,8 @@ class Summary:
     """After a recrawl: when the next page is due."""
     warnings: list[CrawlWarning] = field(default_factory=list)
     """For the whole crawl, as it stands after this run."""
+    all_changes: dict[str, int] = field(default_factory=dict)
+    """As `changes`. Once a recrawl is finished, with what its earlier runs and other machines found."""
 
 
 class Watcher:

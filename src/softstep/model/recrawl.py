@@ -9,8 +9,8 @@ from collections.abc import Callable
 from enum import StrEnum
 from typing import NamedTuple
 
-OF_JSON = "json "
-"""Begins the gist of JSON in its canonical form. In crawls of formats 1 and 2, JSON has the gist of its text."""
+OF_JSON, OF_HTML = "json ", "html "
+"""Begin a gist, to tell how it was made. Those in crawls of formats 1 and 2 were made otherwise, and have neither."""
 
 
 class Reading(NamedTuple):
@@ -26,6 +26,10 @@ def write_gist(digest: int, readings: dict[int, Reading]) -> str:
     return " ".join([f"{digest:x}", *(f"{place:x}:{it.digest:x}:{it.zones:x}" for place, it in readings.items())])
 
 
+def form_of(gist: str) -> str:
+    return next((form for form in (OF_JSON, OF_HTML) if gist.startswith(form)), "")
+
+
 def same_gist(one: str | None, other: str | None) -> bool:
     if not (one and other):
         return False
@@ -37,7 +41,7 @@ def same_gist(one: str | None, other: str | None) -> bool:
 
 
 def _read(gist: str) -> tuple[int, dict[int, Reading]]:
-    digest, *readings = gist.removeprefix(OF_JSON).split()
+    digest, *readings = gist.removeprefix(form_of(gist)).split()
     numbers = ([int(part, 16) for part in reading.split(":")] for reading in readings)
     return int(digest, 16), {place: Reading(*rest) for place, *rest in numbers}
 
@@ -84,6 +88,7 @@ class Earlier(NamedTuple):
     rendering: int | None = None
     """The capture that was drawn from it, if any. That one stands for the page."""
     rendering_digest: str | None = None
+    was_view: bool = False
 
     @property
     def standing(self) -> int:

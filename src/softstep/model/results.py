@@ -57,6 +57,8 @@ class Status:
     """Links that are found and kept, but not merged into the frontier yet, and so in none of the other counts."""
     revisits: int = 0
     """Those among the queued that are stored already, and so are among the fetched too."""
+    fetches: int = 0
+    """Of pages in all runs, with revisits and those since pruned. `bytes` and `elapsed_s` went on these."""
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,8 @@ from typing import NamedTuple
 
 import can_ada
 
+MAX_URL_CHARS = 4096
+
 _BLANK_DIGEST = blake2b(digest_size=8)
 _SIGNED = struct.Struct(">q").unpack
 _MAX_HOST_CHARS = 1000
@@ -112,6 +114,12 @@ def parse_url(text: str, base: str | None = None, encoding: str = "utf-8") -> Ur
     origin = f"{scheme}//{parsed.host}"
     href = parsed.href.partition("#")[0]
     return _with_target(origin, host, host_id(host), href[href.index("/", 8) :])
+
+
+def base_of(declared: str | None, page: str, encoding: str = "utf-8") -> str:
+    """What a page's links are resolved against. `declared` is the href of its first `<base>`."""
+    base = parse_url(declared, page, encoding) if declared else None
+    return base.href if base and len(base.href) <= MAX_URL_CHARS else page.partition("#")[0]
 
 
 def parse_link(text: str, base: str | None = None, encoding: str = "utf-8") -> Url | None:

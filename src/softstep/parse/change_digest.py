@@ -5,13 +5,15 @@ In doubt a difference counts: a false change costs a visit, but a missed one goe
 
 import json
 import re
+from collections import Counter
 from datetime import UTC, date, datetime
 from hashlib import sha256
 
 from softstep.model import media
-from softstep.model.recrawl import OF_JSON, Reading, write_gist
-from softstep.model.url import parse_url
-from softstep.parse.blocks import content_of
+from softstep.model.cache_busters import without_cache_busters
+from softstep.model.recrawl import OF_HTML, OF_JSON, Reading, write_gist
+from softstep.model.url import base_of, parse_url
+from softstep.parse.blocks import content_of, side_parts
 from softstep.parse.html import Markup
 
 _END_CHARS = 20_000
@@ -50,13 +52,13 @@ _PASSING = re.compile(
 _BARE_TOKEN = re.compile(
     r"(?<![\w/.=-])(?:[\da-fA-F]{8}(?:-[\da-fA-F]{4}){3}-[\da-fA-F]{12}|(?=\d{0,31}[a-f])[\da-f]{16,32})(?![\w/-])"
 )
-_TOKEN_PARAMETER = re.compile(
-    r"(?<=[?&])(?:_|_?(?:wp)?nonce|\w{0,20}(?:[cx]srf|token)\w{0,20}|cb|(?:no)?cache[_-]?(?:bust(?:er)?)?|bust"
-    r"|r(?:a?nd|andom)|_?ts|timestamp|req(?:uest)?[_-]?id|sess(?:ion)?(?:[_-]?id|key)?|sig(?:nature)?|expires"
-    r"|x-amz-[\w-]{1,20}|(?:t|v|time)(?==1\d{9})|s(?:id)?(?==[\da-f]{16}))=[^&]*",
-    re.IGNORECASE,
+_TRAILS = ", ".join(
+    f":not(a)[{attribute}*={word} i]"
+    for attribute in ("class", "id", "aria-label")
+    for word in ("breadcrumb", "recently-viewed", "recently_viewed", "'recently viewed'")
 )
-_FILE_VERSION = re.compile(r"(\.(?:jpe?g|png|gif|webp|svg|css|js))\?(?:(?:v|ver|t)=)?[\w.]*$", re.IGNORECASE)
+"""They show the way by which this visitor came."""
+_MAX_TRAIL_CHARS = 2000
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
@@ -78,12 +80,8 @@ def gist_of(body: bytes, media_type: str, charset: str | None, url: str, at: flo
     addresses: list[str] = []
     form = ""
     is_prose = media_type in media.HTML or media_type == "text/plain"
-    if media_type in media.HTML and (content := content_of(markup := Markup(body, charset))):
-        base = parse_url(markup.base or "", url)
-        targets = (parse_url(href, base.href if base else url, markup.encoding) for href in markup.hrefs)
-        links = (target.key if target else href for href, target in zip(markup.hrefs, targets, strict=True))
-        addresses = [*sorted(set(map(_without_tokens, links))), *map(_without_tokens, content.pictures)]
-        text = " ".join(" ".join(content.blocks).split())
+    if media_type in media.HTML and (shown := _of_html(Markup(body, charset), url)):
+        (text, addresses), form = shown, OF_HTML
     elif media_type.endswith("json") and (canonical := _canonical_json(body)):
         text, form = canonical, OF_JSON
     elif is_prose or media_type.endswith(("json", "xml")):
@@ -110,8 +108,20 @@ def _canonical_json(body: bytes) -> str | None:
         return None
 
 
-def _without_tokens(address: str) -> str:
-    return _FILE_VERSION.sub(r"\1", _TOKEN_PARAMETER.sub("", address))
+def _of_html(markup: Markup, url: str) -> tuple[str, list[str]] | None:
+    """Its text, and the addresses of its links and pictures. None for a page too large to have a tree."""
+    hrefs = Counter(markup.hrefs)
+    for trail in side_parts(markup.tree, _TRAILS) if markup.tree else ():
+        if len(" ".join(trail.stripped_strings)) <= _MAX_TRAIL_CHARS:
+            # Its links go with it, so that a trail within a trail does not count them again.
+            hrefs.subtract(link.extract().attr("href") or "" for link in trail.select("a[href]"))
+            trail.extract()
+    if (content := content_of(markup)) is None:
+        return None
+    base = base_of(markup.base, url, markup.encoding)
+    links = (target.key if (target := parse_url(href, base, markup.encoding)) else href for href in +hrefs)
+    addresses = [*sorted(set(map(without_cache_busters, links))), *map(without_cache_busters, content.pictures)]
+    return " ".join(" ".join(content.blocks).split()), addresses
 
 
 def _digest(text: str) -> int:

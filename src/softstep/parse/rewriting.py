@@ -12,7 +12,7 @@ from enum import Enum, auto
 import turbohtml
 from turbohtml.rewrite import Element, rewrite
 
-from softstep.model.url import Url, parse_link, parse_url
+from softstep.model.url import Url, base_of, parse_link
 from softstep.parse.css import decode_sheet, rewrite_srcset, rewrite_style
 from softstep.parse.headers import refresh_target
 from softstep.parse.html import decode
@@ -41,7 +41,6 @@ Place = Callable[[Url, str, Use], str]
 
 _Attributes = dict[str, str]
 
-_MAX_BASE_CHARS = 2000
 _MAX_NESTING = 2
 MAX_PLACED_CHARS = 50_000_000
 """Of one document's new references, each of which can be hundreds of times as long as the old. The rest go."""
@@ -146,8 +145,7 @@ class _Rewriter:
             self._has_charset = True
             (element.prepend if tag == "head" else element.before)(_CHARSET, html=True)
         if tag == "base" and not self._has_base and (href := element.get("href")) is not None:
-            self._has_base, base = True, parse_url(href, self._href, self._encoding)
-            self._base = base.href if base and len(base.href) <= _MAX_BASE_CHARS else self._href
+            self._has_base, self._base = True, base_of(href, self._href, self._encoding)
         if tag == "style":
             element.append(_END_OF_STYLE)
         elif tag == "base" and element.get("target") and self._mode is not Mode.SEALED:

@@ -58,6 +58,7 @@ class Listing(NamedTuple):
     """Which limit cut the list, if one did."""
     alternates: Sequence[str] = ()
     """The same pages in other languages or for other devices."""
+    is_feed: bool = False
 
 
 class _TooMuchMarkupError(Exception):
@@ -93,7 +94,7 @@ def read_sitemap(body: bytes) -> Listing | None:
         [each for each in found if not each.is_alternate],
         [each.href for each in found if each.is_alternate],
     )
-    return Listing(pages, [], note, alternates) if root or found else None
+    return Listing(pages, [], note, alternates, kind in (b"rss", b"rdf", b"feed")) if root or found else None
 
 
 def _unpacked(body: bytes) -> tuple[bytearray, str | None]:

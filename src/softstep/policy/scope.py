@@ -14,11 +14,10 @@ from softstep.model.media import type_by_name, wanted_types
 from softstep.model.noise import HostList
 from softstep.model.patterns import compile_patterns
 from softstep.model.states import Flag, Kind, State
-from softstep.model.url import Url, fingerprint, host_id
+from softstep.model.url import MAX_URL_CHARS, Url, fingerprint, host_id
 from softstep.policy.blocklist import Blocklist
 from softstep.settings.table import Settings
 
-MAX_URL_CHARS = 4096
 MAX_PATH_SEGMENTS = 40
 MAX_PARAMETERS = 40
 MAX_HOPS = 20

@@ -108,7 +108,8 @@ def _yield(page: Sample, signs: set[Sign]) -> Yield:
     numbers = _numbered(page.path)
     if kind is Shown.UNKNOWN or _has_own_text(page, signs, marked=marked):
         return Yield.CONTENT
-    if overlap.own_title and not (marked and (Sign.FORM in signs or Sign.CANONICAL in signs)):
+    # An action's title is often its subject's name with a word more.
+    if overlap.own_title and not (marked and (Sign.FORM in signs or Sign.CANONICAL in signs or signs >= _SUBORDINATE)):
         return Yield.TITLE
     if page.leads_on and (numbers or not marked):  # a site may well mark the later pages of a list
         return Yield.LINKS

@@ -55,7 +55,7 @@ class Crawl:
         from softstep.results.why import why
 
         with self._database() as db:
-            return why(db, _spelled(db, url), self._folder if compare else None)
+            return why(db, _spelled(db, url), self._folder if compare else None, running=self._folder.in_use())
 
     def _table(self, chosen: Selection) -> Iterator[Row]:
         from softstep.results.export.tables import table_rows

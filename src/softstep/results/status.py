@@ -44,12 +44,13 @@ def status(db: Database, folder: Folder) -> Status:
             bytes=meta.tally(db, "bytes"),
             elapsed_s=elapsed_s,
             pages_per_s=round(fetches / elapsed_s, 2) if elapsed_s else 0.0,
-            waiting=_notes(db, State.QUEUED) if queued else [],
-            troubled=_notes(db, State.DEFERRED) if deferred else [],
+            waiting=_notes(db, State.QUEUED, running=running) if queued else [],
+            troubled=_notes(db, State.DEFERRED, running=running) if deferred else [],
             notices=meta.notices(db),
             warnings=warnings(db, None if found is None or folder.in_use() else found),
             inbox=unmerged,
             revisits=meta.revisits(totals),
+            fetches=fetches,
         )
 
 
@@ -58,7 +59,7 @@ def is_at_page_limit(db: Database) -> bool:
     return limit is not None and meta.tally(db, "pages") >= limit
 
 
-def pace_of(db: Database, host: lookup.HostRow, *, is_counted: bool | None = None) -> str:
+def pace_of(db: Database, host: lookup.HostRow, *, running: bool, is_counted: bool | None = None) -> str:
     """What the host's queue waits for. A URL that `is_counted`, such as a revisit, is free of the page limit."""
     if is_counted is None:
         is_counted = bool((revisits := lookup.revisits_by_host(db, [host.id]).get(host.id)) and revisits.waiting)
@@ -71,14 +72,14 @@ def pace_of(db: Database, host: lookup.HostRow, *, is_counted: bool | None = Non
     if host.failures and (error := problems.waiting_example(db, host.id).detail):
         failing = f"{show_count(host.failures, 'request')} to {host.name} failed in a row ({error})"
         return f"{failing}; {pace}" if host.gap_s else failing
-    return pace
+    return pace if running else "the crawl is stopped" + f"; when it runs, {pace}" * bool(host.gap_s)
 
 
-def _notes(db: Database, state: State) -> list[HostNote]:
+def _notes(db: Database, state: State, *, running: bool) -> list[HostNote]:
     notes = []
     for number, urls in lookup.largest_hosts(db, state, _HOSTS_SHOWN):
         host = lookup.host_row(db, number)
         assert host is not None
-        reason = pace_of(db, host) if state is State.QUEUED else lookup.a_detail(db, number, state)
+        reason = pace_of(db, host, running=running) if state is State.QUEUED else lookup.a_detail(db, number, state)
         notes.append(HostNote(host.name, urls, reason))
     return notes

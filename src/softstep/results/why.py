@@ -21,9 +21,9 @@ _ROBOTS_HOPS = 5
 _CATCH_UP_S = 3
 
 
-def why(db: Database, url: Url, folder: Folder | None = None) -> Why:
+def why(db: Database, url: Url, folder: Folder | None = None, *, running: bool = True) -> Why:
     """With the crawl's folder, a page is also compared with the others."""
-    found = _standing(db, url)
+    found = _standing(db, url, running=running)
     row = lookup.url_row(db, url)
     if found.state == "unknown" or (
         url.path == "/robots.txt" and found.state == "skipped" and lookup.robots_file(db, url.href)
@@ -62,7 +62,7 @@ def why(db: Database, url: Url, folder: Folder | None = None) -> Why:
     return replace(found, detail=detail, noise=marks.noise, near_duplicate_of=marks.near_duplicate_of)
 
 
-def _standing(db: Database, url: Url) -> Why:
+def _standing(db: Database, url: Url, *, running: bool) -> Why:
     with db.snapshot():
         row, host = lookup.url_row(db, url), lookup.host_row(db, url.host_id)
         if row is None and (link := inbox.link_to(db, url.host_id, url.fp)):
@@ -85,7 +85,7 @@ def _standing(db: Database, url: Url) -> Why:
         if state is State.QUEUED:
             if "#" in row.url or (row.flags & Flag.RENDER and row.capture):
                 return Why(row.url, "queued", Wait.BROWSER.value, "it waits to be rendered", row.found_on)
-            pace = pace_of(db, host, is_counted=(is_counted := bool(row.flags & Flag.COUNTED)))
+            pace = pace_of(db, host, running=running, is_counted=(is_counted := bool(row.flags & Flag.COUNTED)))
             if not row.capture and (row.detail or "").startswith(PRUNED):
                 pace = f"{row.detail}; {pace}"
             if row.tries:

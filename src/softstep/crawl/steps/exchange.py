@@ -116,6 +116,7 @@ class Listed(NamedTuple):
     sitemaps: list[Url]
     lifts: list[tuple[Url, int]]
     """The pages that it gives an unusual priority, each with how many bands better that is."""
+    is_feed: bool
 
 
 class Sought(NamedTuple):

@@ -14,12 +14,12 @@ from softstep.model.commit import Commit
 from softstep.model.frontier import Modified, Task
 from softstep.model.http import Head
 from softstep.model.states import Flag, Kind
-from softstep.model.url import Url, parse_url, stored_url
+from softstep.model.url import MAX_URL_CHARS, Url, base_of, parse_url, stored_url
 from softstep.parse import headers, usage
 from softstep.parse.html import FOLLOWED_RELATIONS, MAX_LINKS, Markup
 from softstep.parse.noise import glance
 from softstep.policy import priority
-from softstep.policy.scope import MAX_URL_CHARS, Scope, describe, is_directory_redirect, root_of, same_site
+from softstep.policy.scope import Scope, describe, is_directory_redirect, root_of, same_site
 from softstep.settings.table import Settings
 
 NOFOLLOW_NOTE = "its links were not followed: it says nofollow"
@@ -148,6 +148,7 @@ class Extractor:
             pages=[target for target in pages if target[0] not in nested] if nested else pages,
             sitemaps=[*(each for each, _ in self._resolve(listing.sitemaps, base)), *sorted(nested)],
             lifts=[(each, lift) for lift, hrefs in by_lift.items() for each, _ in self._resolve(hrefs, base)],
+            is_feed=listing.is_feed,
         )
         return Extracted(listed=listed, moved_root=moved_root)
 
@@ -180,10 +181,9 @@ def _base(url: Url, markup: Markup | None, capture: Capture) -> Base:
     url = url.document
     if markup is None:
         return Base(url.href)
-    declared = parse_url(markup.base, url.href, markup.encoding) if markup.base else None
-    if declared and len(declared.href) > MAX_URL_CHARS:
-        capture.note, declared = f"its base URL of more than {MAX_URL_CHARS} characters was ignored", None
-    return Base((declared or url).href, markup.encoding)
+    if len(markup.base or "") > MAX_URL_CHARS:
+        capture.note = f"its base URL of more than {MAX_URL_CHARS} characters was ignored"
+    return Base(base_of(markup.base, url.href, markup.encoding), markup.encoding)
 
 
 def _header_links(head: Head) -> list[str]:

@@ -12,9 +12,9 @@ from softstep.model.capture import Capture, pack
 from softstep.model.commit import Commit
 from softstep.model.frontier import BANDS, LAST_BAND, USUAL_BAND, Found, Raise, Task, new_found
 from softstep.model.states import Flag, Kind, State
-from softstep.model.url import Url, stored_url
-from softstep.policy.priority import DEEP, FROM_NOISE, INLINK_BANDS, band_of
-from softstep.policy.scope import MAX_URL_CHARS, Scope
+from softstep.model.url import MAX_URL_CHARS, Url, stored_url
+from softstep.policy.priority import DEEP, FROM_NOISE, INLINK_BANDS, SUSPECT, band_of
+from softstep.policy.scope import Scope
 from softstep.settings.table import Settings
 
 _COUNTED_LINKS = 150_000
@@ -51,6 +51,11 @@ _IN_SCOPE_BIT, _DOUBTFUL_BIT, _FAMILY_SHIFT, _DEPTH_SHIFT = 1, 2, 2, 9
 _FAMILY = 0x7F << _FAMILY_SHIFT
 _LINEAGE = _FAMILY | _DOUBTFUL_BIT
 _NEVER_OFFERED = 1 << 40 << _DEPTH_SHIFT
+
+
+def _doubt_in_feed(url: Url) -> Doubt:
+    """A wiki's feed names the diffs of its articles. Fetched before those, they would pass for the content."""
+    return Doubt(penalty=SUSPECT) if "&" in url.path else NO_DOUBT
 
 
 class LinkFilter:
@@ -184,11 +189,12 @@ class LinkFilter:
 
     def _listed(self, page: Fetched, listed: Listed) -> list[Found]:
         task, url, capture = page.task, page.url, page.capture
+        lineage = Lineage(doubt=_doubt_in_feed if listed.is_feed else None)
         if capture.kind is _PAGE:  # a feed that a page links to
-            return self._follow(task, url, listed.pages, capture) + self.sitemaps(listed.sitemaps, task.id, 1)
+            return self._follow(task, url, listed.pages, capture, lineage) + self.sitemaps(listed.sitemaps, task.id, 1)
         for each, _ in listed.pages:  # the store must hear of it, even if a page has led there before
             self._seen.pop(each.fp, None)
-        found = self._follow(task._replace(depth=0), url, listed.pages, capture, Lineage(flags=Flag.LISTED))
+        found = self._follow(task._replace(depth=0), url, listed.pages, capture, lineage._replace(flags=Flag.LISTED))
         return self._lifted(found, listed.lifts) + self.sitemaps(listed.sitemaps, task.id, task.depth + 1)
 
     def _lifted(self, found: list[Found], lifts: list[tuple[Url, int]]) -> list[Found]:

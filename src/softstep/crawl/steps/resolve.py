@@ -8,8 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from softstep.crawl.steps.exchange import Base, Targets
-from softstep.model.url import HIDDEN_EMAIL, Url, parse_link, parse_url, plain_url
-from softstep.policy.scope import MAX_URL_CHARS
+from softstep.model.url import HIDDEN_EMAIL, MAX_URL_CHARS, Url, parse_link, parse_url, plain_url
 
 _PARSED_LINKS, _PER_ORIGIN, _MOST_LINKS = 30_000, 150, 300_000
 """The cache has more room for each origin, since a host's links must last until its next turn."""

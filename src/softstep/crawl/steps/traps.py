@@ -225,6 +225,8 @@ class TrapDetector:
         task, status = fetched.task, fetched.head.status
         if task.previous:  # its first visit has been counted, and the memory of what is new has gone since
             holder = self._shape_holding(host, task, fetched.url)
+            if holder is None and task.earlier and task.earlier.was_view:  # as a feed's entry or a first sample may be
+                holder = next((each for each in self._shapes.known_shapes(host, fetched.url.path) if each.reason), None)
             if is_view := holder is not None and not holder.ruling:
                 _mark_as_view(fetched)
             return Yield.VIEW if is_view else Yield.UNCLEAR

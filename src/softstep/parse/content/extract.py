@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 from turbohtml import Document, Element
 
-from softstep.model.url import parse_url
+from softstep.model.url import base_of
 from softstep.parse.content import article, convert, formulas, landmarks, template
 from softstep.parse.content.article import Claim
 from softstep.parse.content.template import Sample, Template
 from softstep.parse.text import visible_text
 
-_MAX_BASE_CHARS = 2000
 _SHARED_CHARS = 60
 _MARKUP = re.compile(r"[\\<\[*_`&]|^[#>+=~-]", re.MULTILINE)
 
@@ -27,12 +26,13 @@ class Content(NamedTuple):
 
 def extract(tree: Document, url: str, learned: Template | None = None, select: str | None = None) -> Content:
     """Uses up the tree. `learned` is the template of the page's layout, and `select` the user's CSS selector."""
-    base, has_tex = _base(tree, url), formulas.is_typeset(tree)
+    declared, encoding = tree.select_one("base[href]"), tree.encoding or "utf-8"
+    base, has_tex = base_of(declared.attr("href") if declared else None, url, encoding), formulas.is_typeset(tree)
     root = _selected(tree, select) if select else _found(tree, learned)
     if has_tex:
         formulas.mark_in_text(root)
     heading = root.select_one("h1")
-    written = convert.write(root, base, tree.encoding or "utf-8")
+    written = convert.write(root, base, encoding)
     return Content(*written, " ".join(heading.text[:1000].split()) if heading else "")
 
 
@@ -40,13 +40,6 @@ def plainly(html: str) -> Content:
     """All its visible text, for a page that cannot be read as a tree."""
     text = convert.without_controls(visible_text(html))
     return Content(_MARKUP.sub(r"\\\g<0>", text).replace("\n", "\n\n"), text)
-
-
-def _base(tree: Document, url: str) -> str:
-    element = tree.select_one("base[href]")
-    href = element and element.attr("href")
-    named = href and len(href) <= _MAX_BASE_CHARS and parse_url(href, url, tree.encoding or "utf-8")
-    return named.href if named else url.partition("#")[0]
 
 
 def _selected(tree: Document, selector: str) -> Element:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from softstep.model import media
 from softstep.model.http import MAX_PARSED_BYTES
-from softstep.model.url import HIDDEN_EMAIL, Url, parse_url, stored_url
+from softstep.model.url import HIDDEN_EMAIL, Url, base_of, parse_url, stored_url
 from softstep.parse import anchors, shell
 from softstep.parse.css import css_references
 from softstep.parse.html import Markup
@@ -27,13 +27,12 @@ def references_of(capture: CaptureRow, bodies: Bodies) -> "References | None":
 
 class References:
     def __init__(self, capture: CaptureRow, body: Body) -> None:
-        self._capture, self._body, self._base = capture, body, stored_url(capture.url).document.href
+        self._capture, self._body = capture, body
         self.markup = markup = (
             Markup(body.data, body.charset, assets=True) if capture.content_type in media.HTML else None
         )
         self._encoding = markup.encoding if markup else "utf-8"
-        if markup and markup.base and (base := self._url(markup.base)):
-            self._base = base.href
+        self._base = base_of(markup.base if markup else None, capture.url, self._encoding)
 
     def _url(self, href: str) -> Url | None:
         url = parse_url(href, self._base, self._encoding)

@@ -12,6 +12,7 @@ from softstep.model.results import Status
 from softstep.model.states import PRUNED, State, Wait, explain_wait
 from softstep.model.units import show_duration
 from softstep.results.status import is_at_page_limit, pace_of
+from softstep.store.captures.changes import count as count_changes
 from softstep.store.db import meta
 from softstep.store.db.protocol import Database
 from softstep.store.folder import Folder
@@ -163,7 +164,7 @@ def _least_s(host: dashboard_queries.Host, now: float) -> float:
 
 def changes(folder: Folder, kind: str, page: int) -> Changes:
     with closing(folder.open_to_read()) as db, db.snapshot():
-        counts = dashboard_queries.count_changes(db)
+        counts = count_changes(db)
         total = counts.get(kind, 0) if kind else sum(counts.values())
         page = page_within(page, total, CHANGES_PER_PAGE)
         found = dashboard_queries.changes(db, kind, (page - 1) * CHANGES_PER_PAGE, CHANGES_PER_PAGE)
@@ -195,7 +196,7 @@ def _standing(db: Database, host: dashboard_queries.Host, *, running: bool, is_h
     is_failing = wait is Wait.SILENCE or (host.failures and not wait.is_sites_wish)
     if (is_held or is_failing) and (row := lookup.host_row(db, host.id)):
         state = "stopped" if is_held or not running else "silent" if wait is Wait.SILENCE else "failing"
-        return state, pace_of(db, row)
+        return state, pace_of(db, row, running=running)
     if not running:
         return "stopped", "The next run"
     reason = _WAITS.get(wait, "").format(gap=show_duration(host.gap_s)) or explain_wait(wait, "it", host.gap_s)

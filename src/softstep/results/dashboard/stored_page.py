@@ -122,8 +122,9 @@ def compare(folder: Folder, url: str, old_id: int, new_id: int) -> Comparison:
             found = found._replace(capture=version_of(db, page, changed))
         new, before = found.capture, changes.version_before(db, found.capture.id)
         old = version_of(db, page, old_id) if old_id else lookup.capture_row(db, before) if before else None
-        if old is None and changes.change_of(db, new.id) != "new":
-            return Comparison(found, None, [], "No earlier version is stored.")
+        if old is None and (change := changes.change_of(db, new.id)) != "new":
+            remark = "The version before this change was pruned or lost." if change else "No earlier version is stored."
+            return Comparison(found, None, [], remark)
         if failed := next((each for each in (old, new) if each and last_good.as_of(db, each.id) != each.id), None):
             cause = failed.error or f"it answered {failed.status}"
             return Comparison(found, old, [], f"One of these fetches says nothing about the page: {cause}.")

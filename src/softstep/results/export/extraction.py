@@ -5,7 +5,7 @@ from typing import NamedTuple
 from turbohtml import TokenType
 
 from softstep.model import media
-from softstep.model.url import parse_link, parse_url
+from softstep.model.url import base_of, parse_link, parse_url
 from softstep.parse.html import Markup, decode, token_slices
 from softstep.parse.text import anchors_with_rel
 from softstep.results.export.fields import OF_CONTENT, Row
@@ -44,18 +44,13 @@ def extract(job: Job) -> Row:
 
 def links(job: Job, *, routes: bool = False) -> list[Row]:
     html, start = decode(job.body, job.charset)
-    base = _base(job, Markup(job.body, job.charset))
+    base = base_of(Markup(job.body, job.charset).base, job.url, start.encoding)
     return [
         {"source": job.url, "target": target.href, "text": text, "rel": " ".join(rel.lower().split()) or None}
         for href, text, rel in anchors_with_rel(html)
         if (target := (parse_link if routes else parse_url)(href, base, start.encoding))
         and (target.route or not href.startswith("#"))
     ]
-
-
-def _base(job: Job, markup: Markup) -> str:
-    named = markup.base and len(markup.base) <= _MAX_CHARS and parse_url(markup.base, job.url, markup.encoding)
-    return named.href if named else job.url
 
 
 def _description_and_h1(html: str) -> tuple[str | None, str | None]:

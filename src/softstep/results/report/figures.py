@@ -85,11 +85,14 @@ def report(folder: Folder, db: Database, *, compare: bool, progress: Callable[[s
         requests.add_keywords(stored_keywords.gains(kept))
         settings = Settings(**read_settings(meta.recall(db, "settings") or {}))
         stored = requests.fetches()
-        fetches = max(meta.tally(db, "fetches"), stored)
+        fetches = max(now.fetches, stored)
         # The rate is that of all the crawl's fetches. The charts get the share of the time of those not pruned.
         stored_s = now.elapsed_s * stored / fetches if fetches else now.elapsed_s
         grown, seed = growth(requests, stored_s), meta.recall(db, "first_seed")
         totals = grown.points[-1] if grown.points else Point()
+        archive_bytes, database_bytes = report_queries.stored_bytes(db)
+        # A pruned page keeps its URL, and the links that it led to.
+        database_bytes = database_bytes * totals.pages // max(meta.tally(db, "pages"), totals.pages, 1)
         return Report(
             name=stored_url(seed).host if seed else folder.path.absolute().name,
             began_at=show_time(grown.began_at) if grown.began_at else None,
@@ -101,7 +104,7 @@ def report(folder: Folder, db: Database, *, compare: bool, progress: Callable[[s
             unreadable=stored_keywords.unread(kept),
             pages_per_s=round(fetches / now.elapsed_s, 4) if now.elapsed_s else 0.0,
             estimate_s=outlook.scaled(now.elapsed_s, fetches),
-            estimate_bytes=outlook.scaled(sum(report_queries.stored_bytes(db)), totals.pages),
+            estimate_bytes=outlook.scaled(archive_bytes + database_bytes, totals.pages),
             limit=outlook.limit(requests, settings, grown) if stored else None,
             servers=survey(requests),
             other_servers=requests.unnamed_headers(5),

@@ -6,11 +6,13 @@ An error says nothing about a page, so each capture is compared with the last on
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from softstep.model.cache_busters import has_cache_buster
 from softstep.model.capture import GONE, Capture
 from softstep.model.errors import OutageError, StorageError
 from softstep.model.frontier import Task
 from softstep.model.http import Head
-from softstep.model.recrawl import OF_JSON, Change, Earlier, same_gist
+from softstep.model.noise import Noise
+from softstep.model.recrawl import Change, Earlier, form_of, same_gist
 from softstep.model.states import Kind
 from softstep.store.archive.storage import Storage
 from softstep.store.captures import replay
@@ -42,7 +44,8 @@ def with_earlier(
     rows = db.all(
         f"""SELECT batch.id, c.id, c.status, CASE WHEN c.truncated IS NULL AND c.error IS NULL THEN c.digest END,
             c.etag, c.last_modified, body.at, body.warc, body.warc_offset + body.warc_length,
-            coalesce(c.content_type, ''), c.usage, nullif(page.id, c.id), page.digest
+            coalesce(c.content_type, ''), c.usage, nullif(page.id, c.id), page.digest,
+            coalesce(page.noise = '{Noise.VIEW}', false)
         FROM batch CROSS JOIN capture AS page CROSS JOIN capture AS c CROSS JOIN capture AS body
         WHERE page.id = {last_good.standing("batch.id")} AND page.kind <> {Kind.CHECK} AND {last_good.is_good("page")}
         AND c.id = coalesce(page.served, page.id) AND c.warc IS NOT NULL AND body.id = coalesce(c.original, c.id)""",
@@ -72,6 +75,8 @@ def compare(
         if capture.last_rendering or (capture.served and not capture.basis and capture.previous):
             continue  # a rendering is compared only with a rendering
         basis, gone = bases.get(capture.basis or 0), capture.status in GONE
+        if basis is None and capture.kind == Kind.ASSET and has_cache_buster(capture.url):
+            continue  # its page names another on each visit
         if basis is None or basis.status in GONE:
             capture.change = Change.NEW if not gone and (basis or recrawling) else None
         elif gone:
@@ -86,7 +91,7 @@ def compare(
 
 def _gist(db: Database, storage: Storage, basis: Basis, read_gist: GistReader, *, like: str) -> str | None:
     """A first crawl spends nothing on gists, and a stored one may be of another form. Then the archive is read."""
-    if basis.gist is None or basis.gist.startswith(OF_JSON) != like.startswith(OF_JSON):
+    if basis.gist is None or form_of(basis.gist) != form_of(like):
         try:
             with replay.exchange(db, storage, basis.id) as (head, payload):
                 return read_gist(head, payload, basis)
@@ -144,3 +149,8 @@ def latest_change(db: Database, latest: int) -> int | None:
 def change_of(db: Database, capture: int) -> str | None:
     found: str | None = value(db, "SELECT change FROM capture WHERE id = ?", capture)
     return found
+
+
+def count(db: Database, after: int = 0) -> dict[str, int]:
+    """Of each kind, in the captures after that one."""
+    return dict(db.all("SELECT change, count(*) FROM capture WHERE change IS NOT NULL AND id > ? GROUP BY 1", after))

@@ -1,12 +1,14 @@
 """Which pages are due for another visit?
 
 The schedule is worked out from the captures, and only by a recrawl, so a first crawl pays nothing for it. A
-resource has none: it is asked for again when a new rendering needs it.
+resource has none: it is asked for again when a new rendering needs it. Nor has an asset that is a copy under a
+cache-buster, such as a counter's pixel: each visit to its page adds another.
 """
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from softstep.model.cache_busters import has_cache_buster
 from softstep.model.capture import is_telling
 from softstep.model.frontier import LAST_BAND, URGENT_BAND, Modified, PageKey
 from softstep.model.recrawl import History, Planner
@@ -34,8 +36,8 @@ def catch_up(db: Database, plan: Planner) -> bool:
     if until == after:
         return False
     rows = db.all(
-        f"""SELECT capture.id, page, at, status, truncated, basis, change, band & {LAST_BAND}, depth, last_at,
-            {_HISTORY}
+        f"""SELECT capture.id, page, at, status, truncated, basis, change, band & {LAST_BAND}, depth,
+            CASE WHEN url.kind = {Kind.ASSET} AND duplicate_of IS NOT NULL THEN capture.url END, last_at, {_HISTORY}
         FROM capture CROSS JOIN url LEFT JOIN visit ON visit.url = url.id
         WHERE capture.id > ? AND capture.id <= ? AND retried = 0 AND url.id = capture.page
         AND url.kind <> {Kind.RESOURCE}""",
@@ -43,7 +45,9 @@ def catch_up(db: Database, plan: Planner) -> bool:
         until,
     )
     known: dict[int, _Visit] = {}
-    for _, page, at, status, cut, basis, change, band, depth, last_at, *fields in sorted(rows):
+    for _, page, at, status, cut, basis, change, band, depth, copy, last_at, *fields in sorted(rows):
+        if copy and last_at is None and has_cache_buster(copy):
+            continue
         _, last_at, history = known.get(page) or (0, last_at, History() if last_at is None else History(*fields))
         if at == last_at:  # a rendering of the visit that has just been counted
             continue

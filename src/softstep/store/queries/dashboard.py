@@ -1,7 +1,4 @@
-"""What is a crawl doing just now? Each read is short, and none grows with the number of pages.
-
-Only the count of changes grows, with their number.
-"""
+"""What is a crawl doing just now? Each read is short, and none grows with the number of pages."""
 
 from typing import NamedTuple
 
@@ -29,6 +26,7 @@ class Fetch(NamedTuple):
     size: int
     change: str | None
     is_rendering: int
+    noise: str | None
 
 
 class Host(NamedTuple):
@@ -46,7 +44,7 @@ class Host(NamedTuple):
     ready_at: float
 
 
-_FETCH = "id, url, at, status, error, title, size, change, served IS NOT NULL"
+_FETCH = "id, url, at, status, error, title, size, change, served IS NOT NULL, noise"
 _HOSTS = f"""FROM census WHERE (state <= {State.PARKED} OR state >= {STORED}) AND n > 0
     AND (? = '' OR host IN (SELECT id FROM host WHERE replace(name, ?, '') <> name))"""
 
@@ -78,10 +76,6 @@ def versions(db: Database, latest: int, limit: int) -> list[Fetch]:
             found.append(fetch)
         drawn_from = served or drawn_from
     return found
-
-
-def count_changes(db: Database) -> dict[str, int]:
-    return dict(db.all("SELECT change, count(*) FROM capture WHERE change IS NOT NULL GROUP BY change"))
 
 
 def changes(db: Database, kind: str, offset: int, limit: int) -> list[Fetch]:

@@ -13,7 +13,7 @@ from softstep.crawl.steps.session.offers import offers_login, offers_logout
 from softstep.model import media
 from softstep.model.credentials import Credentials, bare
 from softstep.model.domains import registered_domain
-from softstep.model.url import Url, parse_url, stored_url
+from softstep.model.url import Url, base_of, parse_url, stored_url
 from softstep.parse import headers
 from softstep.parse.controls import LoginForm, login_form
 from softstep.parse.html import Markup
@@ -88,8 +88,8 @@ class Login:
                     "it asks for the name first, log in with a browser and give --cookies"
                 )
             return
-        base = parse_url(markup.base or "", page.href) or page
-        action = parse_url(form.action, base.href, markup.encoding) if form.action else page
+        base = base_of(markup.base, page.href, markup.encoding)
+        action = parse_url(form.action, base, markup.encoding) if form.action else page
         typed = {form.password_field: self._credentials.password, **dict(self._credentials.fields)}
         if not (action and form.is_post):
             self.refuse("its form is sent by a script, or not by POST. Log in with a browser and give --cookies")
