@@ -6,6 +6,7 @@ import turbohtml
 from softstep.model.url import stored_url
 from softstep.parse import rewriting
 from softstep.parse.rewriting import Mode, rewrite_drawing, rewrite_page, rewrite_sheet
+from softstep.parse.sprites import read_sprite
 
 URL = stored_url("http://a.test/d/page")
 
@@ -120,3 +121,12 @@ def test_a_drawing():
     assert rewrite_drawing(before.encode(), None, URL, place).decode() == after
     for same in (svg("<g  id='a' />").encode(), b"<svg><a href=x>"):
         assert rewrite_drawing(same, None, URL, place) == same
+
+
+def test_an_icon_that_uses_itself_is_copied_once_and_one_that_is_missing_keeps_its_reference():
+    sprite = read_sprite(b'<svg><g id="loop"><use href="#loop"/><image href="http://else.test/"/></g></svg>', None)
+    markup = b"<svg><use href=i.svg#loop /><use href=i.svg#loop /><use href=i.svg#none /></svg>"
+    tree = turbohtml.parse(rewrite_page(markup, "utf-8", URL, place, Mode.SEALED, sprites=lambda _: sprite))
+    (icon,) = tree.select("g")
+    assert [use.attr("href") for use in tree.select("use")] == [f"#{icon.attr('id')}"] * 3 + ["FILE/d/i.svg#none"]
+    assert not tree.select("image")

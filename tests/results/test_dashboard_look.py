@@ -12,7 +12,7 @@ import scripted
 from viewer import dashboard
 from web import Answer, Site, page, redirect
 
-from softstep import Crawler
+from softstep import Crawler, open_crawl
 
 SVG = '<svg xmlns="http://www.w3.org/2000/svg" xmlns:h="http://www.w3.org/1999/xhtml" width="{}" height="9">{}</svg>'
 
@@ -104,6 +104,30 @@ def test_a_rendered_page_is_shown_as_it_was_drawn(serve, softstep):
         versions = get(f"/page?url={quote(site.url())}")
         assert versions.count("· rendered") == versions.count("<li>") == 2
         assert "<del>heron</del>" in get(f"/diff?url={quote(site.url())}")
+
+
+def measure_icons(tab, folder):
+    """The width of each, live, in the dashboard and in a mirror."""
+    sprite = """<svg xmlns="http://www.w3.org/2000/svg" xmlns:x="http://www.w3.org/1999/xlink">
+        <rect id="bar" width="7" height="2" onclick="a()" fill="url(#sky)"/><linearGradient id="sky"/>
+        <symbol id="two"><script>a()</script><use x:href="#bar"/><use href="#bar" x="10"/></symbol></svg>"""
+    uses = ("href=i.svg#bar", "xlink:href=i.svg#two", "href=i.svg#bar", "href=#bar")
+    home = "<svg><rect id=bar width=3 height=3 /></svg>" + "".join(f"<svg><use class=i {x} /></svg>" for x in uses)
+    with closing(Site({"/": home, "/i.svg": typed(sprite, "image/svg+xml")})) as site:
+        Crawler(folder / "crawl", delay=0, assets=True).run(site.url())
+        open_crawl(folder / "crawl").export(folder / "mirror", format="mirror")
+        with dashboard(folder / "crawl") as get:
+            (file,), widths = (folder / "mirror").glob("*/index.html"), []
+            for address in (site.url(), f"{get.origin}/view?url={quote(site.url())}", file.as_uri()):
+                tab.goto(address, wait_until="networkidle")
+                widths.append(tab.locator(".i").evaluate_all("all => all.map(each => each.getBBox().width)"))
+    assert "a()" not in file.read_text() and "linearGradient" in file.read_text()
+    return widths
+
+
+@pytest.mark.slow
+def test_icons_from_a_sprite_show_in_the_dashboard_and_from_disk(tmp_path):
+    assert browser.run(measure_icons, tmp_path) == [[7, 17, 7, 3]] * 3
 
 
 WAYS_OUT = """<base href="OUT/base/" target=_blank><meta http-equiv=refresh content="0;url=OUT/refresh">

@@ -8,14 +8,16 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Callable
 from enum import Enum, auto
+from urllib.parse import unquote
 
 import turbohtml
 from turbohtml.rewrite import Element, rewrite
 
-from softstep.model.url import Url, base_of, parse_link
+from softstep.model.url import Url, base_of, parse_link, parse_url
 from softstep.parse.css import decode_sheet, rewrite_srcset, rewrite_style
 from softstep.parse.headers import refresh_target
 from softstep.parse.html import decode
+from softstep.parse.sprites import Icons, Sprite
 
 
 class Use(Enum):
@@ -38,6 +40,7 @@ class Mode(Enum):
 
 Place = Callable[[Url, str, Use], str]
 """Is given a target, its fragment with the `#`, and its use. Gives the new reference, or "" for none."""
+Sprites = Callable[[Url], Sprite]
 
 _Attributes = dict[str, str]
 
@@ -65,13 +68,20 @@ _REPORTING = ("ping", "attributionsrc")
 
 
 def rewrite_page(
-    body: bytes, charset: str | None, url: Url, place: Place, mode: Mode, *, target: str | None = None
+    body: bytes,
+    charset: str | None,
+    url: Url,
+    place: Place,
+    mode: Mode,
+    *,
+    target: str | None = None,
+    sprites: Sprites | None = None,
 ) -> bytes | None:
     """None if it is nested too deeply to be read. `target` is the window in which links to other pages open."""
     text, source = decode(body, charset)
-    place = _bounded(place)
+    rewriter = _Rewriter(url.document.href, source.encoding, _bounded(place), mode, target, sprites=sprites)
     try:
-        data = _Rewriter(url.document.href, source.encoding, place, mode, target).page(text).encode(errors="replace")
+        data = rewriter.page(text).encode(errors="replace")
     except ValueError:
         return None
     return data if _CHARSET.encode() in data[:_PRESCAN_BYTES] else BOM_UTF8 + data
@@ -120,11 +130,19 @@ class _Rewriter:
     """For one document."""
 
     def __init__(
-        self, href: str, encoding: str, place: Place, mode: Mode, target: str | None = None, nesting: int = 0
+        self,
+        href: str,
+        encoding: str,
+        place: Place,
+        mode: Mode,
+        target: str | None = None,
+        nesting: int = 0,
+        sprites: Sprites | None = None,
     ) -> None:
         self._href = self._base = href
         self._encoding, self._place, self._mode, self._target, self._nesting = encoding, place, mode, target, nesting
         self._has_base = self._has_charset = self._in_style = False
+        self._sprites, self._icons = sprites, Icons()
 
     def page(self, text: str) -> str:
         text = re.sub(r"(</?)(?i:noscript)(?=[\s/>])", rf"\1{_NOSCRIPT}", text)
@@ -148,12 +166,23 @@ class _Rewriter:
             self._has_base, self._base = True, base_of(href, self._href, self._encoding)
         if tag == "style":
             element.append(_END_OF_STYLE)
+        elif tag == "use" and self._sprites:
+            self._copy_icon(element, self._sprites)
         elif tag == "base" and element.get("target") and self._mode is not Mode.SEALED:
             element.remove_attribute("href")
         elif tag in ("base", "link", "meta", "script"):
             attributes = _attributes_of(element)
             if self._is_unwanted(tag, attributes) or (tag == "meta" and _declares_encoding(attributes)):
                 element.replace("<!---->", html=True)  # or a `<` before it could begin a tag with what follows
+
+    def _copy_icon(self, use: Element, sprites: Sprites) -> None:
+        file, _, name = (use.get("href") or use.get("xlink:href") or "").strip().partition("#")
+        url = parse_url(file, self._base, self._encoding) if file else None
+        if url and (name := unquote(name)) in (sprite := sprites(url)):
+            own, markup = self._icons.copy(url.href, sprite, name)
+            use.before(markup, html=True)
+            use.remove_attribute("xlink:href")
+            use.set_attribute("href", f"#{own}")
 
     def _is_unwanted(self, tag: str, attributes: _Attributes) -> bool:
         def said(name: str) -> str:

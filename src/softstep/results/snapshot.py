@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 
 from softstep.model import media
 from softstep.model.http import Cut
 from softstep.model.states import State
 from softstep.model.url import Url, stored_url
+from softstep.parse.sprites import MAX_SPRITE_BYTES, Sprite, read_sprite
+from softstep.results.bodies import Bodies
 from softstep.store.db.protocol import Database
 from softstep.store.queries import history, lookup
 from softstep.store.queries.history import Visit
@@ -17,6 +19,7 @@ Choice = Callable[[Iterator[Visit]], Visit | None]
 """Picks one of a URL's visits, which come newest first."""
 
 _MOST_HOPS = 20
+_SPRITES_KEPT = 8
 
 
 def as_of(at: float, *, or_later: bool = False) -> Choice:
@@ -53,6 +56,19 @@ def _around(at: float, visits: Iterator[Visit]) -> tuple[Visit | None, Visit | N
 def find(db: Database, url: Url, choose: Choice) -> CaptureRow | None:
     """None if it ends in an error, or at something that is not stored. A route without a page gets its document."""
     return _follow(db, url, choose) or (_follow(db, url.document, choose) if url.route else None)
+
+
+def sprites(db: Database, bodies: Bodies, choose: Choice) -> Callable[[Url], Sprite]:
+    """Gives the SVG sprite at a URL. It is empty if the archive has none."""
+
+    @lru_cache(_SPRITES_KEPT)
+    def sprite(url: Url) -> Sprite:
+        capture = find(db, url, choose)
+        is_drawing = capture is not None and capture.content_type == "image/svg+xml"
+        body = bodies.read(capture, MAX_SPRITE_BYTES) if capture and is_drawing else None
+        return read_sprite(body.data, body.charset) if body else {}
+
+    return sprite
 
 
 def _follow(db: Database, url: Url, choose: Choice) -> CaptureRow | None:

@@ -55,10 +55,11 @@ class Replay:
             if not is_text(kind):
                 return PlainTextResponse("This is no page, picture or text. softstep cat writes it to a file.")
             body = self._body(db, capture)
-        if kind not in media.HTML:
-            return PlainTextResponse(decode(body.data, body.charset)[0].encode(errors="replace"))
-        place = partial(self._place, capture.id, is_framed)
-        page = rewrite_page(body.data, body.charset, url, place, Mode.SEALED, target="_top")
+            if kind not in media.HTML:
+                return PlainTextResponse(decode(body.data, body.charset)[0].encode(errors="replace"))
+            place = partial(self._place, capture.id, is_framed)
+            sprites = snapshot.sprites(db, Bodies(db, self._folder), snapshot.beside(history.visit(db, capture.id)))
+            page = rewrite_page(body.data, body.charset, url, place, Mode.SEALED, target="_top", sprites=sprites)
         return HTMLResponse(page) if page else PlainTextResponse("This page is nested too deeply to be shown.")
 
     def file(self, request: Request) -> Response:

@@ -64,6 +64,7 @@ class _Mirror:
         self._bodies = Bodies(db, folder)
         self._target = lru_cache(_TARGETS_KEPT)(self._find)
         self._directory = lru_cache(_FOLDERS_KEPT)(self._make_directory)
+        self._sprites = snapshot.sprites(db, self._bodies, snapshot.as_of(at, or_later=True))
         self._lacks_files = False
         self._set_aside, self._example = 0, ""
 
@@ -155,7 +156,8 @@ class _Mirror:
         if capture.content_type not in media.HTML:  # a script, whose encoding only a BOM can tell on disk
             is_plain = body.data.isascii() or not body.charset
             return body.data if is_plain else decode_sheet(body.data, body.charset).encode("utf-8-sig")
-        page = rewrite_page(body.data, body.charset, url, place, Mode.STILL if capture.served else Mode.ACTIVE)
+        mode = Mode.STILL if capture.served else Mode.ACTIVE
+        page = rewrite_page(body.data, body.charset, url, place, mode, sprites=self._sprites)
         if page is None:
             self._set_aside, self._example = self._set_aside + 1, self._example or capture.url
         return page or _signpost([_Link(capture.url, capture.url)], leads_on=False)
