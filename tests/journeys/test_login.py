@@ -229,6 +229,52 @@ def test_a_recrawl_takes_no_wall_for_a_change(serve, softstep, wall, how, lasts)
     assert_no_wall_is_stored(softstep)
 
 
+MENU = "".join(f'<a href="/note/{n}">{n}</a>' for n in range(5))
+
+
+def blog(**options):
+    """As WordPress: a stranger is offered no login, and is told that a private post does not exist."""
+
+    def as_stranger(_, hit):
+        is_private = hit.target.endswith(("3", "7"))
+        return Answer(page(title="Stranger", text=FORM_MARK) + MENU, 404 if is_private else 200)
+
+    return members_with(as_stranger, notes(30, MENU + LOGOUT), **options)
+
+
+@pytest.mark.parametrize("how", ["login", "cookies"])
+def test_a_logout_link_that_vanishes_ends_the_session_in_a_crawl_and_a_recrawl(serve, softstep, how):
+    site = serve(members := blog(lasts=13))
+    softstep.crawl(site.url(), *credentials(how, site, softstep))
+    if how == "cookies":
+        assert warned(softstep) == {"needs_login": 18}
+        members.lasts = 100
+        softstep.crawl(*credentials(how, site, softstep))
+    assert (titles(softstep), warned(softstep)) == (everything(30), {})
+    members.lasts = 13 * (how == "login")
+    softstep("recrawl", softstep.folder, "--all", *credentials(how, site, softstep))
+    assert (softstep.export("changes"), titles(softstep)) == ([], everything(30))
+    assert list(warned(softstep)) == ["needs_login"] * (how == "cookies")
+
+
+def test_pages_that_never_have_a_logout_link_or_are_really_gone_cost_few_requests(serve, softstep):
+    routes = notes(60, MENU + LOGOUT) | {f"/note/{n}": page(title=f"Note {n}") + MENU for n in range(10, 60, 10)}
+    site = serve(Members(routes))
+    softstep.crawl(site.url(), *credentials("cookies", site, softstep))
+    assert (titles(softstep), warned(softstep)) == (everything(60), {}) and len(site.targets()) <= 61 + 10
+    for n in range(4):
+        del routes[f"/note/{n}"]
+    softstep("recrawl", softstep.folder, "--all")
+    assert [row["change"] for row in softstep.export("changes")] == ["gone"] * 4
+
+
+def test_a_login_may_land_on_a_page_that_robots_txt_disallows(serve, softstep):
+    site = serve(members := Members(notes(3) | {"/robots.txt": plain("User-agent: *\nDisallow: /admin/")}))
+    members.landing = "/admin/"
+    softstep.crawl(site.url(), *login(site))
+    assert (titles(softstep), len(posts(site))) == (everything(3), 1) and "/admin/" not in site.targets()
+
+
 @slow
 def test_a_public_home_page_does_not_vouch_for_stale_cookies(serve, softstep):
     site = serve(members := Members(notes(30), public=["/"]))

@@ -109,6 +109,8 @@ def test_pruned_pages_are_no_errors(serve, softstep):
     edit_database(softstep.folder, "UPDATE url SET state = 0 WHERE url LIKE '%/0'")  # as a stopped recrawl leaves it
     prune(softstep.folder, datetime.now(UTC))
     assert all("pruned" in softstep.json("why", site.url(target))["detail"] for target in ("/0", "/1"))
+    (warning,) = softstep.json("status")["warnings"]
+    assert "after a prune" in warning["message"] and " 0 B" not in softstep("report", softstep.folder).stdout
     findings = open_crawl(softstep.folder).report().findings
     assert totals(softstep) == (0, 0, 0) and (findings.errors, findings.troubled) == ({}, [])
 

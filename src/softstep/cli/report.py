@@ -49,7 +49,8 @@ def _lines(found: Report) -> list[str]:
         rows += [("Rate", f"{show_rate(found.pages_per_s)} pages/s, set by {setter}"), ("", found.limit.reason)]
     for size, seconds in found.estimate_s.items():
         if seconds is not None:
-            rows.append((f"{size} pages", f"{show_duration(seconds)}, {show_size(found.estimate_bytes[size] or 0)}"))
+            storage = f", {show_size(amount)}" if (amount := found.estimate_bytes[size]) else ""
+            rows.append((f"{size} pages", show_duration(seconds) + storage))
     totals = {
         "broken links": pages.broken_links,
         "duplicates": status.duplicates,

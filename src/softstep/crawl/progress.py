@@ -56,7 +56,7 @@ class Meter:
         rate = max(done - before, 0) / max(now - since, EVERY_S)
         queued = totals.get(State.QUEUED, 0)
         ahead = queued if settings.max_pages is None else min(queued, max(settings.max_pages - done, 0))
-        left_s = ahead / rate if rate else None
+        left_s = ahead / rate if rate and (ahead or grant.next_visit_s is None) else None  # a watch has no end
         if settings.max_time is not None:
             left_s = max(
                 min(settings.max_time - (now - self._began), settings.max_time if left_s is None else left_s), 0

@@ -8,7 +8,7 @@ from softstep.results.versions import open_versions
 from softstep.store.captures import changes
 from softstep.store.db.protocol import Database
 from softstep.store.folder import Folder
-from softstep.store.queries import lookup
+from softstep.store.queries import history, lookup
 
 
 def diff(folder: Folder, db: Database, url: Url, start: float | None, end: float, select: str | None) -> str:
@@ -25,10 +25,12 @@ def diff(folder: Folder, db: Database, url: Url, start: float | None, end: float
         elif changed := changes.latest_change(db, new.id):
             (found,) = versions.differences([changed], with_diff=True)
         else:
-            warn(f"No recrawl has seen {url.href} change")
+            since = show_time(min((each.at for each in history.visits(db, new.id)), default=new.at))
+            warn(f"No recrawl has seen {url.href} change since its oldest stored version, of {since}")
             return ""
     if found.diff is None:
         raise UsageError(f"there is no diff for {url.href}: one of its versions is no text, or is pruned or lost")
     if not found.diff:
-        warn("The content is the same in both" if start is not None else "Its latest change was to the template alone")
+        same = "The content is the same in both" if start is not None else "Its latest change was to the template alone"
+        warn(same if select else f"{same}; --select body compares all its text")
     return found.diff

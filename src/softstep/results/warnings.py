@@ -10,7 +10,7 @@ from collections.abc import Callable
 from softstep.model.credentials import LOGIN_WALL
 from softstep.model.http import REFUSALS, UNKNOWN_HOST, Cut, Fault
 from softstep.model.results import CrawlWarning
-from softstep.model.states import Health, Problem, State
+from softstep.model.states import PRUNED, Health, Problem, State
 from softstep.model.units import show_count
 from softstep.model.url import stored_url
 from softstep.store.db import meta
@@ -115,6 +115,9 @@ def _deferred(db: Database, total: int, unwell: list[UnwellHost], refusing: list
             f"was stored. Give fresh --cookies, or --login, and {_RESUME} goes on"
         )
         return CrawlWarning(Problem.NEEDS_LOGIN.value, count, message, example.url)
+    if (example.detail or "").startswith(PRUNED):
+        message = f"{show_count(count, 'URL')} must be fetched again, for example after a prune. {_RESUME} does that"
+        return CrawlWarning(Problem.DEFERRED.value, count, message, example.url)
     reason = _why(example).replace(f"({row.name} ", "(it ", 1)
     message = (
         f"{show_count(count, 'URL')} could not be fetched yet, for example on {row.name}{reason}. "

@@ -13,7 +13,7 @@ _UNSEEN = (
 _AROUND = "nav, aside, header, footer, [role=navigation], [role=banner], [role=contentinfo], [role=complementary]"
 _NEVER_CONTENT = (
     ":is(div, ins, aside, section, form, figure, table, ul, li, p)"
-    f":is({ADVERTS}, [role=search], [role=dialog], #comments.comments-area, #disqus_thread)"
+    f":is({ADVERTS}, [role=search], [role=dialog], #comments.comments-area, .comment-respond, #disqus_thread)"
 )
 _NAMED = re.compile(
     r"(?:^|[ _-])(?:(?:top|side|main|site|sub)?(?:nav|menu)(?:bar|igation|header|footer)?|breadcrumbs?|sidebar|footer|"

@@ -22,7 +22,7 @@ from softstep.model.credentials import LOGIN_WALL, Wall
 from softstep.model.frontier import Task
 from softstep.model.http import Cookie
 from softstep.model.noise import Noise
-from softstep.model.states import REST_S, Kind
+from softstep.model.states import REST_S, Flag, Kind
 from softstep.model.url import Url
 from softstep.policy import actions
 from softstep.policy.health import FEW
@@ -32,6 +32,10 @@ from softstep.settings.table import Settings
 _CHANCES = 2
 """So many logins in a row may open no page of a host that has served some."""
 _REMEMBERED_WALLS = 100_000
+_USUAL_LOGOUTS = 8
+"""After so many pages in a row with a logout link, it is expected on the next. Each false alarm asks for more."""
+_MENU_LINKS = 5
+"""A page with fewer, such as a server's own error page, has no menu to hold one."""
 
 
 @dataclass(slots=True)
@@ -40,6 +44,7 @@ class _Standing:
 
     witness: str | None = None
     """A page that differs for a stranger. Any other may be open to all, and so proves little as a control."""
+    witness_offers_logout: bool = False
     doubted: dict[int, float] = field(default_factory=dict)
     """The pages that met a wall since the last control or login, and when."""
     lost: set[int] = field(default_factory=set)
@@ -50,6 +55,23 @@ class _Standing:
     awaits_control: bool = False
     in_a_row: int = 0
     chances: int = 0
+    logouts: int = 0
+    """How many of the latest pages with a menu offered one."""
+    false_alarms: int = 0
+
+    def expects_logout(self, exchange: Exchange) -> bool:
+        task, body = exchange.task, exchange.body
+        if task is None:
+            return self.witness_offers_logout and exchange.selection.url.href == self.witness
+        if task.flags & Flag.LOGGED_IN and task.earlier and task.earlier.status == 200:
+            return True
+        if task.kind != Kind.PAGE or not body or body.data.count(b"<a ") < _MENU_LINKS:
+            return False
+        if self.logouts and task.id in self.closed:
+            self.logouts, self.false_alarms = 0, self.false_alarms + 1
+        elif self.logouts < _USUAL_LOGOUTS * 4**self.false_alarms:
+            self.logouts = 0
+        return bool(self.logouts)
 
 
 class SessionKeeper:
@@ -137,6 +159,8 @@ class SessionKeeper:
         if not (status and self._identity.has_session and self.covers(host.name)):
             return None
         standing, sign = self._standings[host.id], self._spotter.sign_in(exchange)
+        if sign is Sign.NO_LOGOUT:
+            sign = Sign.HINT if standing.expects_logout(exchange) else None
         login, sent_at = self._login, now - exchange.reply.elapsed_s
         if sign and login and (login.step or sent_at < login.ended_at):
             return Wall.WAIT
@@ -149,7 +173,8 @@ class SessionKeeper:
             return self._judge_wall(host, standing, task, sign, now)
         if task.kind == Kind.PAGE and status in (200, 304):
             if exchange.offers_logout or task.id in standing.before_login:
-                standing.witness = task.url
+                standing.witness, standing.witness_offers_logout = task.url, exchange.offers_logout
+            standing.logouts += exchange.offers_logout
             standing.in_a_row, standing.chances = 0, _CHANCES
         standing.doubted.pop(task.id, None)
         standing.closed.discard(task.id)
@@ -182,7 +207,7 @@ class SessionKeeper:
         if not host.health.session_in_doubt or status >= 500 or status == 429:
             return None
         host.health.session_in_doubt, standing.awaits_control, standing.in_a_row = False, False, 0
-        is_proof = exchange.selection.url.href == standing.witness and status == 200
+        is_proof = status == 200 and (exchange.offers_logout or exchange.selection.url.href == standing.witness)
         if sign or not (is_proof or self._login or len(standing.lost) < FEW):
             self._ended(host, standing)
         elif self._login and not is_proof and self._closed_pages + 1 >= 10**self._guesses:

@@ -17,6 +17,7 @@ from softstep.model.url import Url, base_of, parse_url, stored_url
 from softstep.parse import headers
 from softstep.parse.controls import LoginForm, login_form
 from softstep.parse.html import Markup
+from softstep.parse.robots import Robots
 from softstep.policy import actions
 from softstep.policy.scope import MAX_HOPS
 from softstep.settings.table import Settings
@@ -65,6 +66,8 @@ class Login:
                 self.refuse(f"the site wants the form sent again, to {bare(target.href)}. Give --login a URL there")
             elif self._hops > MAX_HOPS:
                 self.refuse("it redirects without end")
+            elif self._sets_cookie and _is_closed_landing(exchange, target):
+                self._end()
             else:
                 self.step = LoginStep(target, step.referer)
         else:
@@ -126,3 +129,11 @@ class Login:
     def is_our_form(self, form: LoginForm | None) -> bool:
         ours = self.form
         return bool(form and ours and (form.user_field, form.password_field) == (ours.user_field, ours.password_field))
+
+
+def _is_closed_landing(exchange: Exchange, target: Url) -> bool:
+    """WordPress sends a member on to /wp-admin/, which its robots.txt disallows. The session is good without it."""
+    if target.origin != exchange.selection.url.origin or actions.logs_in(target.path):
+        return False
+    rules = exchange.host.robots.rules(target.origin, time.monotonic())
+    return isinstance(rules, Robots) and not rules.allows(target.target)

@@ -9,6 +9,7 @@ from softstep.crawl.steps.exchange import Body, Exchange
 from softstep.crawl.steps.session.login import Login
 from softstep.crawl.steps.session.offers import offers_login, offers_logout
 from softstep.model import media
+from softstep.model.capture import GONE
 from softstep.model.shapes import parts_of
 from softstep.model.states import Flag
 from softstep.model.url import Url, parse_url
@@ -31,6 +32,8 @@ class Sign(Enum):
     """A login form, a 401, or a redirect to a login. It is never the page."""
     HINT = auto()
     """It looks as it might to a stranger. If the session turns out to be good, it is the page after all."""
+    NO_LOGOUT = auto()
+    """It offers neither a logout nor a login. That is a hint only where one was to be expected."""
 
 
 class WallSpotter:
@@ -51,6 +54,8 @@ class WallSpotter:
             return self._of_redirect(url, target) if target else None
         if head.status == 401:
             return Sign.DEMAND
+        if head.status in GONE:  # some sites hide from a stranger that a page exists
+            return None if offers_logout(body.data, url) else Sign.NO_LOGOUT
         if body.media_type in media.HTML and head.status in (200, 403):
             is_known = offers_logout(body.data, url)
             if self._shows_form(body, url, is_known=is_known):
@@ -65,6 +70,7 @@ class WallSpotter:
                     return Sign.DEMAND
                 if url.host_id in self._offering_logout:  # a site that anyone may read goes on serving its pages
                     return Sign.HINT
+            return Sign.HINT if head.status == 403 else Sign.NO_LOGOUT
         return Sign.HINT if head.status == 403 else None
 
     def _of_redirect(self, url: Url, target: Url) -> Sign | None:
