@@ -24,7 +24,7 @@ REASONS = {
     **{state.label: text for state, text in SKIPS.items()},
 }
 """Why a link went unchecked."""
-_FATES_KEPT = 50_000
+_FATES_KEPT = 20_000
 _MOST_HOPS = 40
 _LOOP = "too many redirects"
 _DEAD = (UNKNOWN_HOST, Fault.CONNECT, Fault.TLS, Fault.CERTIFICATE, Fault.TIMEOUT, Fault.DROPPED, Fault.PROTOCOL)

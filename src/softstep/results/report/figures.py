@@ -109,7 +109,7 @@ def report(folder: Folder, db: Database, *, compare: bool, progress: Callable[[s
             servers=survey(requests),
             other_servers=requests.unnamed_headers(5),
             manners=manners(requests, settings),
-            findings=findings(folder, db, requests.last_errors(), compared),
+            findings=findings(folder, db, requests, compared),
             alias_count=report_queries.alias_count(db),
             aliases=[Alias(*row) for row in report_queries.aliases(db, _MOST_LISTED)],
             traps=traps(db),

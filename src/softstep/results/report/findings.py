@@ -3,7 +3,6 @@
 import heapq
 import re
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from softstep.model.http import REFUSALS
@@ -17,6 +16,7 @@ from softstep.store.db.protocol import Database
 from softstep.store.folder import Folder
 from softstep.store.queries import lookup, problems
 from softstep.store.queries.export import Which, captures
+from softstep.store.queries.report import Requests
 
 _TOP_PAGES = 20
 _MOST_LISTED, _MOST_TROUBLED = 100, 100_000
@@ -69,11 +69,12 @@ class Findings:
     """Hosts that fail or refuse, with the URLs that wait for them. Those count among the `errors`."""
 
 
-def findings(folder: Folder, db: Database, last_errors: Mapping[int, int], derived: Derived | None) -> Findings:
+def findings(folder: Folder, db: Database, requests: Requests, derived: Derived | None) -> Findings:
     ranks = PageRanks(db)
     statuses, errors, noise = Counter[str](), Counter[str](), Counter[str]()
     top, copies, near = list[tuple[float, int, TopPage]](), list[Copy](), 0
-    pages_by_target, broken = _broken(folder, db)
+    broken, last_errors = _broken(folder, db, requests), requests.last_errors()
+    broken_urls, broken_links = requests.count_broken()
     last = lookup.last_capture(db)
     for page in captures(db, last, Which.LATEST):
         if page.status:
@@ -102,13 +103,13 @@ def findings(folder: Folder, db: Database, last_errors: Mapping[int, int], deriv
     return Findings(
         statuses=dict(sorted(statuses.items())),
         errors=dict(errors.most_common()),
-        broken_urls=len(pages_by_target),
+        broken_urls=broken_urls,
         broken=broken,
         near_duplicates=near if derived else None,
         copies=copies,
         noise=dict(noise.most_common()),
         top_pages=[each for *_, each in sorted(top, reverse=True)],
-        broken_links=pages_by_target.total(),
+        broken_links=broken_links,
         troubled=troubled[:_MOST_LISTED],
     )
 
@@ -128,11 +129,10 @@ def _troubled(db: Database) -> list[tuple[int, HostNote]]:
     ]
 
 
-def _broken(folder: Folder, db: Database) -> tuple[Counter[str], list[Broken]]:
-    counts, targets = Counter[str](), dict[str, Broken]()
-    for link in check.broken(folder, db):
-        counts[link.target] += 1
-        target = targets.setdefault(link.target, Broken(link.target, link.status, link.error, 0, link.source))
-        if len(target.sources) < _MOST_SOURCES:
-            target.sources.append(link.source)
-    return counts, [replace(targets[url], inlinks=count) for url, count in counts.most_common(_MOST_LISTED)]
+def _broken(folder: Folder, db: Database, requests: Requests) -> list[Broken]:
+    requests.add_broken((link.target, link.status, link.error, link.source) for link in check.broken(folder, db))
+    return [
+        Broken(target, status, error, count, sources[0], sources)
+        for target, status, error, count in requests.most_broken(_MOST_LISTED)
+        if (sources := requests.pages_with(target, _MOST_SOURCES))
+    ]

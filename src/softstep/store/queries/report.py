@@ -19,6 +19,7 @@ _TABLES = (
     f"request ({_REQUEST.replace('id', 'id INTEGER PRIMARY KEY', 1)})",
     "host (id INTEGER PRIMARY KEY, name, domain, waiting, gap_s)",
     "gain (capture INTEGER PRIMARY KEY, keywords)",
+    "broken (id INTEGER PRIMARY KEY, target, status, error, source)",
     "label (product TEXT PRIMARY KEY, name)",
 )
 _ANSWERED = "status IS NOT NULL"
@@ -98,6 +99,24 @@ class Requests:
 
     def add_keywords(self, gains: Iterator[tuple[int, int]]) -> None:
         self._fill("gain", "capture, keywords", gains)
+
+    def add_broken(self, links: Iterator[tuple[str, int | None, str | None, str]]) -> None:
+        self._fill("broken", "target, status, error, source", links)
+        self._db.run("CREATE INDEX broken_target ON broken (target)")
+
+    def count_broken(self) -> tuple[int, int]:
+        """Targets, and links to them."""
+        targets, links = self._db.all("SELECT count(DISTINCT target), count(*) FROM broken")[0]
+        return targets, links
+
+    def most_broken(self, limit: int) -> list[tuple[str, int | None, str | None, int]]:
+        """Each target with its status, its error and how many pages have it."""
+        sql = "SELECT target, status, error, count(*) FROM broken GROUP BY target ORDER BY 4 DESC, min(id) LIMIT ?"
+        return list(self._db.stream(sql, limit))
+
+    def pages_with(self, target: str, limit: int) -> list[str]:
+        sql = "SELECT source FROM broken WHERE target = ? ORDER BY id LIMIT ?"
+        return [source for (source,) in self._db.stream(sql, target, limit)]
 
     def _fill(self, table: str, columns: str, rows: Iterator[tuple[object, ...]]) -> None:
         while part := list(islice(rows, _STEP)):
