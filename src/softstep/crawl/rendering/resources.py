@@ -62,7 +62,7 @@ class Resources:
             is_coming = held and held.state == State.QUEUED and held.band < -RENDER_AHEAD
             if not is_coming and key not in self._asked_at:
                 self._asked_at[key] = now = time.monotonic()
-                self._batch.commit.needs.append(need._replace(stale=held and held.latest))
+                self._batch.commit.needs.append(need._replace(stale=held.latest if held and held.is_done else None))
                 self._batch.touch(now)
                 self._commit_soon()
             self.awaited_hosts += host

@@ -93,7 +93,8 @@ def queue(db: Database, needs: Sequence[Need]) -> None:
     urls.insert(db, [_found(need) for key, need in by_key.items() if key not in known])
     rows = []
     for key, row in held(db, list(by_key)).items():
-        is_stale = row.is_done and row.latest == by_key[key].stale
+        # A URL that this very commit has settled does not point to its new capture yet.
+        is_stale = row.is_done and row.latest is not None and row.latest == by_key[key].stale
         if row.lacks_body or is_stale or row.state == State.QUEUED:
             kind = +Kind.RESOURCE if row.lacks_body else row.kind
             flags = Flag.COUNTED * (is_stale or kind == Kind.RESOURCE)
