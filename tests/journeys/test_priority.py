@@ -6,6 +6,9 @@ from contextlib import closing
 import pytest
 from web import Answer, page, plain
 
+from softstep.crawl.hosts.queue import HostQueue
+from softstep.model.frontier import Task
+from softstep.model.states import Kind
 from softstep.store.db.sqlite import Sqlite
 from softstep.store.queries import link_graph
 
@@ -57,6 +60,16 @@ def test_sitemap_priority_orders_pages_and_a_low_band_still_gets_turns(serve, so
     routes["/robots.txt"] = plain(f"Sitemap: {site.url('/map.xml')}")
     softstep.crawl(site.url(), "--max-pages", 97)
     assert 4 <= sum(target.startswith("/low") for target in site.targets()) <= 9
+
+
+def test_a_low_bands_turns_are_counted_in_pages_and_not_in_assets():
+    kinds = [(Kind.ASSET, 16)] * 160 + [(Kind.PAGE, 16)] * 40 + [(Kind.PAGE, 22)] * 20
+    tasks = [Task(n, 1, f"http://a.test/{n}", kind, 0, band, 1, 0, 0, None) for n, (kind, band) in enumerate(kinds)]
+    queue = HostQueue()
+    queue.refill(list(tasks), len(tasks), pages_begun=3)
+    assert sorted(queue) == tasks
+    bands = [task.band for task in queue if task.kind == Kind.PAGE]
+    assert [number for number, band in enumerate(bands[:42], 4) if band == 22] == [16, 32]
 
 
 def test_better_seeds_go_first(serve, softstep, tmp_path):

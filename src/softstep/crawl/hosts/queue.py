@@ -78,17 +78,9 @@ class HostQueue:
         for task in tasks:
             if task.id not in self._uncommitted:
                 (self.stored if task.needs_no_request else queue).append(task)
-        if not self._by_priority:
-            return
-        # So that low bands do not starve, every LOW_TURN_EVERY-th place goes to the worst page in the queue.
-        # Places are counted by the host's pages, so that the share is the same however often the queue is refilled.
-        last = len(queue) - 1
-        for turn in range(-(pages_begun + 1) % LOW_TURN_EVERY, last, LOW_TURN_EVERY):
-            while last > turn and (queue[last].tries or queue[last].kind != Kind.PAGE):
-                last -= 1
-            if last > turn and (low := queue[last]).band > queue[turn].band > URGENT_BAND:
-                del queue[last]
-                queue.insert(turn, low)
+        if self._by_priority:
+            pages = iter(_with_low_turns([task for task in queue if task.kind == Kind.PAGE], pages_begun))
+            self._tasks = deque([next(pages) if task.kind == Kind.PAGE else task for task in queue])
 
     def bring_forward(self, wanted: Callable[[Task], object], *, from_end: bool = False) -> Task | None:
         """Put a wanted URL first, if there is one."""
@@ -118,3 +110,18 @@ class HostQueue:
 
     def committed(self, task: Task) -> None:
         self._uncommitted.discard(task.id)
+
+
+def _with_low_turns(pages: list[Task], pages_begun: int) -> list[Task]:
+    """So that low bands do not starve, every LOW_TURN_EVERY-th place goes to the worst page.
+
+    Places are counted by the host's pages, so that the share is the same however often the queue is refilled, and
+    however many assets lie between them.
+    """
+    last = len(pages) - 1
+    for turn in range(-(pages_begun + 1) % LOW_TURN_EVERY, last, LOW_TURN_EVERY):
+        while last > turn and pages[last].tries:
+            last -= 1
+        if last > turn and pages[last].band > pages[turn].band > URGENT_BAND:
+            pages.insert(turn, pages.pop(last))
+    return pages
