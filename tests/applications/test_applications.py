@@ -71,16 +71,18 @@ def test_dokuwiki_gives_every_note_to_a_login_and_is_not_changed(softstep, monke
     assert not [target for _, target in log if "logout" in target]
 
 
-def test_a_public_dokuwiki_gives_its_articles_alone_and_a_recrawl_reports_the_one_edit(softstep):
+@pytest.mark.parametrize("order", ["priority", "bfs"])  # breadth-first, the feed's diffs come before their articles
+def test_a_public_dokuwiki_gives_its_articles_alone_and_a_recrawl_reports_the_one_edit(softstep, order):
     with serving("dokuwiki", fresh=True) as wiki:
         (wiki.folder / "conf" / "acl.auth.php").write_text("*\t@ALL\t1\n")
-        softstep.crawl(wiki.url(), "--assets", "--exclude", r"re:^(?!http://127\.0\.0\.1)", **LONG)
+        softstep.crawl(wiki.url(), "--order", order, "--assets", "--exclude", r"re:^(?!http://127\.0\.0\.1)", **LONG)
         note = wiki.folder / "data" / "pages" / "note5.txt"
         note.write_text(note.read_text() + "\nHerons nest here.\n")
         softstep("recrawl", softstep.folder, "--all", **LONG)
     articles = {wiki.url(f"/doku.php?id=note{n}") for n in range(40)}
     clean = set(softstep.pages("--clean"))
-    assert articles <= clean and len([url for url in clean if "do=" in url]) <= 3
+    assert articles <= clean
+    assert not [url for url in clean if "do=" in url]
     assert wiki.url("/doku.php?id=note5") in (changed := {row["url"] for row in softstep.export("changes")})
     assert not [url for url in changed if "note5" not in url and "do=" not in url and "feed" not in url]
 

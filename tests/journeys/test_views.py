@@ -112,6 +112,74 @@ def test_with_traps_only_reported_every_view_is_fetched(serve, softstep):
     assert len(parked_views(softstep)) == 3
 
 
+def with_early_pages(early, pages):
+    """Each of the early pages is fetched before any of the others. The host has shown that noindex is not its habit."""
+    plain_pages = {f"/about{n}": html(prose(("about", n)), ("/feed", "Changes")) for n in range(4)}
+    return {
+        "/": html(prose("home"), *((each, "about") for each in plain_pages)),
+        "/feed": html(prose("feed"), *((each, "change") for each in early), ("/index", "Index")),
+        "/index": html(prose("index"), *((each, "page") for each in pages)),
+        **plain_pages,
+        **early,
+        **pages,
+    }
+
+
+def noise_in(softstep, site, targets):
+    rows = softstep.pages("--fields", "url,noise")
+    return {rows[site.url(each)]["noise"] for each in targets}
+
+
+@pytest.mark.parametrize("article", ["/wiki?title={}", "/wiki/{}", "/{}.html"])
+@pytest.mark.parametrize("count", [3, 60])
+def test_a_view_that_comes_before_its_article_is_a_view_once_the_article_comes(serve, softstep, article, count):
+    def text(title):
+        return f"<h1>{title}</h1><img src=/{title}.png><p>{prose(title, 120)}"
+
+    titles = TITLES[:count]
+    diffs = {f"/w?title={each}&rev=1704067200&do=diff": NOINDEX + html(text(each), title=each) for each in titles}
+    pages = {article.format(each): html(text(each), title=each) for each in titles}
+    site = serve(with_early_pages(diffs, pages))
+    softstep.crawl(site.url(), "--order", "bfs")
+    assert site.targets()[-count:] == list(pages)
+    assert noise_in(softstep, site, diffs) == {"view"}
+    assert noise_in(softstep, site, pages) == {None}
+    assert [each.partition("?")[2] for each in parked_views(softstep)] == ["do=diff&rev=*&title=*"] * (count > 3)
+
+
+NOT_THEIR_SUBJECTS = {
+    "the first page of a thread": lambda n: prose(("first", n), 120),
+    "a list that shows it among others": lambda n: "".join(f"<p>{prose((n, post), 120)}" for post in range(4)),
+}
+
+
+@pytest.mark.parametrize("show", NOT_THEIR_SUBJECTS.values(), ids=list(NOT_THEIR_SUBJECTS))
+def test_a_page_that_says_noindex_keeps_its_text_from_a_simpler_url_with_other_text(serve, softstep, show):
+    posts = {f"/t?topic={n}&post=7{n}": NOINDEX + html(prose((n, 0), 120)) for n in range(10, 22)}
+    topics = {f"/t?topic={n}": html(show(n)) for n in range(10, 22)}
+    site = serve(with_early_pages(posts, topics))
+    softstep.crawl(site.url(), "--order", "bfs")
+    assert site.targets()[-len(topics) :] == list(topics)
+    assert "view" not in noise_in(softstep, site, posts | topics)
+
+
+def test_a_view_whose_shape_is_not_parked_stays_one_until_it_changes(serve, softstep):
+    texts = {"/wiki?title=Heron&do=print": prose("Heron", 120), "/wiki?title=Egret&do=print": prose("Egret", 120)}
+    pages = {each.partition("&")[0]: html(text) for each, text in texts.items()}
+
+    def printed(target):
+        return lambda hit: f"{NOINDEX}<!-- {secrets.token_hex()} -->{html(texts[target])}"
+
+    site = serve(with_early_pages(pages, {each: printed(each) for each in texts}))
+    softstep.crawl(site.url(), "--order", "bfs")
+    assert noise_in(softstep, site, texts) == {"view"}
+    same, changed = texts
+    texts[changed] = prose("a page of its own", 120)
+    softstep("recrawl", softstep.folder, "--all")
+    assert noise_in(softstep, site, [same]) == {"view"}
+    assert noise_in(softstep, site, [changed]) == {None}
+
+
 SELECTORS = {
     "short pages": lambda n: html(f"<h1>Item {n}</h1><p>{prose(n, 4)}"),
     "pages under one title": lambda n: html(prose(n, 60), title="Shop"),

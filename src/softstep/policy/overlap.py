@@ -5,13 +5,15 @@ hashes, so every page samples the same ones.
 """
 
 import re
+from collections.abc import Set
 from typing import NamedTuple
 from zlib import crc32
 
 from softstep.model.shapes import complexity
 from softstep.policy.novelty import SHINGLE_WORDS, words_in
 
-_SAMPLE_EVERY = 4
+SAMPLE_EVERY = 4
+"""One phrase in so many is sampled, so each stands for that many words."""
 _MAX_CHARS = 24_000
 """Only so much of a page's text is read."""
 _GENERATION = 150_000
@@ -42,6 +44,21 @@ class Overlap(NamedTuple):
     def copied(self) -> int:
         return self.again + self.elsewhere
 
+    def with_fresh(self, words: int) -> "Overlap":
+        """As if so many more of its words had been new, or so many fewer."""
+        again = min(self.again, max(self.copied - words, 0))
+        return self._replace(fresh=self.fresh + words, again=again, elsewhere=max(self.copied - words - again, 0))
+
+
+class Phrases(NamedTuple):
+    """The hashes of a page's sampled phrases."""
+
+    shown: Set[int] = frozenset()
+    first: Set[int] = frozenset()
+    """Those that no page had before."""
+    telling: int = 0
+    """How many are not the site's template."""
+
 
 class Overlaps:
     def __init__(self) -> None:
@@ -51,7 +68,7 @@ class Overlaps:
     def has_measured(self, host: int, path: str) -> bool:
         return (key := hash((path, _PATH)) ^ host) in self._young or key in self._old
 
-    def measure(self, host: int, titles: list[str], blocks: list[str], path: str) -> Overlap:
+    def measure(self, host: int, titles: list[str], blocks: list[str], path: str) -> tuple[Overlap, Phrases]:
         """Compare the page with its host's earlier ones, and remember it."""
         if len(self._young) > _GENERATION:
             self._young, self._old = {}, self._young
@@ -62,24 +79,27 @@ class Overlaps:
                 self._young[hash((block, _LABEL)) ^ host] = 0
         order = hash(tuple(blocks))
         rearranged = self._swap(hash((frozenset(blocks), _ORDER)) ^ host, order) not in (None, order)
-        fresh, again, elsewhere = self._count(host, hash(tuple(titles)), blocks)
-        return Overlap(fresh, again, elsewhere, own_title, rearranged)
+        phrases, again, elsewhere = self._count(host, hash(tuple(titles)), blocks)
+        fresh, again, elsewhere = (SAMPLE_EVERY * count for count in (len(phrases.first), again, elsewhere))
+        return Overlap(fresh, again, elsewhere, own_title, rearranged), phrases
 
-    def _count(self, host: int, title: int, blocks: list[str]) -> list[int]:
+    def _count(self, host: int, title: int, blocks: list[str]) -> tuple[Phrases, int, int]:
         """A phrase is remembered with its latest title, and in the two lowest bits with how many it has had."""
         text, title = " ".join(words_in(" ".join(blocks)[:_MAX_CHARS])), title << 2
         # Python's hash of a string differs from run to run, and so would the sample.
         words = list(map(crc32, text.encode(errors="replace").split()))
         hashes = map(hash, zip(*(words[at:] for at in range(SHINGLE_WORDS)), strict=False))
-        young, old, fresh, again, elsewhere = self._young, self._old, 0, 0, 0
-        for key in {each ^ host for each in hashes if not each % _SAMPLE_EVERY}:
+        shown, first = {each ^ host for each in hashes if not each % SAMPLE_EVERY}, set[int]()
+        young, old, again, elsewhere = self._young, self._old, 0, 0
+        for key in shown:
             held = young.get(key) or old.get(key) or 0
             titles, is_same = held & 3, held & ~3 == title
-            fresh += not titles
-            if 0 < titles < _TITLES_OF_TEMPLATE:
+            if not titles:
+                first.add(key)
+            elif titles < _TITLES_OF_TEMPLATE:
                 again, elsewhere = again + is_same, elsewhere + (not is_same)
             young[key] = title | min(titles + (not (titles and is_same)), _TITLES_OF_TEMPLATE)
-        return [_SAMPLE_EVERY * count for count in (fresh, again, elsewhere)]
+        return Phrases(shown, first, len(first) + again + elsewhere), again, elsewhere
 
     def _has_own_title(self, host: int, titles: list[str], echoes: set[str]) -> bool:
         words = {word for word in words_in(" ".join(titles)) if word.isalpha() or word not in echoes}

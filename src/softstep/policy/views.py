@@ -211,14 +211,26 @@ def has_content(family: Family) -> bool:
     return family.record.debt <= PROVEN_DEBT and 2 * family.record.with_content > family.fetched
 
 
+def _credit(page: Sample, found: Yield) -> float:
+    is_sure = found is Yield.CONTENT or (found is Yield.LINKS and bool(_numbered(page.path)))
+    return _CREDIT if is_sure else _LESSER_CREDIT
+
+
 def count_useful(family: Family, page: Sample, found: Yield) -> None:
     record = family.record
     family.fetched += 1
-    is_sure = found is Yield.CONTENT or (found is Yield.LINKS and bool(_numbered(page.path)))
     record.with_content += found is not Yield.LINKS
-    record.debt = max(record.debt - (_CREDIT if is_sure else _LESSER_CREDIT), -_MOST_CREDIT)
+    record.debt = max(record.debt - _credit(page, found), -_MOST_CREDIT)
     if family.reason == Reason.VIEW and record.debt < RELEASE_DEBT:
         family.reason, family.evidence = None, ""
+
+
+def retract_content(family: Family, page: Sample, found: Yield) -> None:
+    """Undo `count_useful` for a page that had passed for content."""
+    record = family.record
+    family.fetched -= 1
+    record.with_content -= 1
+    record.debt = min(record.debt + _credit(page, found), DEBT_LIMIT)
 
 
 def count_view(family: Family, subject: str, debt: float, signs: frozenset[Sign]) -> None:

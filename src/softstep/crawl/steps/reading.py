@@ -10,7 +10,7 @@ from softstep.crawl.steps.exchange import Fetched
 from softstep.model.shapes import with_less
 from softstep.parse.html import Markup
 from softstep.policy.novelty import Memory, Novelty, PageText, Shown
-from softstep.policy.overlap import Overlap, Overlaps
+from softstep.policy.overlap import Overlap, Overlaps, Phrases
 from softstep.policy.traps import DEBT_LIMIT
 
 _MAX_CREDITS = 30_000
@@ -21,6 +21,8 @@ class Reading(NamedTuple):
     overlap: Overlap = Overlap()
     has_form: bool = False
     is_titled: bool = True
+    phrases: Phrases = Phrases()
+    pictures: frozenset[str] = frozenset()
 
 
 class TextReader:
@@ -55,8 +57,9 @@ class TextReader:
             return Reading(novelty, Overlap(fresh=novelty.amount))
         titles = [title for title in (markup.title, shown.heading) if title]
         blocks = [block for block in shown.blocks if block not in shown.typed] if shown.typed else shown.blocks
-        overlap = self._overlaps.measure(task.host, titles, blocks, path)
-        return self._with_due_credit(task.host, path, Reading(novelty, overlap, shown.has_form, bool(titles)))
+        overlap, phrases = self._overlaps.measure(task.host, titles, blocks, path)
+        reading = Reading(novelty, overlap, shown.has_form, bool(titles), phrases, frozenset(shown.pictures))
+        return self._with_due_credit(task.host, path, reading)
 
     def _with_due_credit(self, host: int, path: str, reading: Reading) -> Reading:
         """Text that came first under this URL with a parameter more, as in a sorted list, is this page's own."""
@@ -67,5 +70,5 @@ class TextReader:
             self._credits.clear()
         for base in with_less(path).values() if reading.novelty.kind is Shown.NEW else ():
             if "?" in base:
-                self._credits.setdefault(hash(base) ^ host, reading)
+                self._credits.setdefault(hash(base) ^ host, Reading(reading.novelty, reading.overlap))
         return reading

@@ -13,7 +13,6 @@ from softstep.crawl.steps.exchange import Extracted, Fetched
 from softstep.crawl.steps.links import NO_DOUBT, Doubt, LinkFilter
 from softstep.model import media, shapes
 from softstep.model.capture import GONE
-from softstep.model.frontier import Task
 from softstep.model.http import REFUSALS
 from softstep.model.shapes import TAIL, WILD
 from softstep.model.states import Flag
@@ -40,6 +39,10 @@ _FILE_PAGES = 2
 
 def is_suspect(path: str, flags: int) -> bool:
     return "?" in path or bool(flags & SUSPECT_FLAGS)
+
+
+def _says_noindex(host: HostFamilies, page: Fetched) -> bool:
+    return bool(page.capture.noindex) and host.indexable >= _INDEXABLE
 
 
 def _is_as_narrow(shape: Family, other: Family) -> bool:
@@ -117,8 +120,9 @@ class ShapeLearner:
         family = self._best_known(host, path)
         return family.record.debt > 0 and not family.ruling
 
-    def is_trusted(self, host: HostFamilies, path: str) -> bool:
-        return views.is_trusted(self._best_known(host, path))
+    def is_trusted(self, host: HostFamilies, page: Fetched) -> bool:
+        """Not if it says noindex: a long run of forerunners would earn their shape the trust."""
+        return not _says_noindex(host, page) and views.is_trusted(self._best_known(host, page.url.path))
 
     def is_settled(self, host: HostFamilies, path: str) -> bool:
         known = self.known_shapes(host, path)
@@ -177,7 +181,7 @@ class ShapeLearner:
         )
         canonical = stored_url(capture.canonical) if capture.canonical else url
         signs = {
-            Sign.NOINDEX: capture.noindex and host.indexable >= _INDEXABLE,
+            Sign.NOINDEX: _says_noindex(host, page),
             # Some sites name their home page on every page.
             Sign.CANONICAL: canonical.host_id == url.host_id and canonical.path not in (url.path, "/"),
             Sign.NOFOLLOW: task.flags & Flag.NOFOLLOW and capture.canonical != url.href,
@@ -224,7 +228,7 @@ class ShapeLearner:
             has_path_subject and shape.record.with_content >= _ENROLLED_AT and not self._is_variant(host, shape, path)
         )
 
-    def count(self, host: HostFamilies, task: Task, page: Sample, found: Yield, signs: frozenset[Sign]) -> list[int]:
+    def count(self, host: HostFamilies, task: int, page: Sample, found: Yield, signs: frozenset[Sign]) -> list[int]:
         """Gives the pages that are now known to be views, since their shape is parked."""
         late_views, own = list[int](), shapes.shapes_of(page.path)
         self._note(host, page, found)
@@ -236,12 +240,12 @@ class ShapeLearner:
             record, before = family.record, family.reason
             if family.fetched < _FIRST_PAGES and found is not Yield.VIEW:
                 # What all pages of a shape have in common is new on the first.
-                family.fetched, record.samples = family.fetched + 1, record.samples + [task.id] * may_pass_for_content
+                family.fetched, record.samples = family.fetched + 1, record.samples + [task] * may_pass_for_content
             elif found not in (Yield.VIEW, Yield.UNCLEAR):
                 views.count_useful(family, page, found)
             elif found is Yield.VIEW and debt:
                 views.count_view(family, shape.subject if is_order else views.subject_of(shape, page), debt, signs)
-                record.samples, record.example = [*record.samples[-_MAX_SAMPLES:], task.id], page.path
+                record.samples, record.example = [*record.samples[-_MAX_SAMPLES:], task], page.path
             if family.reason:
                 late_views, record.samples = late_views + record.samples, []
             if family.reason and not before:
@@ -250,6 +254,12 @@ class ShapeLearner:
             is_worth_storing = family.fetched >= _ENROLLED_AT and ("?" in shape.pattern or record.barren > 0)
             self._keep(host, family, before, store=is_worth_storing)
         return late_views
+
+    def retract(self, host: HostFamilies, task: int, page: Sample, found: Yield) -> None:
+        """Take back the credit that its shapes had for it. Their first pages earned none. `count` must follow."""
+        for family in dict.fromkeys(self.known_shapes(host, page.path)):
+            if task not in family.record.samples and family.record.with_content:
+                views.retract_content(family, page, found)
 
     def _note(self, host: HostFamilies, page: Sample, found: Yield) -> None:
         _remember(self._paths, _path_key(host, page.path), None)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from softstep.crawl.batch import Batch
 from softstep.crawl.hosts.families import HostFamilies
 from softstep.crawl.steps.exchange import Extracted, Fetched
+from softstep.crawl.steps.forerunners import Forerunner, Forerunners
 from softstep.crawl.steps.links import Doubt, Lineage, LinkFilter
 from softstep.crawl.steps.reading import Reading, TextReader
 from softstep.crawl.steps.shapes import SUSPECT_FLAGS, ShapeLearner, is_suspect
@@ -60,6 +61,7 @@ class TrapDetector:
         self._by_priority = settings.order == "priority" and settings.traps == "park"
         self._reader, self._recalls_left = TextReader(), float(_MOST_RECALLS)
         self._shapes = ShapeLearner(link_filter, self._evidence_changed, parks=settings.traps == "park")
+        self._forerunners = Forerunners()
         self._hosts: dict[int, HostFamilies] = {}
         self._changed: set[Family] = set()
         self._unsaved: dict[int, set[Family]] = {}
@@ -175,8 +177,10 @@ class TrapDetector:
         family = self._family_of(host, task, url)
         doubt = _when_needed(partial(self._shapes.doubt, host, url, task.depth, extracted))
         page = traps.Sighting(url.path, bool(task.doubtful), len(new_links), onward)
-        has_views = any(self._shapes.may_be_view(host, link, doubt(link)) for link in new_links)
+        forerunners = self._forerunners.about(url)
+        has_views = bool(forerunners) or any(self._shapes.may_be_view(host, link, doubt(link)) for link in new_links)
         reading = self._read(host, family, fetched, extracted, page, is_sample=is_sample, has_views=has_views)
+        reading = reading and self._meet(host, forerunners, reading)
         leads_on = is_sample and reading is not None and self._shapes.leads_on(host, new_links, doubt)
         novelty = reading and reading.novelty
         if reading and not task.previous and ("?" in url.path or len(url.path) > _TOKEN_CHARS):
@@ -203,7 +207,7 @@ class TrapDetector:
         has_views: bool,
     ) -> Reading | None:
         """None if its text is not worth the CPU."""
-        is_thorough = has_views or (is_sample and not self._shapes.is_trusted(host, page.path))
+        is_thorough = has_views or (is_sample and not self._shapes.is_trusted(host, fetched))
         # An entrance is slow to read, and a trap shows in later pages.
         is_entrance = fetched.task.depth < 2 and fetched.capture.size > _LARGE_BYTES
         is_telling = not is_entrance and (page.bred or page.doubtful or family.record.alert)
@@ -244,10 +248,22 @@ class TrapDetector:
             found = Yield.UNCLEAR
         elif status == 200 and not reading and Sign.FILE not in signs:
             found = Yield.CONTENT
-        self._batch.judgements().views += self._shapes.count(host, task, page, found, signs)
+        self._batch.judgements().views += self._shapes.count(host, task.id, page, found, signs)
         if found is Yield.VIEW and views.is_marked(signs):  # any other must wait for the verdict on its shape
             _mark_as_view(fetched)
+        elif found in (Yield.CONTENT, Yield.TITLE) and reading and views.is_marked(signs):
+            self._forerunners.note(fetched.url, Forerunner(task.id, page, found, reading))
         return found
+
+    def _meet(self, host: HostFamilies, forerunners: list[Forerunner], reading: Reading) -> Reading:
+        """Count as views those whose subject this page is. Gives its reading with their text as its own."""
+        for early in forerunners:
+            if met := self._forerunners.meet(early, reading):
+                page, reading = met
+                self._shapes.retract(host, early.task, early.page, early.found)
+                late_views = self._shapes.count(host, early.task, page, *views.judge(page))
+                self._batch.judgements().views += [early.task, *late_views]
+        return reading
 
     def _weigh(
         self, host: HostFamilies, family: Family, page: traps.Sighting, novelty: Novelty | None, *, is_indexable: bool

@@ -35,6 +35,7 @@ class Basis(NamedTuple):
     digest: str | None
     gist: str | None
     redirect_to: str | None
+    noise: str | None = None
 
 
 def with_earlier(
@@ -62,9 +63,9 @@ def with_earlier(
 def compare(
     db: Database, storage: Storage, captures: Sequence[Capture], read_gist: GistReader, *, recrawling: bool
 ) -> None:
-    """Set each capture's `change`."""
+    """Set each capture's `change`. A view that has not changed is still a view."""
     rows = db.all(
-        """SELECT capture.id, url, at, status, size, content_type, digest, gist, redirect_to
+        """SELECT capture.id, url, at, status, size, content_type, digest, gist, redirect_to, noise
         FROM batch CROSS JOIN capture WHERE capture.id = batch.id""",
         batch=batch_of("id", {capture.basis for capture in captures if capture.basis and not capture.same}),
     )
@@ -87,6 +88,8 @@ def compare(
             not capture.gist or not same_gist(capture.gist, _gist(db, storage, basis, read_gist, like=capture.gist))
         ):
             capture.change = Change.CHANGED
+        elif basis.noise == Noise.VIEW:
+            capture.noise = basis.noise
 
 
 def _gist(db: Database, storage: Storage, basis: Basis, read_gist: GistReader, *, like: str) -> str | None:
