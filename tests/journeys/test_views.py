@@ -215,6 +215,23 @@ def test_the_later_pages_of_a_list_are_followed_though_they_say_noindex(serve, s
     assert sum(each.startswith("/post/") for each in site.targets()) == 150
 
 
+def test_an_item_that_is_linked_only_with_a_query_is_fetched_though_others_were_views_with_it(serve, softstep):
+    def listing(name, items, query, onward):
+        return html(prose(name), *((f"/item/{n}/{query}", "item") for n in items), *((each, "on") for each in onward))
+
+    lists = {
+        "/item/": listing("first", range(100, 130), "", ["/sorted"]),
+        "/sorted": listing("sorted", range(100, 130), "?from=sorted1", ["/more"]),
+        "/more": listing("more", range(130, 160), "?from=more2", []),
+    }
+    items = {f"/item/{n}/": html(prose(n, 60), title=prose(n, 2)) for n in range(100, 160)}
+    site = serve(lambda hit: (lists | items).get(urlsplit(hit.target).path))
+    softstep.crawl(site.url("/item/"), "--order", "bfs", "--scope", "host")
+    before_more = site.targets()[: site.targets().index("/more")]
+    assert 0 < sum("from=sorted" in each for each in before_more) < 30  # so the shape was parked
+    assert {urlsplit(url).path for url in softstep.pages("--clean")} == {*lists, *items}
+
+
 @pytest.mark.parametrize("spelling", ["/list?p={}", "/list/page/{}"])
 def test_a_list_that_has_run_out_is_left(serve, softstep, spelling):
     def listing(n):

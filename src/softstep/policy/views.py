@@ -211,6 +211,11 @@ def has_content(family: Family) -> bool:
     return family.record.debt <= PROVEN_DEBT and 2 * family.record.with_content > family.fetched
 
 
+def knows_only_variants(family: Family) -> bool:
+    """Too few of its views were anything but a known URL with a parameter more to tell what the others are."""
+    return family.record.barren - family.record.signs.get(Sign.MORE, 0) < SUBJECTS
+
+
 def _credit(page: Sample, found: Yield) -> float:
     is_sure = found is Yield.CONTENT or (found is Yield.LINKS and bool(_numbered(page.path)))
     return _CREDIT if is_sure else _LESSER_CREDIT

@@ -49,6 +49,10 @@ def _is_as_narrow(shape: Family, other: Family) -> bool:
     return TAIL not in shape.pattern and shape.pattern.count(WILD) <= other.pattern.replace(TAIL, WILD).count(WILD)
 
 
+def _has_path_subject(shape: Family, path: str) -> bool:
+    return "?" in path and WILD in shape.pattern.partition("?")[0]
+
+
 def _path_key(host: HostFamilies, path: str) -> int:
     return hash(path.partition("?")[0]) ^ host.host
 
@@ -101,7 +105,8 @@ class ShapeLearner:
             )
         if found and any(views.has_content(family) and _is_as_narrow(family, found) for family in known):
             return None
-        if found and not doubtful and self._is_first_of_its_path(host, found, path):
+        has_shown_content = found and found.record.with_content >= _ENROLLED_AT
+        if found and has_shown_content and not doubtful and self._is_first_of_its_path(host, found, path):
             return None
         if found or not doubtful or self.is_proven(host, path):
             return found
@@ -219,13 +224,19 @@ class ShapeLearner:
 
     def _is_variant(self, host: HostFamilies, shape: Family, path: str) -> bool:
         """The shape's subject is in its path, and this path has been fetched with some query or with none."""
-        return "?" in path and WILD in shape.pattern.partition("?")[0] and _path_key(host, path) in self._paths
+        return _has_path_subject(shape, path) and _path_key(host, path) in self._paths
 
     def _is_first_of_its_path(self, host: HostFamilies, shape: Family, path: str) -> bool:
         """A site may link to some pages only with a query, such as a note of the list that they were found in."""
-        has_path_subject = "?" in path and WILD in shape.pattern.partition("?")[0]
+        return _has_path_subject(shape, path) and _path_key(host, path) not in self._paths
+
+    def is_beyond_evidence(self, host: HostFamilies, shape: Family, url: Url, found_on: str | None) -> bool:
+        """The shape's views were known pages with a query, and this page is known by no other URL."""
+        plain = url.origin + url.path.partition("?")[0]
         return (
-            has_path_subject and shape.record.with_content >= _ENROLLED_AT and not self._is_variant(host, shape, path)
+            views.knows_only_variants(shape)
+            and self._is_first_of_its_path(host, shape, url.path)
+            and not (plain == found_on or self._link_filter.knows(fingerprint(plain)))
         )
 
     def count(self, host: HostFamilies, task: int, page: Sample, found: Yield, signs: frozenset[Sign]) -> list[int]:

@@ -155,7 +155,10 @@ class TrapDetector:
     def _shape_holding(self, host: HostFamilies, task: Task, url: Url) -> Family | None:
         if not (host.shapes and _may_be_parked(task, url.path)):
             return None
-        return self._shapes.holder(host, url.path, doubtful=bool(task.doubtful))
+        shape = self._shapes.holder(host, url.path, doubtful=bool(task.doubtful))
+        if shape is None or shape.ruling or task.previous:
+            return shape
+        return None if self._shapes.is_beyond_evidence(host, shape, url, task.found_on) else shape
 
     def _parks(self, family: Family) -> bool:
         return self._mode == "park" and family.ruling is None
