@@ -173,6 +173,16 @@ def test_revisits_are_not_stuck_behind_new_urls_that_a_page_limit_holds_back(ser
     assert sorted(recrawl(softstep, site, "--all")) == fetched
 
 
+def test_a_revisit_that_was_put_behind_new_urls_is_made_at_the_page_limit(serve, softstep):
+    """As one is whose shape has fallen into debt."""
+    site = serve(star(600))
+    softstep.crawl(site.url(), "--max-pages", 5)
+    last = site.targets()[-1]
+    sql = "UPDATE url SET state = 0, depth = 2 WHERE id = (SELECT page FROM capture WHERE url = ?)"
+    edit_database(softstep.folder, sql, site.url(last))
+    assert recrawl(softstep, site, "--max-time", 20) == [last]
+
+
 def test_gaps_and_a_new_robots_txt_hold(serve, softstep):
     site = serve(star(3))
     softstep.crawl(site.url())

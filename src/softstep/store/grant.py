@@ -27,6 +27,9 @@ from softstep.store.leases.hosts import Leases, Prospects, load_hosts
 from softstep.store.leases.rate import book
 
 _ROBOTS = "robots.url, robots.host, text, redirect_to, error, tries, fresh_until - ?"
+_BEST_FIRST = f"state = {State.QUEUED} ORDER BY band, depth, id"
+_PAID_FOR = f"state = {State.QUEUED} AND flags & {Flag.COUNTED} <> 0"
+"""A retry or a revisit, which counts against no limit."""
 
 
 class Revisiting(NamedTuple):
@@ -107,9 +110,12 @@ class Granter:
             ),
         )
         wanted = ask.refills | dict.fromkeys(resolved, ask.tasks_per_host)
-        tasks = self._best_tasks(wanted)
+        tasks = self._tasks(wanted, _BEST_FIRST)
         if settings.order == "priority":
             tasks += self._lower_tasks(wanted, tasks)
+        if claim.owed:  # the limit holds new URLs back, and they may fill a slice
+            stuck = set(claim.owed) - {task.host for task in tasks if task.flags & Flag.COUNTED}
+            tasks += self._tasks({host: wanted[host] for host in stuck & wanted.keys()}, _PAID_FOR)
         raised = [each for each in commit.raises if each.host not in wanted and self._leases.holds(each.host)]
         expired_before = now - self._recrawl.keep_s if self._recrawl and self._recrawl.keep_s else 0.0
         return Grant(
@@ -155,8 +161,7 @@ class Granter:
         return tuple(name for (name,) in self._db.all(sql))
 
     def _owed(self) -> list[int]:
-        counted = f"state = {State.QUEUED} AND flags & {Flag.COUNTED} <> 0"
-        return [host for (host,) in self._db.all(f"SELECT DISTINCT host FROM url WHERE {counted} LIMIT 1000")]
+        return [host for (host,) in self._db.all(f"SELECT DISTINCT host FROM url WHERE {_PAID_FOR} LIMIT 1000")]
 
     def _awaited_by_others(self) -> list[int]:
         """Hosts on our servers that a robots.txt redirects to. Nobody else can ask them while we hold the server."""
@@ -175,7 +180,7 @@ class Granter:
         )
         return list(map(RobotsFile._make, rows))
 
-    def _best_tasks(self, wanted: dict[int, int]) -> list[Task]:
+    def _tasks(self, wanted: dict[int, int], which: str) -> list[Task]:
         """Rows are not marked as taken: the lease on their host is what keeps others away."""
         by_count: dict[int, list[int]] = {}
         for host, count in wanted.items():
@@ -186,8 +191,7 @@ class Granter:
             for row in self._db.all(
                 f"""SELECT {urls.TASK_COLUMNS}
                 FROM batch CROSS JOIN url LEFT JOIN url AS parent ON parent.id = url.source
-                WHERE url.id IN (SELECT id FROM url AS queued WHERE host = batch.id AND state = {State.QUEUED}
-                                 ORDER BY band, depth, id LIMIT ?)""",
+                WHERE url.id IN (SELECT id FROM url AS queued WHERE host = batch.id AND {which} LIMIT ?)""",
                 count,
                 batch=batch_of("id", hosts),
             )
