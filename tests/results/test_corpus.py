@@ -127,10 +127,11 @@ def test_files_stay_put_as_a_site_grows(serve, tmp_path):
         assert open_crawl(folder).export(corpus, format="markdown", sync=True) == written
 
 
-def test_the_original_is_the_page_with_the_plainer_url(serve, tmp_path):
+@pytest.mark.parametrize("version", ["/file?id=9f3c2a1b", "/file/3"])
+def test_the_original_is_the_page_with_the_plainer_url(serve, tmp_path, version):
     old = page("/file", title="file", text=prose("file", 300))
-    site = serve({"/file?id=9f3c2a1b": old, "/file": page(title="file", text=f"{prose('file', 300)} mended")})
-    Crawler(tmp_path, delay=0).run(site.url("/file?id=9f3c2a1b"))
+    site = serve({version: old, "/file": page(title="file", text=f"{prose('file', 300)} mended")})
+    Crawler(tmp_path, delay=0, scope="host").run(site.url(version))
     assert [row["url"] for row in open_crawl(tmp_path).pages(clean=True)] == [site.url("/file")]
 
 

@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 
 from softstep.model import media
 from softstep.model.noise import Marks, Noise
-from softstep.model.shapes import complexity
+from softstep.model.shapes import complexity, parts_of
 from softstep.model.url import stored_url
 from softstep.results.bodies import Bodies
 from softstep.results.reading.contents import Contents, digest_of, has_content
@@ -25,7 +25,7 @@ from softstep.store.queries.lookup import CaptureRow
 _MARK = "pages"
 _STEP = 200
 _NOT_FOUND = (404, 410)
-_CAPTURE_BITS = 48
+_CAPTURE_BITS, _SEGMENT_BITS = 44, 6
 
 
 @contextmanager
@@ -142,7 +142,8 @@ def _is_compared(capture: CaptureRow) -> bool:
 
 def rank_of(path: str, capture: int) -> int:
     """Of two copies the plainer URL is the page, as a file is beside its old version. Or else the first fetched."""
-    return complexity(path) << _CAPTURE_BITS | capture
+    segments = min(sum(map(bool, parts_of(path).segments)), (1 << _SEGMENT_BITS) - 1)
+    return (complexity(path) << _SEGMENT_BITS | segments) << _CAPTURE_BITS | capture
 
 
 def _page(capture: CaptureRow, summary: stored_contents.Summary, rank: int) -> near_duplicates.Page:

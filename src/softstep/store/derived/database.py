@@ -18,7 +18,7 @@ from softstep.store.db.protocol import Database, value
 from softstep.store.db.sqlite import Sqlite
 
 FILE_NAME = "derived.db"
-VERSION = 6
+VERSION = 7
 
 _TABLES = """
 CREATE TABLE mark (name TEXT PRIMARY KEY, capture BIGINT NOT NULL, stamp TEXT NOT NULL);
